@@ -1,0 +1,1 @@
+"""Unsupervised domain adaptation in JAX."""

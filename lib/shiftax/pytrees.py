@@ -1,0 +1,19 @@
+"""Frozen dataclasses that pass through `jit` and `vmap`."""
+
+import dataclasses
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+
+T = TypeVar("T")
+
+
+def static(*, default: Any = dataclasses.MISSING) -> Any:
+    """Marks a field as a shape, count or name: part of the structure, never traced."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def pytree(cls: type[T]) -> type[T]:
+    """Makes `cls` a frozen dataclass whose fields are leaves, except the `static` ones."""
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests, and the commands that they start, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHIFTAX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def benchmark_data():
+    """Gives the data folder, once it is known to hold the named sets. CI may not skip."""
+
+    def folder_with(*names):
+        folder = os.environ.get("SHIFTAX_DATA_DIR")
+        missing = [name for name in names if not folder or not (Path(folder) / name).exists()]
+        if missing:
+            give_up = pytest.fail if os.environ.get("SHIFTAX_REQUIRE_DATA") else pytest.skip
+            give_up(f"SHIFTAX_DATA_DIR does not hold {', '.join(missing)}")
+        return Path(folder).resolve()
+
+    return folder_with
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64():
+        yield
