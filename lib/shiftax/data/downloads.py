@@ -41,9 +41,15 @@ def fetch(
                 raise ShiftaxError("the checksum does not match")
             if check:
                 check(draft)
-        except (OSError, EOFError, zlib.error, ShiftaxError) as error:
+        except (OSError, ShiftaxError) as error:
             raise download_error(file.url, error, "it", file.name, data_dir=data_dir) from error
     return cached(file.name)
+
+
+def content_digest(file: RemoteFile, *, data_dir: Path | None) -> str | None:
+    """The digest of what `fetch` would give, without downloading anything."""
+    found = find(file.name, data_dir=data_dir)
+    return _digest(found) if found else file.sha256
 
 
 def find(name: str, *, data_dir: Path | None) -> Path | None:
@@ -96,5 +102,8 @@ def download_error(
 
 def _digest(path: Path) -> str:
     # Mirrors compress the same bytes differently.
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-        return hashlib.sha256(stream.read()).hexdigest()
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            return hashlib.sha256(stream.read()).hexdigest()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ShiftaxError(f"{path} is not a whole gzip file.") from error

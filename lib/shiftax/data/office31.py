@@ -43,6 +43,12 @@ def image_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("images/*/*.jpg"), key=Path.as_posix)
 
 
+def content_digest(domain: str, *, data_dir: Path | None) -> str:
+    """The digest of what `office31_folder` would give, without downloading anything."""
+    found = downloads.find(f"office31/{domain}", data_dir=data_dir)
+    return digest(found) if found else DIGESTS[domain]
+
+
 def digest(folder: Path) -> str:
     """The SHA-256 of the names and bytes of a domain's images."""
     total = hashlib.sha256()
