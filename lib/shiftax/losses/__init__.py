@@ -1,0 +1,29 @@
+"""Domain adaptation losses as pure functions, for any JAX training step."""
+
+from shiftax.losses.clustering import centroid_alignment, discriminative_clustering
+from shiftax.losses.conditional import conditional_mmd
+from shiftax.losses.discrepancy import mk_mmd, mmd
+from shiftax.losses.discriminator import (
+    adversarial,
+    domain_classification,
+    domain_confusion,
+    reverse_gradient,
+)
+from shiftax.losses.kernel_weights import learn_kernel_weights, solve_kernel_weights
+from shiftax.losses.two_sample import TwoSampleResult, two_sample_test
+
+__all__ = [
+    "TwoSampleResult",
+    "adversarial",
+    "centroid_alignment",
+    "conditional_mmd",
+    "discriminative_clustering",
+    "domain_classification",
+    "domain_confusion",
+    "learn_kernel_weights",
+    "mk_mmd",
+    "mmd",
+    "reverse_gradient",
+    "solve_kernel_weights",
+    "two_sample_test",
+]
