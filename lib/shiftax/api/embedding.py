@@ -1,0 +1,135 @@
+"""Images to features through a frozen backbone. Each image is computed once and then cached."""
+
+import collections
+import contextlib
+import hashlib
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from shiftax import files
+from shiftax.data import pixels
+from shiftax.errors import ShiftaxError
+from shiftax.models import backbones
+
+# Raise this when a change to decoding or to a network changes the features.
+_CACHE_VERSION = 1
+_MAX_THREADS = 8
+_ACCELERATOR_BATCH_SIZE = 32
+
+
+def embed(
+    paths: Sequence[Path | str],
+    *,
+    backbone: str,
+    weights: Path | str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> np.ndarray:
+    """Gives the features of each image's centre crop, as float32 [n, feature size].
+
+    Features are cached by the content of the image and of the weights, as soon as they are
+    computed. The network is loaded only if some image is new.
+
+    Args:
+        paths: JPEG, PNG or WebP files.
+        backbone: `resnet50`, `dinov2_small`, `dinov2_base` or `alexnet`.
+        weights: a safetensors file, in place of the download from the Hugging Face hub.
+        progress: called with the number of new images done and their total, if there are any.
+    """
+    features = np.empty((len(paths), backbones.feature_size(backbone)), np.float32)
+    name = f"{backbone}-{backbones.checksum(backbone, weights=weights)[:16]}-v{_CACHE_VERSION}"
+    rows_by_content = collections.defaultdict(list)
+    for row, path in enumerate(paths):
+        rows_by_content[_content_key(Path(path))].append(row)
+
+    with _opened_cache(files.cache_folder() / "embeddings" / f"{name}.sqlite") as cache:
+        new = []
+        for key, rows in rows_by_content.items():
+            if found := cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone():
+                features[rows] = np.frombuffer(found[0], "<f4")
+            else:
+                new.append(key)
+        if not new:
+            return features
+
+        images = pixels.ImageRows([paths[rows_by_content[key][0]] for key in new])
+        network = FrozenNetwork(backbone, weights=weights)
+        done = 0
+        for batch in network.stream(images):
+            with cache:
+                for key, x in zip(new[done : done + len(batch)], batch, strict=True):
+                    features[rows_by_content[key]] = x
+                    stored = (key, x.astype("<f4").tobytes())
+                    cache.execute("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
+            done += len(batch)
+            if progress:
+                progress(done, len(new))
+    return features
+
+
+class FrozenNetwork:
+    """A backbone, compiled for one batch size and fed by several threads."""
+
+    def __init__(self, backbone: str, *, weights: Path | str | None = None) -> None:
+        module, self._variables = backbones.load(backbone, weights=weights)
+
+        def forward(variables: dict, images: jax.Array) -> jax.Array:
+            outputs = module.apply(variables, images.astype("float32") / 255, training=False)
+            return outputs["fc7"] if isinstance(outputs, dict) else outputs
+
+        self._forward = jax.jit(forward)
+        # XLA leaves cores idle within one batch, so an image on each core is faster.
+        self._batch_size = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH_SIZE
+
+    def stream(self, images: pixels.ImageRows | np.ndarray) -> Iterator[np.ndarray]:
+        """Yields the features of uint8 images in order, with a few batches in memory at a time."""
+        threads = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
+        pending: collections.deque[Future[np.ndarray]] = collections.deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(images), self._batch_size):
+                pending.append(pool.submit(self._run_batch, images, start))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def _run_batch(self, images: pixels.ImageRows | np.ndarray, start: int) -> np.ndarray:
+        batch = images[start : start + self._batch_size]
+        # Filling up the last batch saves a second compilation.
+        full = np.resize(batch, (self._batch_size, *batch.shape[1:]))
+        return np.asarray(self._forward(self._variables, full))[: len(batch)]
+
+
+def _content_key(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise pixels.unreadable(path, error) from error
+
+
+@contextlib.contextmanager
+def _opened_cache(path: Path) -> Iterator[sqlite3.Connection]:
+    """SQLite keeps the cache whole when a run is killed, or when two runs share it."""
+
+    def unusable(error: Exception) -> ShiftaxError:
+        return ShiftaxError(
+            f"Cannot use the cache {path} ({error}).\n"
+            "Delete it, or set SHIFTAX_CACHE_DIR to a folder that you can write to."
+        )
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unusable(error) from error
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=300)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS features (image BLOB PRIMARY KEY, x BLOB)")
+            yield cache
+    except sqlite3.Error as error:
+        raise unusable(error) from error

@@ -1,0 +1,112 @@
+"""The pretrained image networks, by name."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from shiftax.errors import ShiftaxError
+from shiftax.models import alexnet, dinov2, resnet
+from shiftax.models import weights as weight_files
+
+
+@dataclasses.dataclass(frozen=True)
+class _Backbone:
+    module: nn.Module
+    feature_size: int
+    checkpoint_name: Callable[[str], str]
+    layout: str
+    published: weight_files.HubFile | None = None
+
+
+_BACKBONES = {
+    "resnet50": _Backbone(
+        resnet.ResNet(),
+        2048,
+        resnet.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "microsoft/resnet-50",
+            "34c2154c194f829b11125337b98c8f5f9965ff19",
+            "9c6061af1f450bb0847e529fd742aa5066017be379c71bbf5546b198e5b13a1e",
+        ),
+    ),
+    "dinov2_small": _Backbone(
+        dinov2.Dinov2(384),
+        384,
+        dinov2.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "facebook/dinov2-small",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        ),
+    ),
+    "dinov2_base": _Backbone(
+        dinov2.Dinov2(768),
+        768,
+        dinov2.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "facebook/dinov2-base",
+            "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+            "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+        ),
+    ),
+    "alexnet": _Backbone(alexnet.AlexNet(), 4096, alexnet.checkpoint_name, "torchvision"),
+}
+NAMES = tuple(_BACKBONES)
+_ONE_IMAGE = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.float32)
+
+
+def load(
+    name: str, *, weights: Path | str | None = None, dtype: DTypeLike = jnp.float32
+) -> tuple[nn.Module, dict[str, Any]]:
+    """Gives a pretrained network, to call as `module.apply(variables, images, training=False)`.
+
+    Images are [n, height, width, 3], with RGB values in [0, 1]. AlexNet ends at fc7 until
+    `alexnet.add_classifier` gives it an fc8.
+
+    Args:
+        name: one of `NAMES`.
+        weights: a safetensors file, in place of the download from the Hugging Face hub.
+        dtype: precision of the computation. The variables are always float32.
+    """
+    backbone = _find(name)
+    path = _published(name).fetch() if weights is None else Path(weights)
+    module = backbone.module.clone(dtype=dtype)
+    shapes = jax.eval_shape(lambda x: module.init(jax.random.key(0), x, training=False), _ONE_IMAGE)
+    expected = f"{name} weights in the layout of {backbone.layout}"
+    return module, weight_files.read(path, shapes, backbone.checkpoint_name, expected=expected)
+
+
+def feature_size(name: str) -> int:
+    """The length of an image's features: the pooled output, or AlexNet's fc7."""
+    return _find(name).feature_size
+
+
+def checksum(name: str, *, weights: Path | str | None = None) -> str:
+    """The SHA-256 of the file that `load` would read, without downloading it."""
+    _find(name)
+    return _published(name).sha256 if weights is None else weight_files.checksum(Path(weights))
+
+
+def _find(name: str) -> _Backbone:
+    if name not in _BACKBONES:
+        raise ShiftaxError(f"There is no backbone {name!r}. Choose from {', '.join(NAMES)}.")
+    return _BACKBONES[name]
+
+
+def _published(name: str) -> weight_files.HubFile:
+    backbone = _find(name)
+    if backbone.published is None:
+        raise ShiftaxError(
+            f"{name} has no download. Give its weights as a safetensors file in the layout of "
+            f"{backbone.layout}."
+        )
+    return backbone.published

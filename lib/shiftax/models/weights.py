@@ -1,0 +1,120 @@
+"""Pretrained weights: from the Hugging Face hub to a file, and from a file to Flax variables."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+from flax import traverse_util
+
+from shiftax.errors import ShiftaxError
+
+_PYTORCH_NAMES = {
+    "kernel": "weight",
+    "scale": "weight",
+    "mean": "running_mean",
+    "var": "running_var",
+    "layer_scale1": "layer_scale1.lambda1",
+    "layer_scale2": "layer_scale2.lambda1",
+}
+# A `transformers` classifier keeps its backbone under the model's name.
+_WRAPPER_PREFIX = re.compile(r"^(resnet|dinov2)\.")
+_PRETRAINING_ONLY = re.compile(r"^classifier\.|mask_token$|num_batches_tracked$")
+
+
+@dataclasses.dataclass(frozen=True)
+class HubFile:
+    """The `model.safetensors` of one commit, so that a name always means the same weights."""
+
+    repository: str
+    commit: str
+    sha256: str
+
+    def fetch(self) -> Path:
+        """Gives the file in the hub client's cache. Only the first call needs the network."""
+        import huggingface_hub
+
+        try:
+            path = Path(
+                huggingface_hub.hf_hub_download(
+                    self.repository, "model.safetensors", revision=self.commit
+                )
+            )
+        except Exception as error:  # The errors of the client's HTTP library share no base.
+            raise ShiftaxError(
+                f"Cannot download {self.repository} from the Hugging Face hub "
+                f"({type(error).__name__}).\nCheck the connection, or get its model.safetensors "
+                "another way and give that file as the weights."
+            ) from error
+        if checksum(path) != self.sha256:
+            raise ShiftaxError(
+                f"The download of {self.repository} is damaged. "
+                f"Delete {path.resolve()} and run again."
+            )
+        return path
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a weights file."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise _unreadable(path, error.strerror) from error
+
+
+def read(
+    path: Path, shapes: dict[str, Any], checkpoint_name: Callable[[str], str], *, expected: str
+) -> dict[str, Any]:
+    """Reads a safetensors file in PyTorch's layout into float32 Flax variables.
+
+    Args:
+        path: the file.
+        shapes: the variables to fill, as `jax.eval_shape` gives them.
+        checkpoint_name: maps the dotted name of a Flax layer to its name in the file.
+        expected: what the file should hold, for messages.
+    """
+
+    def mismatch(detail: str) -> ShiftaxError:
+        return ShiftaxError(f"{path} does not hold {expected}: {detail}.")
+
+    tensors = _read_tensors(path)
+    variables = {}
+    for (collection, *layer, leaf), wanted in traverse_util.flatten_dict(shapes).items():
+        name = f"{checkpoint_name('.'.join(layer))}.{_PYTORCH_NAMES.get(leaf, leaf)}"
+        if name not in tensors:
+            raise mismatch(f"it has no tensor {name}")
+        stored = tensors.pop(name)
+        # PyTorch keeps kernels as [out, in, *window], and Flax as [*window, in, out].
+        is_kernel = leaf == "kernel" and stored.ndim >= 2
+        value = np.moveaxis(stored, (1, 0), (-2, -1)) if is_kernel else stored
+        if value.shape not in (wanted.shape, (1, 1, *wanted.shape)):
+            raise mismatch(f"{name} has the wrong shape, {list(stored.shape)}")
+        if not np.isfinite(value).all():
+            raise ShiftaxError(f"{path} is damaged: {name} holds NaN or infinity.")
+        variables[collection, *layer, leaf] = jnp.asarray(value.reshape(wanted.shape), jnp.float32)
+    # A deeper network, such as ResNet-101, has every tensor of the shallower one.
+    if extra := sorted(name for name in tensors if not _PRETRAINING_ONLY.search(name)):
+        raise mismatch(f"it has further tensors, such as {extra[0]}")
+    return traverse_util.unflatten_dict(variables)
+
+
+def _read_tensors(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            names = file.keys()
+            return {_WRAPPER_PREFIX.sub("", name): file.get_tensor(name) for name in names}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise _unreadable(path, str(error)) from error
+
+
+def _unreadable(path: Path, cause: str | None) -> ShiftaxError:
+    return ShiftaxError(
+        f"Cannot read the weights {path} ({cause}).\nGive a complete .safetensors file; "
+        "convert a PyTorch .pth or .bin file with safetensors.torch.save_file."
+    )
