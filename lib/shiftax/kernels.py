@@ -1,8 +1,13 @@
 """Distances, kernels and bandwidth rules."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
+
+BLOCK_ROWS = 256
 
 
 def as_float(x: ArrayLike) -> jax.Array:
@@ -23,3 +28,39 @@ def squared_distances(x: jax.Array, y: jax.Array) -> jax.Array:
     x, y = x - centre, y - centre
     expanded = jnp.sum(x**2, axis=1)[:, None] + jnp.sum(y**2, axis=1) - 2 * matmul(x, y.T)
     return jnp.maximum(expanded, 0)
+
+
+def gaussian(x: jax.Array, y: jax.Array, bandwidth: ArrayLike) -> jax.Array:
+    """The kernel matrix [n, m] of exp(−d² / (2·bandwidth²))."""
+    return jnp.exp(-squared_distances(x, y) / (2 * bandwidth**2))
+
+
+def mean_bandwidth(x: jax.Array) -> jax.Array:
+    """The bandwidth at which 2·bandwidth² is the mean squared distance between distinct rows."""
+    variance = jnp.sum(jnp.var(x, axis=0, ddof=1))
+    return jnp.sqrt(jnp.where(variance > 0, variance, 1))
+
+
+def median_squared_distance(x: jax.Array, *, max_rows: int = 1000) -> jax.Array:
+    """The median over pairs of rows, or 1 if that is 0. Large inputs are thinned evenly."""
+    rows = x[:: -(-len(x) // max_rows)]
+    distances = squared_distances(rows, rows)
+    median = jnp.median(distances[np.triu_indices(len(rows), k=1)])
+    return jnp.where(median > 0, median, 1)
+
+
+def unit_rows(x: jax.Array) -> jax.Array:
+    """Scales each row to unit length. Zero rows stay zero."""
+    squared = jnp.sum(x**2, axis=-1, keepdims=True)
+    return x * jax.lax.rsqrt(jnp.where(squared > 0, squared, 1))
+
+
+def in_blocks(function: Callable[[jax.Array], jax.Array], x: jax.Array) -> jax.Array:
+    """Applies a row-wise function a block at a time, so that its temporaries stay small."""
+    blocks = -(-len(x) // BLOCK_ROWS)
+    if blocks <= 1:
+        return function(x)
+    size = -(-len(x) // blocks)
+    padded = jnp.pad(x, ((0, blocks * size - len(x)), (0, 0)), mode="edge")
+    result = jax.lax.map(function, padded.reshape(blocks, size, -1))
+    return result.reshape(blocks * size, *result.shape[2:])[: len(x)]

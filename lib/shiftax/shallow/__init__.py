@@ -1,0 +1,31 @@
+"""Methods that end in a feature map and a classifier. Each module is one method."""
+
+from shiftax.shallow import (
+    classifiers,
+    coral,
+    gfk,
+    gfs,
+    jda,
+    pca,
+    scl,
+    score,
+    selection,
+    self_training,
+    source_only,
+    tca,
+)
+
+__all__ = [
+    "classifiers",
+    "coral",
+    "gfk",
+    "gfs",
+    "jda",
+    "pca",
+    "scl",
+    "score",
+    "selection",
+    "self_training",
+    "source_only",
+    "tca",
+]

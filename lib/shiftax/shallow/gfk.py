@@ -1,0 +1,75 @@
+"""The geodesic flow kernel (Gong, Shi, Sha and Grauman, CVPR 2012)."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from shiftax.kernels import as_float, matmul
+from shiftax.shallow import geodesic, maps, spectral
+from shiftax.shallow.classifiers import Classifier, NearestNeighbour
+from shiftax.shallow.contract import Fit, as_arrays, predict_proba, train_on_map, transform
+
+__all__ = ["disagreement_dim", "fit", "predict_proba", "transform"]
+
+FULL_DISAGREEMENT = 0.99
+
+
+def kernel_factor(path: geodesic.Geodesic) -> jax.Array:
+    """F [d, 2k] with FFᵀ = ∫₀¹ ΦΦᵀ dt, so that x·F has the geometry of x·G^½."""
+    spread = jnp.sinc(2 * path.angles / jnp.pi) / 2
+    cross = jnp.sin(path.angles) * jnp.sinc(path.angles / jnp.pi) / 2
+    # The Cholesky factor of each angle's block, [[½ + spread, cross], [cross, ½ − spread]].
+    first = jnp.sqrt(0.5 + spread)
+    last = jnp.sqrt(jnp.maximum(0.5 - spread - (cross / first) ** 2, 0))
+    return jnp.concatenate([path.start * first + path.turn * cross / first, path.turn * last], 1)
+
+
+@functools.partial(jax.jit, static_argnames="max_dim")
+def disagreement_dim(source_x: ArrayLike, target_x: ArrayLike, *, max_dim: int = 100) -> jax.Array:
+    """The paper's label-free choice of dimension, by subspace disagreement.
+
+    It is the first dimension at which both domains' principal subspaces hold a direction
+    orthogonal to the pooled subspace: the mean sine of the largest angles reaches 0.99.
+    """
+    source, target = as_float(source_x), as_float(target_x)
+    max_dim = min(max_dim, *source.shape, len(target))
+    pooled = spectral.decompose_scatter(jnp.concatenate([source, target])).leading_axes(max_dim)
+    bases = [spectral.decompose_scatter(x).leading_axes(max_dim) for x in (source, target)]
+    overlaps = jnp.stack([matmul(basis.T, pooled) for basis in bases])
+
+    def disagreement(dim: jax.Array) -> jax.Array:
+        inside = jnp.arange(max_dim) < dim
+        leading = jnp.where(inside[:, None] & inside, overlaps, jnp.eye(max_dim))
+        cosines = jnp.linalg.svd(leading, compute_uv=False)[:, -1]
+        return jnp.mean(jnp.sqrt(jnp.maximum(1 - cosines**2, 0)))
+
+    return jax.lax.while_loop(
+        lambda dim: (dim < max_dim) & (disagreement(dim) < FULL_DISAGREEMENT),
+        lambda dim: dim + 1,
+        jnp.array(1),
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("num_classes", "dim", "unit_length"))
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
+    *,
+    num_classes: int,
+    dim: int,
+    unit_length: bool = False,
+    classifier: Classifier = NearestNeighbour(),
+) -> Fit:
+    """Compares rows in every subspace on the way from the source's to the target's.
+
+    `dim` is the size of those subspaces; `int(disagreement_dim(...))` chooses it without labels.
+    `unit_length` scales the adapted rows.
+    """
+    data = source_x, _, target_x = as_arrays(source_x, source_y, target_x)
+    feature_map = (maps.Project(kernel_factor(geodesic.between_domains(source_x, target_x, dim))),)
+    return train_on_map(
+        feature_map, *data, num_classes=num_classes, classifier=classifier, unit_length=unit_length
+    )
