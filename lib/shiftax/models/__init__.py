@@ -1,0 +1,7 @@
+"""Flax networks, and the adapters that let the train step use any of them."""
+
+from shiftax.models.dense import DenseHead
+from shiftax.models.digits import DigitNetwork
+from shiftax.models.network import Network, from_linen, from_nnx
+
+__all__ = ["DenseHead", "DigitNetwork", "Network", "from_linen", "from_nnx"]

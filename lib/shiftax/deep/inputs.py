@@ -1,0 +1,72 @@
+"""From stored rows to a network's input, on the device: scaling, augmentation and cropping."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from shiftax.deep.training import Training
+from shiftax.errors import ShiftaxError
+
+
+def for_training(key: jax.Array, x: jax.Array, training: Training) -> jax.Array:
+    """Scales a batch, and augments each of its images independently."""
+    if training.augmentation == "none":
+        return _scale(x)
+    if x.ndim not in (3, 4):
+        raise ShiftaxError(
+            f"augmentation={training.augmentation!r} needs images, but a row has shape "
+            f"{x.shape[1:]}. Pass [n, height, width, channels], or set it to 'none'."
+        )
+    if training.augmentation == "crop_flip":
+        return _scale(_crop_and_flip(key, x, training.crop_size))
+    return _scale_and_shift(key, _scale(x), training.max_log_scale, training.max_shift)
+
+
+def for_prediction(x: jax.Array, crop_size: int | None) -> jax.Array:
+    """Scales a batch, and takes the centre of its images if the network was trained on crops."""
+    if crop_size is not None:
+        top, left = (room // 2 for room in _room_to_crop(x, crop_size))
+        x = x[:, top : top + crop_size, left : left + crop_size]
+    return _scale(x)
+
+
+def _scale(x: jax.Array) -> jax.Array:
+    if x.dtype == jnp.uint8:
+        return x.astype(jnp.float32) / 255
+    return x.astype(jnp.float32)
+
+
+def _room_to_crop(images: jax.Array, size: int) -> tuple[int, int]:
+    height, width = images.shape[1:3]
+    if size > min(height, width):
+        raise ShiftaxError(
+            f"crop_size is {size}, but the images are {height} × {width}. Lower it, or resize them."
+        )
+    return height - size, width - size
+
+
+def _crop_and_flip(key: jax.Array, images: jax.Array, size: int) -> jax.Array:
+    limits = jnp.array([*_room_to_crop(images, size), 1]) + 1
+
+    def crop(image: jax.Array, draw: jax.Array) -> jax.Array:
+        top, left, flip = draw
+        image = jax.lax.dynamic_slice_in_dim(image, top, size, axis=0)
+        image = jax.lax.dynamic_slice_in_dim(image, left, size, axis=1)
+        return jnp.where(flip, image[:, ::-1], image)
+
+    return jax.vmap(crop)(images, jax.random.randint(key, (len(images), 3), 0, limits))
+
+
+def _scale_and_shift(
+    key: jax.Array, images: jax.Array, max_log_scale: ArrayLike, max_shift: ArrayLike
+) -> jax.Array:
+    """Bilinear resampling with zeros outside, as a matrix on each axis: faster than a gather."""
+    draws = jax.random.uniform(key, (2, 2, len(images), 1), jnp.float32, -1, 1)
+
+    def resampling(size: int, draw: jax.Array) -> jax.Array:
+        pixels = jnp.arange(size, dtype=jnp.float32) - (size - 1) / 2
+        read_at = (pixels - max_shift * draw[0]) * jnp.exp(max_log_scale * draw[1])
+        return jnp.maximum(1 - jnp.abs(read_at[:, :, None] - pixels), 0)
+
+    images = jnp.einsum("nih,nhw...->niw...", resampling(images.shape[1], draws[0]), images)
+    return jnp.einsum("njw,niw...->nij...", resampling(images.shape[2], draws[1]), images)

@@ -1,0 +1,66 @@
+"""Watches a run without touching any file: progress, and the stop when a loss is not finite."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from shiftax.deep import placement
+from shiftax.deep.step import Problem, State
+from shiftax.errors import ShiftaxError
+
+_REPORTS_PER_RUN = 100
+_MAX_STEPS_PER_REPORT = 50
+_REMEDY = "Lower learning_rate or the loss weights, and check that the inputs are finite."
+
+
+class Monitor:
+    """Calls `progress(step, steps)` as training goes, and raises `ShiftaxError` if it diverges."""
+
+    def __init__(self, *, progress: Callable[[int, int], object] | None = None) -> None:
+        self._progress = progress
+        self._unread: list[dict[str, jax.Array]] = []
+
+    def start(self, state: State) -> State:
+        """Gives the state to go on from: the initial one, unless a subclass has a later one."""
+        self._unread = []
+        return state
+
+    def after_step(
+        self, step: int, problem: Problem, state: State, terms: dict[str, jax.Array]
+    ) -> None:
+        """Takes the terms of step number `step`, counted from 1, and the state that it left."""
+        steps = problem.training.steps
+        self._unread.append(terms)
+        # Reading a value waits for the device, so several steps are read at once.
+        interval = min(math.ceil(steps / _REPORTS_PER_RUN), _MAX_STEPS_PER_REPORT)
+        if step % interval and step < steps:
+            return
+        window, self._unread = jax.device_get(self._unread), []
+        for number, values in enumerate(window, start=step - len(window) + 1):
+            _check_terms(number, values)
+        if step == steps and not is_finite(placement.local_copy(state)):
+            raise ShiftaxError(f"The weights were not finite after step {step}. {_REMEDY}")
+        means = {name: sum(float(row[name]) for row in window) / len(window) for name in terms}
+        self.report(step, problem, state, means)
+        if self._progress is not None:
+            self._progress(step, steps)
+
+    def report(self, step: int, problem: Problem, state: State, terms: dict[str, float]) -> None:
+        """For subclasses: gets each term's mean over the steps since the last report."""
+
+    def close(self) -> None:
+        """For subclasses: called when a started run ends, for whatever reason."""
+
+
+def is_finite(state: State) -> bool:
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
+
+
+def _check_terms(step: int, values: dict[str, np.ndarray]) -> None:
+    broken = [name for name, value in values.items() if not math.isfinite(value)]
+    if broken:
+        causes = [name for name in broken if name != "loss"] or broken
+        described = ", ".join(f"{name} became {values[name]}" for name in causes)
+        raise ShiftaxError(f"Training diverged at step {step}: {described}.\n{_REMEDY}")

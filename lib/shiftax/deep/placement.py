@@ -1,0 +1,48 @@
+"""Data parallelism: every device holds the whole state and takes a share of each batch."""
+
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
+
+from shiftax.errors import ShiftaxError
+
+T = TypeVar("T")
+
+
+def batch_sharding(batch_size: int) -> NamedSharding | None:
+    """Splits rows over as many devices as divide the batch evenly; None if that is one."""
+    devices = jax.devices()
+    if jax.process_count() > 1 and batch_size % len(devices):
+        raise ShiftaxError(
+            f"batch_size is {batch_size}, which the hosts' {len(devices)} devices cannot share "
+            f"evenly. Make it a multiple of {len(devices)}."
+        )
+    count = max(count for count in range(1, len(devices) + 1) if batch_size % count == 0)
+    if count == 1:
+        return None
+    return NamedSharding(Mesh(np.array(devices[:count]), "batch"), jax.P("batch"))
+
+
+def replicate(tree: T, sharding: NamedSharding | None) -> T:
+    """Puts a copy on every device that trains. Each host must pass the same values."""
+    if sharding is None:
+        return jax.device_put(tree)
+    everywhere = sharding.update(spec=jax.P())
+    return jax.tree.map(
+        lambda x: jax.make_array_from_process_local_data(everywhere, np.asarray(x)), tree
+    )
+
+
+def local_copy(tree: T) -> T:
+    """This host's copy of replicated arrays, as NumPy arrays that no later step overwrites."""
+    return jax.tree.map(lambda x: np.array(x.addressable_data(0)), tree)
+
+
+def read_rows(x: Any, rows: np.ndarray, sharding: NamedSharding | None) -> jax.Array:
+    """`x[rows]` on the devices. A host reads only the rows of its own devices."""
+    if sharding is None:
+        return jax.device_put(x[rows])
+    shape = (len(rows), *x.shape[1:])
+    return jax.make_array_from_callback(shape, sharding, lambda index: x[rows[index[0]]])
