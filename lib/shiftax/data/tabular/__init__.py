@@ -1,0 +1,1 @@
+"""The formats and checks behind `shiftax.data.tables`."""

@@ -1,0 +1,122 @@
+"""Tables that are whole in memory: NumPy and MATLAB files, arrays and DataFrames."""
+
+import contextlib
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from shiftax.data import matlab
+from shiftax.data.tabular import limits
+from shiftax.data.tabular.sheet import Request, Sheet, listed, positional_names, tidy
+from shiftax.errors import ShiftaxError
+
+_FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings")
+_LABEL_NAMES = ("y", "label", "labels", "gnd", "target")
+
+
+@contextlib.contextmanager
+def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
+    try:
+        limits.check_unpacked_size(path)
+        with np.load(path, allow_pickle=False) as variables:
+            sheet = _sheet_from_variables(str(path), variables, request)
+    except ShiftaxError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise ShiftaxError(
+            f"{path} is damaged, or is not an .npz file of plain arrays. "
+            "Arrays of Python objects need pickle, so save text with .astype(str)."
+        ) from error
+    yield sheet
+
+
+@contextlib.contextmanager
+def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
+    variables = {name: _from_matlab(value) for name, value in matlab.read_variables(path).items()}
+    yield _sheet_from_variables(str(path), variables, request)
+
+
+def sheet_from_python(name: str, table: Any) -> Sheet:
+    """Rows go by the DataFrame's index, or count from 0."""
+    frame = (
+        table if isinstance(table, pd.DataFrame) else pd.DataFrame(_matrix(name, table), copy=False)
+    )
+    limits.check_size(name, rows=len(frame), columns=frame.shape[1])
+    header = [
+        f"feature {column + 1}" if isinstance(column, int) else tidy(column)
+        for column in frame.columns
+    ]
+    return Sheet(name, header, [frame], is_file=False)
+
+
+def _matrix(name: str, values: Any) -> np.ndarray:
+    if not scipy.sparse.issparse(values):
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise ShiftaxError(f"The rows of {name} differ in length.") from error
+    if values.ndim != 2:
+        raise ShiftaxError(
+            f"{name} has the shape {values.shape}. Reshape it to (samples, features)."
+        )
+    limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
+    if scipy.sparse.issparse(values):
+        return values.toarray()
+    # NumPy sees bfloat16 and its kin as raw bytes.
+    return values.astype(float) if values.dtype.kind == "V" and not values.dtype.names else values
+
+
+def _from_matlab(value: Any) -> Any:
+    """Unwraps a vector's cells. A vector of whole doubles, MATLAB's default, becomes integers."""
+    if not isinstance(value, np.ndarray) or value.ndim != 2 or 1 not in value.shape:
+        return value
+    if value.dtype == object:
+        cells = [cell.item() if cell.size == 1 else "" for cell in value.flat]
+        return np.array(cells, object).reshape(value.shape)
+    if value.dtype.kind == "f" and np.all((value == np.round(value)) & (abs(value) < 2**53)):
+        return value.astype(np.int64)
+    return value
+
+
+def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Request) -> Sheet:
+    label = request.label or "label"
+    label_key = _first_of([label, *_LABEL_NAMES], variables)
+    carried = [key for key in variables if key == "path" or key in request.ignore]
+    rest = [key for key in variables if key != label_key and key not in carried]
+    feature_key = rest[0] if len(rest) == 1 else _first_of(_FEATURE_NAMES, rest)
+    if feature_key is None or (label_key is None and request.need_labels):
+        raise ShiftaxError(
+            f"{name} holds {listed(list(variables)) or 'nothing'}. "
+            "Save the features as 'x' and the labels as 'y'."
+        )
+    beside = {key: _vector(name, key, variables[key]) for key in carried}
+    x = variables[feature_key]
+    if label_key is not None:
+        beside[label] = _vector(name, label_key, variables[label_key])
+        if x.ndim == 2 and x.shape[0] != len(beside[label]) == x.shape[1]:
+            x = x.T  # The labels show that the samples are columns.
+    frame = pd.DataFrame(_matrix(f"{name}: {feature_key!r}", x), copy=False)
+    header = [*positional_names(frame.shape[1]), *beside]
+    for key, values in beside.items():
+        if len(values) != len(frame):
+            raise ShiftaxError(
+                f"{name} has {len(frame):,} rows of features, but {len(values):,} of {key!r}."
+            )
+        frame[key] = values
+    return Sheet(name, header, [frame.set_axis(range(1, len(frame) + 1))], carried=carried)
+
+
+def _first_of(names: Sequence[str], keys: Sequence[str] | Mapping[str, Any]) -> str | None:
+    return next((key for name in names for key in keys if key.lower() == name.lower()), None)
+
+
+def _vector(name: str, key: str, values: Any) -> np.ndarray:
+    if not isinstance(values, np.ndarray) or values.size != max(values.shape, default=1):
+        raise ShiftaxError(f"{name}: {key!r} must be a vector, with one value for each sample.")
+    return np.char.decode(values.ravel()) if values.dtype.kind == "S" else values.ravel()

@@ -1,0 +1,38 @@
+"""How large a table may be."""
+
+import zipfile
+from pathlib import Path
+
+from shiftax.errors import ShiftaxError
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 50_000
+MAX_CELLS = 250_000_000
+MAX_UNPACKED_BYTES = 2_500_000_000
+MAX_LABEL_LENGTH = 1_000
+CELLS_IN_A_BLOCK = 500_000
+
+
+def check_size(name: str, *, rows: int = 0, columns: int) -> None:
+    for count, limit, unit in [
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ]:
+        if count > limit:
+            remedy = "Use fewer features" if unit == "columns" else "Use a sample of the rows"
+            raise ShiftaxError(f"{name} is past the limit of {limit:,} {unit}. {remedy}.")
+
+
+def check_unpacked_size(path: Path) -> None:
+    """Refuses a zip archive (xlsx or npz) by its directory, before anything is unpacked."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise ShiftaxError(
+                f"{path} is past the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked. "
+                "Use a sample of the rows."
+            )
+
+
+def rows_in_a_block(columns: int) -> int:
+    return max(1, CELLS_IN_A_BLOCK // max(1, columns))

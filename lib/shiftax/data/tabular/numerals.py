@@ -1,0 +1,71 @@
+"""Turns text into numbers, with a decimal point or a decimal comma, and without guessing."""
+
+import contextlib
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NUMBER_LIKE = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?\s*")
+# One mark before exactly three digits may separate either decimals or thousands.
+AMBIGUOUS = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+_SPACES = "[ \u00a0\u2009\u202f'’]"
+_SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d*)?$"
+
+
+def _numeral(decimal: str, thousands: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)"
+    return (
+        rf"^[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)$|^[+-]?\d+([{decimal}]\d*)?[eE][+-]?\d+$"
+    )
+
+
+class NumeralReader:
+    """Reads one table's cells, block by block, remembering which decimal marks it has met."""
+
+    def __init__(self, *, assume_point: bool):
+        self._assume_point = assume_point
+        self._marks: set[str] = set()
+
+    def read(self, cells: np.ndarray) -> np.ndarray:
+        """Gives float64 for an object array of strings: NaN for what is not surely a number."""
+        text = pa.array(cells.ravel(), pa.large_string())
+        if self._assume_point and "," not in self._marks:
+            with contextlib.suppress(pa.ArrowInvalid):
+                values = text.cast(pa.float64()).to_numpy().reshape(cells.shape)
+                if (values != np.round(values)).any():
+                    self._marks.add(".")
+                return values
+        values = self._as_plain(text).cast(pa.float64())
+        return values.to_numpy(zero_copy_only=False).reshape(cells.shape)
+
+    def _as_plain(self, text: pa.Array) -> pa.Array:
+        """Rewrites each numeral with a point and no grouping, and everything else as null."""
+        text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+        for word, digit in [("false", "0"), ("true", "1")]:
+            text = pc.if_else(pc.equal(text, word), digit, text)
+        if (spaced := _matches(text, _SPACED)).any():
+            text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACES, ""), text)
+
+        with_point, with_comma = (
+            _matches(text, _numeral(".", ",")),
+            _matches(text, _numeral(",", ".")),
+        )
+        if (with_point & ~with_comma).any():
+            self._marks.add(".")
+        if (with_comma & ~with_point).any():
+            self._marks.add(",")
+        marks = self._marks or ({"."} if self._assume_point else set())
+        ambiguous = _matches(text, AMBIGUOUS.pattern)
+        has_comma = _matches(text, ",")
+        with_point &= ~ambiguous | (~has_comma & (marks == {"."}))
+        with_comma &= ~ambiguous | (has_comma & (marks == {","}))
+
+        from_point = pc.replace_substring(text, ",", "")
+        from_comma = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+        return pc.if_else(with_point, from_point, pc.if_else(with_comma, from_comma, None))
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)

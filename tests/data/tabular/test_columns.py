@@ -1,0 +1,58 @@
+import pytest
+from table_files import TOY_CSV, read_text
+
+from shiftax.errors import ShiftaxError, ShiftaxWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def read_target(folder, text, columns=("x", "y"), **options):
+    return read_text(folder, text, columns=columns, need_labels=False, **options)
+
+
+def test_matches_by_name_in_any_order_and_case(tmp_path):
+    table = read_target(tmp_path, " Y ,LABEL,x\n2,7,1\n")
+    assert (table.columns, table.x.tolist(), table.labels.tolist()) == (("x", "y"), [[1, 2]], [7])
+
+
+def test_case_tells_columns_apart_where_it_must(tmp_path):
+    assert read_target(tmp_path, "X,x\n1,2\n", ["x", "X"]).x.tolist() == [[2, 1]]
+    with pytest.raises(ShiftaxError, match="no column 'X'"):
+        read_target(tmp_path, "x\n1\n", ["X", "x"])
+
+
+def test_names_a_missing_feature(tmp_path):
+    with pytest.raises(ShiftaxError, match="no column 'y'"):
+        read_target(tmp_path, "x,z\n1,2\n")
+
+
+def test_warns_of_an_extra_column_unless_it_is_ignored(tmp_path):
+    with pytest.warns(ShiftaxWarning, match="'id' left out"):
+        assert read_target(tmp_path, "id,x,y\nr1,1,2\n").x.tolist() == [[1, 2]]
+    table = read_target(tmp_path, "id,x,y\nr1,1,2\n", ignore=["id", "only in the source"])
+    assert table.carried["id"].tolist() == ["r1"]
+
+
+def test_warns_of_a_mistyped_ignore(tmp_path):
+    with pytest.warns(ShiftaxWarning, match="no column 'idd' to ignore"):
+        read_text(tmp_path, TOY_CSV, ignore=["idd"])
+
+
+@pytest.mark.parametrize("header", ["a,b", "0,1"])
+def test_a_source_without_names_is_matched_by_position(tmp_path, header):
+    names = ["feature 1", "feature 2"]
+    assert read_target(tmp_path, f"{header}\n1,2\n", names).x.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x, x ,label\n1,2,a\n", "more than one column named 'x'"),
+        ("x,y,class\n1,2,a\n", "no column 'label'; its columns are 'x', 'y', 'class'.*--label"),
+        ("Title\nx;y;class\n1,5;2,5;a\n", "its columns are 'x', 'y', 'class'"),
+        ("label\na\n", "no columns of features"),
+    ],
+)
+def test_refusals(tmp_path, text, message):
+    with pytest.raises(ShiftaxError, match=message):
+        read_text(tmp_path, text)

@@ -1,0 +1,67 @@
+import datetime
+import zipfile
+
+import openpyxl
+import pytest
+from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
+
+from shiftax.errors import ShiftaxError, ShiftaxWarning
+
+TOY = [["x", "y", "label"], *([*x, y] for x, y in zip(TOY_X.tolist(), TOY_LABELS, strict=True))]
+
+
+def save(folder, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "table.xlsx")
+    return folder / "table.xlsx"
+
+
+def edit_xml(path, old, new):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert any(old in content for content in members.values())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(old, new))
+
+
+def test_finds_a_table_away_from_the_corner(tmp_path):
+    rows = [["Measurements"], [], *([None, *row] for row in TOY)]
+    assert_is_toy(read(save(tmp_path, empty=[], data=rows)))
+
+
+def test_reads_past_a_wrong_recorded_size(tmp_path):
+    path = save(tmp_path, data=TOY)
+    edit_xml(path, b'ref="A1:C5"', b'ref="A1:C2"')
+    assert_is_toy(read(path))
+
+
+def test_picks_the_one_sheet_with_the_table(tmp_path):
+    with pytest.warns(ShiftaxWarning, match="'data' is read, and not 'notes'"):
+        assert_is_toy(read(save(tmp_path, notes=[["By hand"]], data=TOY)))
+    with pytest.raises(ShiftaxError, match=r"several sheets.*'train', 'test'"):
+        read(save(tmp_path, train=TOY, test=TOY))
+
+
+def test_formulas_give_their_saved_results(tmp_path):
+    path = save(tmp_path, data=[*TOY[:2], [1, "=A3/10", "a"], *TOY[3:]])
+    with pytest.raises(ShiftaxError, match="row 3, column B: the formula has no saved result"):
+        read(path)
+    edit_xml(path, b"</f><v />", b"</f><v>0.1</v>")
+    assert_is_toy(read(path))
+
+
+def test_errors_use_the_sheets_row_numbers(tmp_path):
+    with pytest.raises(ShiftaxError, match="row 8, column 'y': '#DIV/0!'"):
+        read(save(tmp_path, data=[[], *TOY, [], [1, "#DIV/0!", "a"]]))
+
+
+def test_cells_keep_their_look(tmp_path):
+    rows = [["day", "x", "label"], [datetime.date(2024, 5, 1), "2.5", 3.0]]
+    table = read(save(tmp_path, data=rows), ignore=["day"])
+    assert (table.x.item(), table.labels.item(), table.carried.day[0]) == (2.5, 3, "2024-05-01")

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from table_files import TOY_CSV, TOY_LABELS, TOY_X, assert_is_toy, read, read_text
+
+from shiftax.data.tables import from_frame, read_chunks
+from shiftax.data.tabular import limits
+from shiftax.errors import ShiftaxError, ShiftaxWarning
+
+TOY = pd.DataFrame(TOY_X, columns=["x", "y"]).assign(label=TOY_LABELS)
+SUFFIXES = ["csv", "xlsx", "parquet"]
+
+
+def save(frame, folder, suffix):
+    path = folder / f"table.{suffix}"
+    getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path, index=False)
+    return path
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS_IN_A_BLOCK", 8)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_pieces_join_into_the_whole(tmp_path, small_blocks, suffix):
+    path = save(TOY.assign(id=list("pqrs")), tmp_path, suffix)
+    whole = read(path, ignore=["id"])
+    assert_is_toy(whole)
+    assert whole.carried.to_dict("list") == {"id": list("pqrs")}
+    first, second = read_chunks(path, label="label", ignore=["id"], columns=["y", "x"])
+    np.testing.assert_array_equal(np.vstack([first.x, second.x]), TOY_X[:, ::-1])
+    assert second.carried.to_dict("list") == {"id": list("rs")}
+
+
+@pytest.mark.parametrize(("suffix", "row"), [("csv", 5), ("xlsx", 5), ("parquet", 4)])
+def test_chunks_come_before_later_rows_are_checked(tmp_path, small_blocks, suffix, row):
+    path = save(TOY.assign(y=[0, 1, 2, None]), tmp_path, suffix)
+    chunks = read_chunks(path, label="label", ignore=())
+    assert len(next(chunks).x) == 2
+    with pytest.raises(ShiftaxError, match=f"row {row}, column 'y'"):
+        next(chunks)
+
+
+def test_the_labels_type_is_decided_over_the_whole_file(tmp_path, small_blocks):
+    table = read_text(tmp_path, "x,label\n" + "1,7\n" * 9 + "1,007\n")
+    assert table.labels.tolist() == ["7"] * 9 + ["007"]
+
+
+@pytest.mark.parametrize("labels", [["1", "2"], [1, None], [1.0, 2.5], [True, False]])
+def test_parquet_keeps_its_types(tmp_path, labels):
+    frame = pd.DataFrame({"x": [0, 1], "label": pd.array(labels)})
+    read_back = read(save(frame, tmp_path, "parquet"), need_labels=False).labels.tolist()
+    assert repr(read_back) == repr(labels)
+
+
+def test_a_stored_parquet_index_is_not_a_feature(tmp_path):
+    TOY.set_axis([7, 3, 9, 1]).to_parquet(tmp_path / "table.parquet")
+    with pytest.warns(ShiftaxWarning, match="row names"):
+        assert_is_toy(read(tmp_path / "table.parquet"))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npz", "mat", "xls"])
+@pytest.mark.parametrize("content", ["", TOY_CSV * 9])
+def test_a_file_that_is_not_what_its_suffix_says(tmp_path, suffix, content):
+    path = tmp_path / f"table.{suffix}"
+    path.write_text(content)
+    with pytest.raises(ShiftaxError, match=rf"table\.{suffix} is (damaged|not in a known format)"):
+        read(path)
+
+
+def test_a_path_that_is_not_a_file(tmp_path):
+    with pytest.raises(ShiftaxError, match="does not exist"):
+        read(tmp_path / "table.csv")
+    (tmp_path / "table.csv").mkdir()
+    with pytest.raises(ShiftaxError, match="Could not read"):
+        read(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(("unit", "limit"), [("rows", 3), ("columns", 2), ("cells", 7)])
+def test_limits(tmp_path, monkeypatch, suffix, unit, limit):
+    monkeypatch.setattr(limits, f"MAX_{unit.upper()}", limit)
+    with pytest.raises(ShiftaxError, match=f"limit of {limit} {unit}"):
+        read(save(TOY, tmp_path, suffix))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_chunks_have_no_row_limit(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    (chunk,) = read_chunks(save(TOY, tmp_path, suffix), label="label", ignore=())
+    assert_is_toy(chunk)
+
+
+def test_size_is_refused_before_the_cells_are_read(tmp_path, monkeypatch):
+    with pytest.raises(ShiftaxError, match="limit of 5,000,000 rows"):
+        read_text(tmp_path, "x,label\n" + "?,a\n" * 5_000_001)
+    with pytest.raises(ShiftaxError, match="limit of 250,000,000 cells"):
+        from_frame(scipy.sparse.coo_array((1_000_000, 40_000)), name="x")
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ShiftaxError, match="when unpacked"):
+        read(save(TOY, tmp_path, "xlsx"))
