@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -79,7 +80,7 @@ class FrozenNetwork:
         module, self._variables = backbones.load(backbone, weights=weights)
 
         def forward(variables: dict, images: jax.Array) -> jax.Array:
-            outputs = module.apply(variables, images.astype("float32") / 255, training=False)
+            outputs: Any = module.apply(variables, images.astype("float32") / 255, training=False)
             return outputs["fc7"] if isinstance(outputs, dict) else outputs
 
         self._forward = jax.jit(forward)

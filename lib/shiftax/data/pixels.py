@@ -1,16 +1,28 @@
 """From image files to the square RGB arrays that the backbones read."""
 
 import contextlib
+import struct
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from shiftax.errors import ShiftaxError
 
 MAX_PIXELS = 80_000_000  # below the size at which Pillow starts to warn
 RESIZED_SIDE = 256
+# `ImageOps.exif_transpose` also rewrites the other tags, and fails if a camera mistyped one.
+_TURN_FOR_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class ImageRows:
@@ -42,7 +54,8 @@ class ImageRows:
 
 def check_header(path: Path) -> None:
     """Refuses an oversized image, or a file that is no image, without decoding it."""
-    with _opened(path):
+    too_large = Image.DecompressionBombWarning
+    with warnings.catch_warnings(action="error", category=too_large), _opened(path):
         pass
 
 
@@ -61,7 +74,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise ShiftaxError(
             f"{path} is damaged, or is not a JPEG, PNG or WebP image. Replace or remove it."
         ) from error
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three.
+    except (OSError, SyntaxError, ValueError, struct.error) as error:  # Pillow raises all four.
         raise unreadable(path, error) from error
 
 
@@ -74,7 +87,8 @@ def _decode(path: Path, size: int) -> np.ndarray:
     with _opened(path) as image:
         # A large JPEG decodes several times faster at a reduced scale.
         image.draft(None, (2 * RESIZED_SIDE, 2 * RESIZED_SIDE))
-        image = _to_rgb(ImageOps.exif_transpose(image))
+        turn = _TURN_FOR_ORIENTATION.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        image = _to_rgb(image if turn is None else image.transpose(turn))
     # Resizing just the crop keeps a long, thin image from growing huge.
     side = min(image.size) * size / RESIZED_SIDE
     left, top = (image.width - side) / 2, (image.height - side) / 2
