@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from table_files import TOY_CSV, TOY_LABELS, TOY_X, assert_is_toy, read, read_text
 
 from shiftax.data.tables import from_frame, read_chunks
 from shiftax.data.tabular import limits
 from shiftax.errors import ShiftaxError, ShiftaxWarning
+from table_files import TOY_CSV, TOY_LABELS, TOY_X, assert_is_toy, read, read_text
 
 TOY = pd.DataFrame(TOY_X, columns=["x", "y"]).assign(label=TOY_LABELS)
 SUFFIXES = ["csv", "xlsx", "parquet"]

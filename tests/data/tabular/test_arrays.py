@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
-from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
 
 from shiftax.data.tables import from_frame
 from shiftax.errors import ShiftaxError
+from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
 
 
 def save(folder, suffix, **variables):

@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from table_files import read_text
 
 from shiftax.errors import ShiftaxError
+from table_files import read_text
 
 
 def read_labels(folder, labels, **options):

@@ -1,7 +1,7 @@
 import pytest
-from table_files import TOY_CSV, assert_is_toy, read, read_text
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
+from table_files import TOY_CSV, assert_is_toy, read, read_text
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,9 +3,9 @@ import zipfile
 
 import openpyxl
 import pytest
-from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
+from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
 
 TOY = [["x", "y", "label"], *([*x, y] for x, y in zip(TOY_X.tolist(), TOY_LABELS, strict=True))]
 
