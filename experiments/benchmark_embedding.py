@@ -17,7 +17,7 @@ import jax
 import numpy as np
 import torch
 import transformers
-from absl import app, flags
+from absl import app, flags, logging
 
 from shiftax.api.embedding import FrozenNetwork
 from shiftax.models import imagenet
@@ -80,6 +80,7 @@ def _compare(backbone: str, pixels: np.ndarray) -> str:
 
 def main(_: list[str]) -> None:
     jax.config.update("jax_platforms", "cpu")
+    logging.set_verbosity(logging.WARNING)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     pixels = np.random.default_rng(0).integers(0, 256, (_IMAGES.value, 224, 224, 3), np.uint8)
