@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import squared_distances
 from shiftax.losses.arguments import check_choice, checked
-from shiftax.losses.batches import Batch, normalized, ratio
+from shiftax.losses.batches import Batch, normalized, ratio, squared_norms
 
 MEDIAN_ROWS = 256
 
@@ -48,11 +48,11 @@ def kernel_scale(x: Batch, y: Batch, rule: str, bandwidth: jax.Array | None) -> 
 def _mean_squared_distance(x: Batch, y: Batch) -> jax.Array:
     """The mean over pairs of distinct rows, in linear time: it is twice the sample variance."""
     x_part, y_part = normalized(jnp.array([jnp.sum(x.live), jnp.sum(y.live)], x.rows.dtype))
-    variance = x_part * y_part * jnp.sum((x.mean - y.mean) ** 2)
+    variance = -jnp.sum((x_part * x.mean + y_part * y.mean) ** 2)
     distinct_pairs = jnp.ones_like(variance)
     for batch, part in ((x, x_part), (y, y_part)):
         shares = part * batch.shares
-        variance += jnp.sum(shares * jnp.sum((batch.rows - batch.mean) ** 2, axis=1))
+        variance += jnp.sum(shares * squared_norms(batch.rows))
         distinct_pairs -= jnp.sum(shares**2)
     return ratio(2 * variance, distinct_pairs)
 

@@ -33,8 +33,15 @@ class Batch(NamedTuple):
         return matmul(self.shares, self.rows)
 
     @property
-    def first_row(self) -> jax.Array:
-        return self.rows[0 if self.weights is None else jnp.argmax(self.live)]
+    def centre(self) -> jax.Array:
+        """The mean, moved onto a row's coordinate wherever the two all but agree.
+
+        A constant feature then centres to exact zeros, not to rounding noise that an automatic
+        bandwidth would magnify.
+        """
+        rows = without_padding(as_float(self.rows), self.weights)
+        mean, row = Batch(rows, self.weights).mean, rows[jnp.argmax(self.live)]
+        return jnp.where(jnp.abs(mean - row) <= 1e-3 * jnp.abs(mean), row, mean)
 
     def measured_from(self, origin: jax.Array) -> "Batch":
         """Moves the origin, and puts the padding on it."""
@@ -58,13 +65,8 @@ def checked_batches(
 
 
 def on_common_origin(x: Batch, y: Batch) -> tuple[Batch, Batch]:
-    """Both batches in one float type, measured from a row of x, with their padding zeroed.
-
-    A row, unlike a mean, is subtracted exactly: constant batches become zeros, not rounding
-    noise that an automatic bandwidth would magnify.
-    """
-    origin = jnp.where(jnp.any(x.live), as_float(x.first_row), 0)
-    origin = origin.astype(jnp.result_type(origin, as_float(y.rows)))
+    """Both batches in one float type, centred on x, since distances cancel badly far out."""
+    origin = x.centre.astype(jnp.result_type(as_float(x.rows), as_float(y.rows)))
     return x.measured_from(origin), y.measured_from(origin)
 
 
@@ -73,6 +75,10 @@ def without_padding(values: jax.Array, weights: jax.Array | None) -> jax.Array:
     if weights is None:
         return values
     return jnp.where(jnp.expand_dims(weights != 0, range(1, values.ndim)), values, 0)
+
+
+def squared_norms(rows: jax.Array) -> jax.Array:
+    return jnp.einsum("ij,ij->i", rows, rows, precision="highest")
 
 
 def ratio(numerator: jax.Array, denominator: jax.Array) -> jax.Array:

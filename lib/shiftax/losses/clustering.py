@@ -35,7 +35,7 @@ def discriminative_clustering(
 
 @jax.jit
 def _clustering(batch: Batch, labels: jax.Array, margin: jax.Array) -> jax.Array:
-    batch = batch.measured_from(batch.first_row)
+    batch = batch.measured_from(batch.centre)
     distances = squared_distances(batch.rows, batch.rows)
     shortfall = jax.nn.relu(margin.astype(distances.dtype) - distances)
     costs = jnp.where(labels[:, None] == labels, distances, shortfall)

@@ -30,8 +30,8 @@ def conditional_mmd(
 
     With `kernel="linear"` this is the conditional term of Long et al., "Transfer Feature Learning
     with Joint Distribution Adaptation", ICCV 2013, divided by the number of classes. A class that
-    is empty in either batch is left out of the mean, as is one with a single row under the
-    unbiased estimator. With no class left, the value and the gradient are 0.
+    is empty in either batch is left out of the mean. So is, under the unbiased estimator, one
+    whose weight lies on a single row. With no class left, the value and the gradient are 0.
 
     >>> source, target = [[0.0], [5.0]], [[1.0], [5.0]]
     >>> loss = conditional_mmd(source, [0, 1], target, [0, 1], num_classes=2, bandwidth=1.0)

@@ -82,7 +82,7 @@ def mk_mmd(
     times the default here.
 
     >>> print(f"{mk_mmd([[0.0]], [[1.0]], bandwidth=1.0):.4f}")
-    0.8915
+    0.8916
 
     Args:
         x: Features, [n, d].

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import matmul
-from shiftax.losses.batches import Batch, normalized, ratio
+from shiftax.losses.batches import Batch, normalized, ratio, squared_norms
 from shiftax.losses.mixture import Mixture
 from shiftax.losses.pair_sums import sum_between, sum_within
 
@@ -24,11 +24,12 @@ def quadratic_estimate(
 ) -> jax.Array:
     """The mean squared MMD of groups of rows, whose weights are the columns of a and b.
 
-    Groups with too few rows for the estimator are left out. With none left, the result is 0.
+    The rows come from `on_common_origin`. Groups with too few rows for the estimator are left out.
+    With none left, the result is 0.
     """
-    usable = jnp.minimum(jnp.sum(a != 0, axis=0), jnp.sum(b != 0, axis=0)) > int(unbiased)
-    group_shares = normalized(usable.astype(x.dtype))
     a, b = normalized(a), normalized(b)
+    usable = _has_enough_rows(a, unbiased) & _has_enough_rows(b, unbiased)
+    group_shares = normalized(usable.astype(x.dtype))
     if mixture.kernel == "linear":
         gaps = jnp.sum((matmul(a.T, x) - matmul(b.T, y)) ** 2, axis=1)
         if unbiased:
@@ -42,17 +43,29 @@ def quadratic_estimate(
         diagonal = jnp.sum(mixture.weights) * jnp.sum(group_shares * self_pairs)
         return sum_within(mixture, rows, shares, shares * group_shares) + diagonal
 
-    estimate = within(x, a) + within(y, b) - 2 * sum_between(mixture, x, a, y, b * group_shares)
+    between = sum_between(mixture, x, a, y, b * group_shares)
+    estimate = within(x, a) + within(_centred(y, b), b) - 2 * between
     if unbiased:
         return estimate
     # Rounding can leave a squared norm just below 0. Lift the value and keep the derivatives.
     return estimate - jax.lax.stop_gradient(jnp.minimum(estimate, 0))
 
 
+def _has_enough_rows(shares: jax.Array, unbiased: bool) -> jax.Array:
+    """One row, or two if unbiased. A second row with a trace of the weight would be all noise."""
+    self_pairs = jnp.sum(shares**2, axis=0)
+    return (self_pairs != 0) & ~(unbiased & (self_pairs > 0.999))
+
+
+def _centred(rows: jax.Array, shares: jax.Array) -> jax.Array:
+    """Keeps the distances within a batch accurate, however far away the other batch is."""
+    return rows - jax.lax.stop_gradient(Batch(rows, jnp.sum(shares, axis=1)).mean)
+
+
 def _variance_of_mean(rows: jax.Array, shares: jax.Array) -> jax.Array:
     """For each column of shares, what sampling noise adds to the squared norm of the mean."""
-    rows = rows - jax.lax.stop_gradient(matmul(normalized(jnp.sum(shares, axis=1)), rows))
-    second_moment = matmul(jnp.sum(rows**2, axis=1), shares)
+    rows = _centred(rows, shares)
+    second_moment = matmul(squared_norms(rows), shares)
     variance = second_moment - jnp.sum(matmul(shares.T, rows) ** 2, axis=1)
     self_pairs = jnp.sum(shares**2, axis=0)
     return variance * ratio(self_pairs, 1 - self_pairs)

@@ -73,8 +73,8 @@ def solve_kernel_weights(
     """Minimises βᵀ(Q + ridge·I)β subject to dᵀβ = 1 and β ≥ 0, then scales β to sum to 1.
 
     The quadratic programme of Gretton et al., "Optimal Kernel Choice for Large-Scale Two-Sample
-    Tests", NeurIPS 2012, solved exactly. When no discrepancy is positive it has no solution, and
-    the weights are equal.
+    Tests", NeurIPS 2012, solved exactly. When no discrepancy is positive, or one is NaN, it has
+    no solution, and the weights are equal.
 
     >>> print(solve_kernel_weights([1.0, 0.0], [[1.0, 0.0], [0.0, 1.0]]))
     [1. 0.]

@@ -5,6 +5,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
+from shiftax.losses.fusion import fenced
+
 KERNELS = ("gaussian", "laplacian", "linear")
 NUM_SCALES = 5
 
@@ -27,7 +29,7 @@ class Mixture:
             distance = _root(squared_distance)
             return [jnp.exp(-distance * jnp.sqrt(2 * rate)) for rate in self._rates()]
         # Halving a Gaussian's scale squares it, so one exp serves them all.
-        values = [jnp.exp(-squared_distance * self._rates()[-1])]
+        values = [fenced(jnp.exp(-squared_distance * self._rates()[-1]))]
         while len(values) < len(self.weights):
             values.insert(0, values[0] ** 2)
         return values
