@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import check_choice
 from shiftax.pytrees import pytree, static
 
 
@@ -53,8 +53,9 @@ class Scaling:
     target: tuple[Step, ...]
 
     def __call__(self, x: ArrayLike, *, domain: str = "target") -> np.ndarray:
+        check_choice("domain", domain, ("source", "target"))
         rows = np.asarray(x, np.float64)
-        for step in {"source": self.source, "target": self.target}[domain]:
+        for step in self.source if domain == "source" else self.target:
             rows = step(rows)
         return rows
 
@@ -101,8 +102,7 @@ def fit(
     source, target = np.asarray(source_x, np.float64), np.asarray(target_x, np.float64)
     scaling = Scaling((), ())
     for name in steps:
-        if name not in STEPS:
-            raise ShiftaxError(f"No preprocessing step {name!r}. Choose from {', '.join(STEPS)}.")
+        check_choice("A preprocessing step", name, STEPS)
         source_step, target_step = STEPS[name](source, target)
         source, target = source_step(source), target_step(target)
         scaling = Scaling((*scaling.source, source_step), (*scaling.target, target_step))

@@ -2,6 +2,7 @@
 
 from shiftax.models.dense import DenseHead
 from shiftax.models.digits import DigitNetwork
+from shiftax.models.fine_tuning import pretrained
 from shiftax.models.network import Network, from_linen, from_nnx
 
-__all__ = ["DenseHead", "DigitNetwork", "Network", "from_linen", "from_nnx"]
+__all__ = ["DenseHead", "DigitNetwork", "Network", "from_linen", "from_nnx", "pretrained"]

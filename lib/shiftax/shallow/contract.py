@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import as_float
 from shiftax.pytrees import pytree
 from shiftax.shallow import maps
@@ -75,8 +75,7 @@ def train_on_map(
 @functools.partial(jax.jit, static_argnames="domain")
 def transform(fitted: Fit, x: ArrayLike, *, domain: str = "target") -> jax.Array:
     """The adapted features of rows x [n, d] from the given domain, "source" or "target"."""
-    if domain not in ("source", "target"):
-        raise ShiftaxError(f"domain must be 'source' or 'target', not {domain!r}.")
+    check_choice("domain", domain, ("source", "target"))
     return maps.apply(fitted.source_map if domain == "source" else fitted.target_map, as_float(x))
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, matmul, mean_bandwidth, unit_rows
 from shiftax.shallow import maps, spectral
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
@@ -139,8 +139,7 @@ def fit(
       the `marginal` and `conditional` distances.
     """
     source_x, source_y, target_x = as_arrays(source_x, source_y, target_x)
-    if kernel not in KERNELS:
-        raise ShiftaxError(f"kernel must be one of {', '.join(KERNELS)}, not {kernel!r}.")
+    check_choice("kernel", kernel, KERNELS)
     if min(dim, iterations) < 1:
         raise ShiftaxError(f"dim and iterations must be at least 1, not {dim} and {iterations}.")
     rows = unit_rows(jnp.concatenate([source_x, target_x]))

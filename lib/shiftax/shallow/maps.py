@@ -30,6 +30,12 @@ class Project:
 
 
 @pytree
+class Rectify:
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return jax.nn.relu(x)
+
+
+@pytree
 class Append:
     """Keeps the features, and adds their projection as further columns."""
 
@@ -64,7 +70,7 @@ class KernelProject:
         )
 
 
-FeatureMap = tuple[UnitRows | Translate | Project | Append | Stretch | KernelProject, ...]
+FeatureMap = tuple[UnitRows | Translate | Project | Rectify | Append | Stretch | KernelProject, ...]
 
 
 def apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import median_squared_distance
 from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
@@ -61,8 +61,7 @@ def fit(
       A `Fit` whose `details` holds `scores`, `kept`, `mmd_before` and `mmd_after`.
     """
     source_x, source_y, target_x = as_arrays(source_x, source_y, target_x)
-    if rule not in RULES:
-        raise ShiftaxError(f"rule must be one of {', '.join(RULES)}, not {rule!r}.")
+    check_choice("rule", rule, RULES)
     if rule == "greedy" and threshold is not None:
         raise ShiftaxError("The greedy rule takes a budget, not a threshold.")
     if bandwidth is None:

@@ -1,0 +1,5 @@
+"""Sweeps, label-free scorers, and the automatic choice of a method."""
+
+from shiftax.tuning.sweeps import Outcome, grid, random_draws, sweep
+
+__all__ = ["Outcome", "grid", "random_draws", "sweep"]

@@ -1,0 +1,16 @@
+"""The tasks of auto_benchmarks, with rare and missing classes in the target.
+
+    shiftax run --config=auto_skewed
+
+docs/choosing.md gives the time that it takes.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("auto_benchmarks"))
+    config.suites = tuple(f"{suite}_skewed" for suite in config.suites)
+    return config

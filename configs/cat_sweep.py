@@ -1,0 +1,23 @@
+"""CAT's weight α, margin m and threshold p, on a frozen backbone's Office-31 features.
+
+    shiftax run --config=cat_sweep
+
+About 2 minutes on two cores once the images are embedded.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("cat_office31"))
+    config.tasks = ("amazon->webcam",)
+    config.methods = ("source_only", "rrevgrad_cat")
+    config.seeds = (0,)
+    config.sweep = {
+        "cluster_weight": (0.3, 1.0, 3.0),
+        "margin": (1.0, 3.0, 10.0),
+        "threshold": (0.5, 0.9),
+    }
+    return config

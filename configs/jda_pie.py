@@ -1,0 +1,16 @@
+"""The JDA paper's twenty tasks on CMU PIE faces. Its published JDA mean is 60.24.
+
+    shiftax run --config=jda_pie
+
+The settings are those of jda_digits. This project has not run it on the real files.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("jda_digits"))
+    config.suites = ("pie",)
+    return config

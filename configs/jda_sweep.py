@@ -1,0 +1,18 @@
+"""JDA's accuracy over λ and k on two SURF tasks.
+
+    shiftax run --config=jda_sweep
+
+About 30 seconds on two cores: one vmapped program for each k.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("jda_surf"))
+    config.tasks = ("caltech->amazon", "amazon->webcam")
+    config.methods = ("jda",)
+    config.sweep = {"regularization": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0), "dim": (10, 30, 100)}
+    return config

@@ -1,0 +1,33 @@
+"""Score-based selection against the paper's baselines, on its nine SURF tasks.
+
+    shiftax run --config=score_surf
+
+About 3 minutes on two cores. Every row ends in the same linear SVM on rows of unit length.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner.suites import SUITES
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.suites = ("surf",)
+    config.tasks = tuple(task for task in SUITES["surf"].tasks if not task.startswith("dslr"))
+    config.methods = (
+        *("source_only", "tca", "gfs", "gfk", "scl"),
+        *("score", "score_plain", "random_selection"),
+    )
+    config.seeds = (0, 1, 2)  # Only the control is random.
+    config.preprocessing = ("unit_sum", "domain_zscore", "unit_length")
+    config.classifier = "svm"
+    config.unit_length = True
+    config.budget = 0.8
+    config.rows = {
+        "tca": {"dim": 100, "kernel": "linear"},
+        # Scaling the rows first would hide which counts are zero.
+        "scl": {"preprocessing": ("domain_zscore",)},
+        "score_plain": {"method": "score", "keep_class_shares": False},
+        "random_selection": {"method": "score", "rule": "random"},
+    }
+    return config

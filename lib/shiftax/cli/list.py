@@ -1,0 +1,23 @@
+"""List the configs, methods and data sets."""
+
+from absl import flags
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    """This command has none."""
+
+
+def main(flag_values: flags.FlagValues) -> None:
+    from shiftax import methods
+    from shiftax.reporting.tables import show
+    from shiftax.runner import configs
+    from shiftax.runner.suites import SUITES
+
+    listed = {
+        "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
+        "method": {name: methods.get(name).summary for name in methods.NAMES}
+        | {"auto": "Chooses and combines methods without target labels."},
+        "data set": {name: suite.summary for name, suite in SUITES.items()},
+    }
+    for kind, summaries in listed.items():
+        show(f"{kind.capitalize()}s", ["name", "what it is"], summaries.items(), text=True)

@@ -1,0 +1,77 @@
+"""Picks the command, parses its flags, and turns a user's mistake into a short message."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from types import ModuleType
+
+from absl import flags
+
+from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
+from shiftax.files import cache_folder
+
+COMMANDS = ("demo", "list", "run", "fit", "predict", "embed")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs `shiftax [COMMAND] [--flag=value ...]`. With no command it runs the demo."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    guarded(lambda: _dispatch(arguments))
+
+
+def guarded(work: Callable[[], object]) -> None:
+    """Prepares the process, does the work, and exits with a message on a user's mistake."""
+    prepare_process()
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ShiftaxWarning)
+        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            work()
+        except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except (ShiftaxError, OSError) as error:
+            sys.exit(f"Error: {error}")
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def prepare_process() -> None:
+    """Settings that JAX and SciPy read when they load. The user's own environment wins."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # After each call OpenBLAS's idle threads spin, on the cores that XLA's threads need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) // 2, 1)))
+
+
+def _command(name: str) -> ModuleType:
+    return importlib.import_module(f"shiftax.cli.{name}")
+
+
+def _dispatch(arguments: list[str]) -> None:
+    wants_help = bool({"-h", "--help"} & set(arguments))
+    is_named = bool(arguments) and not arguments[0].startswith("-")
+    if wants_help and not is_named:
+        print("Usage: shiftax [COMMAND] [--flag=value ...]. With no command it runs the demo.\n")
+        for name in COMMANDS:
+            print(f"  {name:8} {(_command(name).__doc__ or '').splitlines()[0]}")
+        print("\n`shiftax COMMAND --help` gives a command's flags.")
+        return
+    name = arguments.pop(0) if is_named else "demo"
+    check_choice("The command", name, COMMANDS)
+    command, values = _command(name), flags.FlagValues()
+    command.define_flags(values)
+    if wants_help:
+        print(command.__doc__, values.get_help(include_special_flags=False), sep="\n")
+        return
+    try:
+        if hasattr(command, "gather_arguments"):
+            arguments = command.gather_arguments(arguments)
+        if stray := values(["shiftax", *arguments])[1:]:
+            raise flags.Error(f"Unexpected argument {stray[0]!r}")
+    except flags.Error as error:
+        reason = str(error).rstrip(".")
+        raise ShiftaxError(f"{reason}. See `shiftax {name} --help`.") from error
+    command.main(values)

@@ -1,0 +1,83 @@
+"""Run an experiment, or resume it, and print its table.
+
+--config.KEY=VALUE overrides the config, as in --config.tasks='caltech->amazon',
+--config.methods=source_only,jda, --config.rows.jda.dim=30 or --config.sweep.regularization=0.1,1.
+"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+from shiftax.errors import ShiftaxError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def define_flags(flag_values: flags.FlagValues, *, config: str | None = None) -> None:
+    for name, default, text in (
+        ("config", config, "A name from `shiftax list`, or a config file."),
+        ("data_dir", None, "The benchmarks' folder. By default $SHIFTAX_DATA_DIR, or downloads."),
+        ("workdir", None, "Where the results go. By default runs/<config>."),
+        ("coordinator", None, "On several hosts: the first one's host:port."),
+    ):
+        flags.DEFINE_string(name, default, text, flag_values=flag_values)
+    for name, text in (("num_processes", "how many there are"), ("process_id", "this one, from 0")):
+        flags.DEFINE_integer(name, None, f"On several hosts: {text}.", flag_values=flag_values)
+    flags.DEFINE_multi_string(
+        "override", [], "KEY=VALUE, the same as --config.KEY=VALUE.", flag_values=flag_values
+    )
+
+
+def gather_arguments(arguments: list[str]) -> list[str]:
+    """Rewrites --config.KEY=VALUE as --override, since a flag cannot be defined for every key."""
+    gathered, remaining = [], iter(arguments)
+    for argument in remaining:
+        if argument.startswith("--config."):
+            override = argument.removeprefix("--config.")
+            if "=" not in override and not (value := next(remaining, "--")).startswith("--"):
+                override = f"{override}={value}"
+            argument = f"--override={override}"
+        gathered.append(argument)
+    return gathered
+
+
+def workdir(flag_values: flags.FlagValues) -> Path:
+    return Path(flag_values.workdir or Path("runs", Path(flag_values.config).stem)).expanduser()
+
+
+def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
+    if not flag_values.config:
+        raise ShiftaxError("Name an experiment with --config=NAME. `shiftax list` shows them.")
+    for override in flag_values.override:
+        if "=" not in override:
+            raise ShiftaxError(f"--config.{override} needs a value: --config.{override}=VALUE.")
+    if flag_values.coordinator:
+        _join_hosts(flag_values)
+
+    from shiftax.runner import configs, execution, plan, summary
+
+    overrides = dict(override.split("=", 1) for override in flag_values.override)
+    experiment = plan.read(configs.load(flag_values.config, overrides))
+    data_dir = Path(flag_values.data_dir).expanduser() if flag_values.data_dir else None
+    folder = workdir(flag_values)
+    results = execution.execute(experiment, folder, data_dir)
+    if results is not None:
+        summary.present(experiment, results, folder)
+        print(f"Every run is in {folder / 'results.csv'}.", file=sys.stderr)
+    return results
+
+
+def _join_hosts(flag_values: flags.FlagValues) -> None:
+    import jax
+
+    if flag_values.num_processes is None or flag_values.process_id is None:
+        raise ShiftaxError("--coordinator needs --num_processes and --process_id as well.")
+    jax.distributed.initialize(
+        flag_values.coordinator,
+        flag_values.num_processes,
+        flag_values.process_id,
+        cluster_detection_method="deactivate",
+    )

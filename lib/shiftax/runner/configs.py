@@ -1,0 +1,61 @@
+"""Finds a config by name or path, and lays command-line overrides on it."""
+
+import ast
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shiftax.errors import ShiftaxError, check_choice
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def bundled() -> dict[str, Path]:
+    """The configs that come with shiftax. A checkout's own win over an installed copy."""
+    checkout = _PACKAGE.parents[1]
+    is_checkout = _PACKAGE.parent.name == "lib" and (checkout / "pyproject.toml").exists()
+    folder = (checkout if is_checkout else _PACKAGE) / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def summary(path: Path) -> str:
+    docstring = ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))) or ""
+    return docstring.partition("\n")[0]
+
+
+def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """Gives a config as nested dicts. An override's key is dotted, as in `rows.jda.dim`."""
+    path = Path(name_or_path).expanduser()
+    if path.suffix != ".py":
+        check_choice("--config", name_or_path, bundled())
+        path = bundled()[name_or_path]
+    elif not path.is_file():
+        raise ShiftaxError(f"The config {path} does not exist. `shiftax list` shows those that do.")
+    try:
+        config = runpy.run_path(str(path))["get_config"]().to_dict()
+    except Exception as error:
+        raise ShiftaxError(
+            f"{path} did not give a config ({type(error).__name__}: {error}).\n"
+            "It must define get_config(), which returns an ml_collections.ConfigDict."
+        ) from error
+    for key, text in (overrides or {}).items():
+        *parents, last = key.split(".")
+        section = config
+        for parent in parents:
+            section = section.setdefault(parent, {})
+            if not isinstance(section, dict):
+                raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
+        section[last] = _parse(text)
+    return config
+
+
+def _parse(text: str) -> Any:
+    """A Python literal, true or false, a list with commas, or else the text itself."""
+    text = text.strip()
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        if not text or "," in text:
+            return tuple(_parse(item) for item in text.strip("()[]").split(",") if item.strip())
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text.strip("()[]"))
