@@ -1,0 +1,1 @@
+"""Files in, arrays out: tables, image folders, benchmarks and TFDS builders."""

@@ -89,7 +89,7 @@ def download_error(
     import requests
 
     reason = str(cause).rstrip(".")
-    if isinstance(cause, requests.HTTPError):
+    if isinstance(cause, requests.HTTPError) and cause.response is not None:
         reason = f"the server answered {cause.response.status_code}"
     elif isinstance(cause, requests.RequestException):
         reason = "no connection, or a broken one"

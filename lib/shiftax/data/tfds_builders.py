@@ -26,7 +26,7 @@ tfds.core.file_adapters._batched = _batched
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
 
-class _ImageBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _ImageBuilder(tfds.core.GeneratorBasedBuilder):
     """Prepares into `data_dir` from the files in `files_dir`, the cache or a download."""
 
     VERSION = tfds.core.Version("1.0.0")
@@ -46,7 +46,7 @@ class _ImageBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         )
 
 
-class _DigitBuilder(_ImageBuilder, skip_registration=True):
+class _DigitBuilder(_ImageBuilder):
     DIGITS: str
 
     def _info(self) -> tfds.core.DatasetInfo:

@@ -87,3 +87,9 @@ def test_other_encodings_must_be_named(tmp_path, encoding):
 def test_unknown_encoding(tmp_path):
     with pytest.raises(ShiftaxError, match="--encoding=klingon is not known"):
         read_text(tmp_path, TOY_CSV, encoding="klingon")
+
+
+def test_a_blank_row_in_a_single_column_is_a_missing_value(tmp_path):
+    assert read_text(tmp_path, "x\n1\n2\n\n", need_labels=False).x.tolist() == [[1], [2]]
+    with pytest.raises(ShiftaxError, match="row 3, column 'x': the value is missing"):
+        read_text(tmp_path, 'x\n1\n""\n2\n', need_labels=False)

@@ -83,8 +83,20 @@ def sheet_from_rows(
     before = next(column for column, name in enumerate(names) if name) - 1
     if before >= 0 and any("".join(row.cells[before : before + 1]).strip() for row in data):
         names[before] = "Unnamed: 0"  # Row names, as pandas calls them.
-    blocks = _blocks(name, itertools.chain(data, rows), names)
-    return Sheet(name, [*filter(None, names)], blocks, is_text=True, assume_point=assume_point)
+    named = [*filter(None, names)]
+    rows = itertools.chain(data, rows)
+    blocks = _blocks(name, _with_gaps(rows) if len(named) == 1 else rows, names)
+    return Sheet(name, named, blocks, is_text=True, assume_point=assume_point)
+
+
+def _with_gaps(rows: Iterator[Row]) -> Iterator[Row]:
+    """In a table of one column, a blank row between others may well be a missing value."""
+    expected = None
+    for row in rows:
+        if expected and row.number > expected:
+            yield Row(expected, [])
+        yield row
+        expected = row.number + 1
 
 
 def _looks_like_data(names: list[str]) -> bool:
