@@ -43,6 +43,10 @@ class Method:
     preprocessing: tuple[str, ...]
     is_deep: bool = False
 
+    def __reduce__(self) -> tuple:
+        """Pickles as its name, since scikit-learn's tools pickle fitted estimators."""
+        return functools.partial(get, prefer_deep=self.is_deep), (self.name,)
+
 
 def _shallow(
     module: ModuleType,

@@ -42,7 +42,18 @@ class SquareRoot:
         return np.sign(x) * np.sqrt(np.abs(x))
 
 
-Step = Rescale | RowLength | SquareRoot
+@pytree
+class Components:
+    centre: np.ndarray
+    axes: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.centre) @ self.axes
+
+
+Step = Rescale | RowLength | SquareRoot | Components
+
+COMPONENTS = 128
 
 
 @pytree
@@ -79,6 +90,18 @@ def _centre(x: np.ndarray) -> Rescale:
     return Rescale(x.mean(axis=0), np.asarray(1 / spread if spread > 0 else 1.0))
 
 
+def _components(source: np.ndarray, target: np.ndarray) -> Components:
+    """The leading principal components of both domains, from the smaller Gram matrix."""
+    pooled = np.concatenate([source, target])
+    centre = pooled.mean(axis=0)
+    x = (pooled - centre).astype(np.float32)
+    if x.shape[1] <= len(x):
+        return Components(centre, np.linalg.eigh(x.T @ x)[1][:, : -COMPONENTS - 1 : -1])
+    return Components(
+        centre, np.linalg.qr(x.T @ np.linalg.eigh(x @ x.T)[1][:, : -COMPONENTS - 1 : -1])[0]
+    )
+
+
 def _both(step: Step) -> tuple[Step, Step]:
     return step, step
 
@@ -92,6 +115,7 @@ STEPS: dict[str, Callable[[np.ndarray, np.ndarray], tuple[Step, Step]]] = {
     "domain_zscore": lambda source, target: (_zscore(source, target), _zscore(target, source)),
     "source_centre": lambda source, target: _both(_centre(source)),
     "domain_centre": lambda source, target: (_centre(source), _centre(target)),
+    "components": lambda source, target: _both(_components(source, target)),
 }
 
 

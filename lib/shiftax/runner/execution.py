@@ -25,7 +25,7 @@ from shiftax.runner.plan import Experiment, Run
 from shiftax.runner.workdir import Workdir
 from shiftax.shallow.score import Selection
 from shiftax.tuning import auto
-from shiftax.tuning.recipes import Pipeline, Recipe
+from shiftax.tuning.recipes import Pipeline, Recipe, Vote
 
 Measured = Mapping[str, Any]
 
@@ -104,10 +104,10 @@ class _Runner:
         context = {"num_classes": task.num_classes, "seed": run.seed}
         start = time.perf_counter()
         notes: dict[str, Any] = {}
-        predictor: Pipeline | auto.Choice
+        predictor: Pipeline | Vote
         if recipe is None:
-            predictor = auto.choose(*data, **context)
-            notes["chosen"] = predictor.describe()
+            predictor, ranking, _ = auto.choose(*data, **context)
+            notes["chosen"] = ranking[0]["candidate"]
         elif recipe.method.is_deep:
             predictor = self._train(run, recipe, task)
         else:

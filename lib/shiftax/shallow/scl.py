@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,10 @@ from shiftax.shallow.classifiers import Classifier, LinearSVM
 from shiftax.shallow.contract import Fit, as_arrays, predict_proba, train_on_map, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
+
+
+class Pivots(NamedTuple):
+    columns: jax.Array
 
 
 @functools.partial(jax.jit, static_argnames=("num_classes", "dim", "pivots", "unit_length"))
@@ -36,7 +41,7 @@ def fit(
     are most often present in both domains are predicted from the others by ridge regression,
     with a ridge of `regularization` times the mean scatter of a feature.
 
-    The `details` of the result are the pivots' column numbers.
+    The `details` of the result hold the pivots' `columns`.
     """
     data = source_x, _, target_x = as_arrays(source_x, source_y, target_x)
     if min(dim, pivots) < 1:
@@ -60,4 +65,4 @@ def fit(
     fitted = train_on_map(
         feature_map, *data, num_classes=num_classes, classifier=classifier, unit_length=unit_length
     )
-    return dataclasses.replace(fitted, details=chosen)
+    return dataclasses.replace(fitted, details=Pivots(chosen))

@@ -78,5 +78,20 @@ class Pipeline:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class Vote:
+    """A weighted mean of pipelines' probabilities. The first pipeline gives the features."""
+
+    pipelines: tuple[Pipeline, ...]
+    weights: tuple[float, ...] = (1.0,)
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        opinions = [pipeline.predict_proba(x) for pipeline in self.pipelines]
+        return np.average(opinions, axis=0, weights=self.weights)
+
+    def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
+        return self.pipelines[0].transform(x, domain=domain)
+
+
 def _narrow(x: np.ndarray) -> np.ndarray:
     return x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False)

@@ -1,0 +1,72 @@
+"""A fitted model: it labels new rows, and is saved and loaded."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftax.api import storage
+from shiftax.data import tables
+from shiftax.errors import ShiftaxError
+from shiftax.tuning.recipes import Vote
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """What `adapt` and `load` return. New rows are taken to come from the target domain.
+
+    Attributes:
+      method: The name that `adapt` was given.
+      classes: The source's distinct labels, sorted. They order the columns of `predict_proba`.
+      columns: The features' names.
+      ranking: A dict for each candidate that was tried, best first: its description as
+        `candidate`, its `weight` in the prediction, and its label-free scores.
+      reasons: Why, in sentences.
+      details: Arrays that are particular to a named method, such as the rows that `score` kept.
+    """
+
+    method: str
+    classes: np.ndarray
+    columns: tuple[str, ...] = dataclasses.field(repr=False)
+    ranking: list[dict[str, Any]] = dataclasses.field(repr=False)
+    reasons: list[str] = dataclasses.field(repr=False)
+    details: dict[str, np.ndarray] = dataclasses.field(repr=False)
+    _vote: Vote = dataclasses.field(repr=False)
+    # How `shiftax fit` read its files, for `shiftax predict` to read new ones alike. Plain JSON.
+    _reading: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+
+    def predict(self, x: Any) -> np.ndarray:
+        """The label of each row of an array or DataFrame."""
+        return self.classes[self.predict_proba(x).argmax(axis=1)]
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """[n, classes]. Each row sums to 1, but is an uncalibrated confidence."""
+        return _finite(self._vote.predict_proba(self._rows(x)))
+
+    def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
+        """The adapted features of rows from the given domain, "source" or "target"."""
+        return _finite(self._vote.transform(self._rows(x), domain=domain))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the model to a folder. One that is there already is replaced only on success."""
+        storage.write(Path(folder), {name.lstrip("_"): value for name, value in vars(self).items()})
+
+    def _rows(self, x: Any) -> np.ndarray:
+        return tables.from_frame(x, name="x", columns=self.columns).x
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder."""
+    names = [field.name.lstrip("_") for field in dataclasses.fields(Model)]
+    return Model(*storage.read(Path(folder), names))
+
+
+def _finite(result: np.ndarray) -> np.ndarray:
+    if not (is_finite := np.isfinite(result).all(axis=1)).all():
+        raise ShiftaxError(
+            f"Row {np.argmin(is_finite)} (counting from 0) is too far from the fitted data to "
+            "compute with. Check it for a value in another unit, or a code for 'missing'."
+        )
+    return result
