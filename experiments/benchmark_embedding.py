@@ -34,7 +34,7 @@ _ROUNDS = flags.DEFINE_integer("rounds", 3, "Rounds to take the median of.", low
 
 def _pytorch_ways(backbone: str, pixels: np.ndarray) -> dict[str, Callable[[], np.ndarray]]:
     model = transformers.AutoModel.from_pretrained(_REPOSITORIES[backbone], dtype=torch.float32)
-    model = model.eval().to(memory_format=torch.channels_last)  # type: ignore[call-arg]
+    model = model.eval().to(memory_format=torch.channels_last)
     inputs = torch.tensor(np.asarray(imagenet.standardize(jax.numpy.asarray(pixels) / 255)))
     inputs = inputs.permute(0, 3, 1, 2)
     cores = torch.get_num_threads()

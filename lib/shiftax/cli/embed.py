@@ -31,21 +31,18 @@ def main(flag_values: flags.FlagValues) -> None:
         raise ShiftaxError("Name the file to write with --output=FILE.npz.")
 
     import numpy as np
-    from rich.console import Console
-    from rich.progress import Progress
 
     from shiftax.api.embedding import embed
     from shiftax.data import images
+    from shiftax.reporting.progress import progress_bar
 
     folder = images.scan(Path(flag_values.input).expanduser(), labelled=None)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Embedding", total=None)
+    with progress_bar("Embedding") as progress:
         x = embed(
             folder.paths,
             backbone=flag_values.backbone,
             weights=Path(flag_values.weights).expanduser() if flag_values.weights else None,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            progress=progress,
         )
 
     names = [path.relative_to(folder.root).as_posix() for path in folder.paths]
