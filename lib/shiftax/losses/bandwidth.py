@@ -64,8 +64,9 @@ def _median_squared_distance(x: Batch, y: Batch) -> jax.Array:
     count = jnp.sum(live)
     slots = jnp.arange(size)
     spacing, remainder = jnp.divmod(jnp.maximum(count, size), size)
-    ranks = slots * spacing + slots * remainder // size
-    chosen = jnp.flatnonzero(live, size=len(live), fill_value=jnp.argmax(live))[ranks]
+    chosen = slots * spacing + slots * remainder // size
+    if x.weights is not None or y.weights is not None:
+        chosen = jnp.flatnonzero(live, size=len(live), fill_value=jnp.argmax(live))[chosen]
     rows = jnp.concatenate([x.rows, y.rows])[chosen]
     earlier, later = np.triu_indices(size, 1)
     distances = squared_distances(rows, rows)[earlier, later]

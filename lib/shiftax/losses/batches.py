@@ -40,7 +40,9 @@ class Batch(NamedTuple):
         bandwidth would magnify.
         """
         rows = without_padding(as_float(self.rows), self.weights)
-        mean, row = Batch(rows, self.weights).mean, rows[jnp.argmax(self.live)]
+        # XLA takes seconds to fold a search through a long constant mask.
+        row = rows[0 if self.weights is None else jnp.argmax(self.live)]
+        mean = Batch(rows, self.weights).mean
         return jnp.where(jnp.abs(mean - row) <= 1e-3 * jnp.abs(mean), row, mean)
 
     def measured_from(self, origin: jax.Array) -> "Batch":

@@ -93,7 +93,7 @@ def _sum_tiles(pairs: _Pairs) -> _Sum:
         tile = _Pairs(pairs.mixture, x[i], copies * a[i], y[j], b[j])
         return _sum_tile(tile, on_diagonal=within and i == j)
 
-    def add_tile(gradients: tuple[jax.Array, ...], index: tuple[jax.Array, ...]) -> Any:
+    def add_tile(gradients: tuple[jax.Array, jax.Array], index: tuple[Any, ...]) -> Any:
         (x_gradient, y_gradient), (i, j) = gradients, index
         tile = tile_at(i, j)
         sums = x_gradient.at[i].add(tile.x_gradient), y_gradient.at[j].add(tile.y_gradient)

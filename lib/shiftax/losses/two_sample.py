@@ -95,7 +95,9 @@ def _test(
 def _random_deals(key: jax.Array, n: int, m: int, count: int) -> jax.Array:
     """[n + m, count] masks, each of n random rows. Selection sampling needs no slow sort."""
 
-    def deal_row(wanted: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+    def deal_row(
+        wanted: jax.Array, row: tuple[jax.Array, jax.Array]
+    ) -> tuple[jax.Array, jax.Array]:
         row_key, rows_left = row
         taken = jax.random.randint(row_key, (count,), 0, rows_left) < wanted
         return wanted - taken, taken
