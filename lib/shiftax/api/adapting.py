@@ -1,7 +1,8 @@
 """Two sets of rows in, a fitted model out."""
 
+import dataclasses
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.shallow.score import Selection
 from shiftax.tuning import auto
 from shiftax.tuning.recipes import Recipe, Vote
+from shiftax.tuning.settings import complete
 
 
 def adapt(
@@ -45,38 +47,74 @@ def adapt(
       **settings: The method's settings. A shallow method's `classifier` is "nearest_neighbour",
         "svm", "logistic", "elm" or any scikit-learn classifier.
     """
-    check_choice("method", method, (*methods.NAMES, "auto"))
-    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
-        raise ShiftaxError(f"seed must be a whole number from 0 to 2³² − 1, not {seed!r}.")
+    plan = Plan.of(method, seed, preprocessing, settings)
     source = tables.from_frame(source_x, name="source_x")
     target = tables.from_frame(target_x, name="target_x", columns=source.columns)
-    classes, codes = labels.encode(source_y, rows=len(source.x))
-    data = (source.x, codes, target.x)
-    context: dict[str, Any] = {"num_classes": len(classes), "seed": np.uint32(seed)}
+    classes, codes = labels.encode(source_y, rows=len(source.x), name="source_y")
+    return plan.fit(source.x, codes, target.x, classes, source.columns, progress)[0]
 
-    details: dict[str, np.ndarray] = {}
-    if method == "auto":
-        if settings or preprocessing is not None:
-            raise ShiftaxError("auto chooses its own settings. Name a method to give it some.")
-        vote, ranking, reasons = auto.choose(*data, **context, progress=progress)
-    else:
-        chosen = methods.get(method)
-        is_external = not chosen.is_deep and hasattr(settings.get("classifier"), "fit")
-        estimator = settings.pop("classifier") if is_external else None
-        recipe = Recipe.of(chosen, preprocessing, **settings)
-        if chosen.is_deep:
-            monitor = deep.Monitor(progress=progress)
-            pipeline = endings.without_flax(recipe.fit(*data, **context, monitor=monitor))
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """What was asked for, checked before any data is read. "auto" has no recipe."""
+
+    method: str
+    seed: int
+    recipe: Recipe | None = None
+    estimator: Any = None
+
+    @staticmethod
+    def of(
+        method: str, seed: int, preprocessing: Sequence[str] | None, settings: Mapping[str, Any]
+    ) -> "Plan":
+        check_choice("method", method, (*methods.NAMES, "auto"))
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+            raise ShiftaxError(f"seed must be a whole number from 0 to 2³² − 1, not {seed!r}.")
+        if method == "auto":
+            if settings or preprocessing is not None:
+                raise ShiftaxError("auto chooses its own settings. Name a method to give it some.")
+            return Plan(method, seed)
+        chosen, given = methods.get(method), dict(settings)
+        is_external = not chosen.is_deep and hasattr(given.get("classifier"), "fit")
+        estimator = given.pop("classifier") if is_external else None
+        # Not as keywords, since a user's `steps` or `method` would clash with a parameter.
+        recipe = Recipe(
+            chosen, Recipe.of(chosen, preprocessing).preprocessing, complete(chosen, given)
+        )
+        return Plan(method, seed, recipe, estimator)
+
+    def fit(
+        self,
+        source_x: np.ndarray,
+        source_y: np.ndarray,
+        target_x: np.ndarray,
+        classes: np.ndarray,
+        columns: tuple[str, ...],
+        progress: Callable[[int, int], None] | None = None,
+    ) -> tuple[Model, np.ndarray]:
+        """From checked rows and labels in 0..C−1, the model and the target's probabilities."""
+        data = (source_x, source_y, target_x)
+        context: dict[str, Any] = {"num_classes": len(classes), "seed": np.uint32(self.seed)}
+        details: dict[str, np.ndarray] = {}
+        if self.recipe is None:
+            vote, ranking, reasons = auto.choose(*data, **context, progress=progress)
         else:
-            pipeline = recipe.fit(*data, **context)
-        if isinstance(pipeline.fitted.details, Selection):
-            review.check_selection(pipeline.fitted.details, codes, classes)
-        if pipeline.fitted.details is not None:
-            details = {k: np.asarray(v) for k, v in pipeline.fitted.details._asdict().items()}
-        if is_external:
-            pipeline = endings.with_estimator(pipeline, estimator, *data)
-        vote, reasons = Vote((pipeline,)), [f"{method} was asked for by name."]
-        ranking = [{"candidate": recipe.describe(), "weight": 1.0}]
+            if self.recipe.method.is_deep:
+                monitor = deep.Monitor(progress=progress)
+                pipeline = endings.without_flax(self.recipe.fit(*data, **context, monitor=monitor))
+            else:
+                pipeline = self.recipe.fit(*data, **context)
+            if isinstance(pipeline.fitted.details, Selection):
+                review.check_selection(pipeline.fitted.details, source_y, classes)
+            if pipeline.fitted.details is not None:
+                details = {k: np.asarray(v) for k, v in pipeline.fitted.details._asdict().items()}
+            candidate = self.recipe.describe()
+            if self.estimator is not None:
+                pipeline = endings.with_estimator(pipeline, self.estimator, *data)
+                candidate += f", ending in {type(self.estimator).__name__}"
+            vote, reasons = Vote((pipeline,)), [f"{self.method} was asked for by name."]
+            ranking = [{"candidate": candidate, "weight": 1.0}]
 
-    review.check_predictions(vote.predict_proba(target.x), classes)
-    return Model(method, classes, source.columns, ranking, reasons, details, vote)
+        probabilities = vote.predict_proba(target_x)
+        review.check_predictions(probabilities, classes)
+        return Model(self.method, classes, columns, ranking, reasons, details, vote), probabilities

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from shiftax import methods
+from shiftax.errors import ShiftaxError
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.contract import Fit
@@ -67,4 +68,6 @@ def with_estimator(
     is_weighted = np.ptp(weights[used]) > 0 and has_fit_parameter(estimator, "sample_weight")
     weighting = {"sample_weight": weights[used]} if is_weighted else {}
     trained = clone(estimator).fit(x[used], y[used], **weighting)
+    if not hasattr(trained, "classes_"):
+        raise ShiftaxError(f"classifier must be a classifier, which {estimator!r} is not.")
     return WithEstimator(pipeline.scaling, pipeline.fitted, pipeline.method, trained, num_classes)

@@ -43,15 +43,16 @@ class Model:
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """[n, classes]. Each row sums to 1, but is an uncalibrated confidence."""
-        return _finite(self._vote.predict_proba(self._rows(x)))
+        return finite(self._vote.predict_proba(self._rows(x)), name="x")
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
-        return _finite(self._vote.transform(self._rows(x), domain=domain))
+        return finite(self._vote.transform(self._rows(x), domain=domain), name="x")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
-        storage.write(Path(folder), {name.lstrip("_"): value for name, value in vars(self).items()})
+        fields = {name.lstrip("_"): value for name, value in vars(self).items()}
+        storage.write(Path(folder).expanduser(), fields)
 
     def _rows(self, x: Any) -> np.ndarray:
         return tables.from_frame(x, name="x", columns=self.columns).x
@@ -60,13 +61,15 @@ class Model:
 def load(folder: str | os.PathLike[str]) -> Model:
     """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder."""
     names = [field.name.lstrip("_") for field in dataclasses.fields(Model)]
-    return Model(*storage.read(Path(folder), names))
+    return Model(*storage.read(Path(folder).expanduser(), names))
 
 
-def _finite(result: np.ndarray) -> np.ndarray:
+def finite(result: np.ndarray, *, name: str, rows_before: int = 0) -> np.ndarray:
+    """Passes a model's output on, unless a row overflowed."""
     if not (is_finite := np.isfinite(result).all(axis=1)).all():
         raise ShiftaxError(
-            f"Row {np.argmin(is_finite)} (counting from 0) is too far from the fitted data to "
-            "compute with. Check it for a value in another unit, or a code for 'missing'."
+            f"{name}: sample {rows_before + np.argmin(is_finite) + 1} (counting from 1) is too far "
+            "from the fitted data to compute with.\n"
+            "Check it for a value in another unit, or a code for 'missing'."
         )
     return result

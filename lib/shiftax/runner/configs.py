@@ -46,16 +46,18 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
             section = section.setdefault(parent, {})
             if not isinstance(section, dict):
                 raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
-        section[last] = _parse(text)
+        section[last] = parse_value(text)
     return config
 
 
-def _parse(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """A Python literal, true or false, a list with commas, or else the text itself."""
     text = text.strip()
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         if not text or "," in text:
-            return tuple(_parse(item) for item in text.strip("()[]").split(",") if item.strip())
+            return tuple(
+                parse_value(item) for item in text.strip("()[]").split(",") if item.strip()
+            )
         return {"true": True, "false": False, "none": None}.get(text.lower(), text.strip("()[]"))

@@ -1,0 +1,54 @@
+"""Where `fit` and `predict` write: checked before the work, and replaced only after it."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from shiftax import files
+from shiftax.data.predictions import write_predictions
+from shiftax.errors import ShiftaxError
+
+# A file's name need not be valid Unicode, and it is copied to the predictions.
+TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+
+
+def check_writable(path: Path, *, flag: str, inputs: Iterable[Path]) -> None:
+    """Refuses a file that could not be written, or must not be. It leaves nothing behind."""
+
+    def refusal(cause: object) -> ShiftaxError:
+        return ShiftaxError(f"Cannot write {path} ({cause}). Choose another {flag}.")
+
+    try:
+        if path.exists() and not path.is_file():
+            raise refusal("it is not a plain file")
+        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise refusal("it is also an input")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise refusal(error.strerror) from error
+
+
+@contextlib.contextmanager
+def replacing_text(path: Path) -> Iterator[TextIO]:
+    with files.replacing(path.resolve()) as draft, draft.open("w", **TEXT) as stream:
+        yield stream
+
+
+def write_rows(
+    stream: TextIO,
+    classes: np.ndarray,
+    probabilities: np.ndarray,
+    carried: pd.DataFrame,
+    *,
+    header: bool = True,
+) -> None:
+    """Writes each row's likeliest class. A full disk shows here, and not when the file closes."""
+    predictions = classes[probabilities.argmax(axis=1)]
+    write_predictions(stream, predictions, probabilities.max(axis=1), carried, header=header)
+    stream.flush()
