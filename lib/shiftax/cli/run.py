@@ -15,6 +15,8 @@ from shiftax.errors import ShiftaxError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from shiftax.runner.plan import Experiment
+
 
 def define_flags(flag_values: flags.FlagValues, *, config: str | None = None) -> None:
     for name, default, text in (
@@ -48,24 +50,33 @@ def workdir(flag_values: flags.FlagValues) -> Path:
     return Path(flag_values.workdir or Path("runs", Path(flag_values.config).stem)).expanduser()
 
 
-def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
+def data_dir(flag_values: flags.FlagValues) -> Path | None:
+    return Path(flag_values.data_dir).expanduser() if flag_values.data_dir else None
+
+
+def experiment(flag_values: flags.FlagValues) -> "Experiment":
     if not flag_values.config:
         raise ShiftaxError("Name an experiment with --config=NAME. `shiftax list` shows them.")
     for override in flag_values.override:
         if "=" not in override:
             raise ShiftaxError(f"--config.{override} needs a value: --config.{override}=VALUE.")
-    if flag_values.coordinator:
-        _join_hosts(flag_values)
 
-    from shiftax.runner import configs, execution, plan, summary
+    from shiftax.runner import configs, plan
 
     overrides = dict(override.split("=", 1) for override in flag_values.override)
-    experiment = plan.read(configs.load(flag_values.config, overrides))
-    data_dir = Path(flag_values.data_dir).expanduser() if flag_values.data_dir else None
-    folder = workdir(flag_values)
-    results = execution.execute(experiment, folder, data_dir)
+    return plan.read(configs.load(flag_values.config, overrides))
+
+
+def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
+    if flag_values.coordinator:
+        _join_hosts(flag_values)
+    asked, folder = experiment(flag_values), workdir(flag_values)
+
+    from shiftax.runner import execution, summary
+
+    results = execution.execute(asked, folder, data_dir(flag_values))
     if results is not None:
-        summary.present(experiment, results, folder)
+        summary.present(asked, results, folder)
         print(f"Every run is in {folder / 'results.csv'}.", file=sys.stderr)
     return results
 

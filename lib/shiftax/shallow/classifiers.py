@@ -5,6 +5,7 @@ labels [n] in 0..C−1 and optional row weights [n]. A row of weight 0 counts fo
 class with no weight is never predicted. What `fit` returns has `predict(x)` and `margins(x)`.
 """
 
+import dataclasses
 import functools
 from typing import ClassVar
 
@@ -53,6 +54,9 @@ class Neighbours:
 
         return in_blocks(by_class, x)
 
+    def times(self, factor: float) -> "Neighbours":
+        return dataclasses.replace(self, temperature=self.temperature / factor)
+
 
 @pytree
 class Linear:
@@ -64,6 +68,9 @@ class Linear:
 
     def margins(self, x: jax.Array) -> jax.Array:
         return matmul(x, self.weights) + self.bias
+
+    def times(self, factor: float) -> "Linear":
+        return Linear(self.weights * factor, self.bias * factor)
 
 
 @pytree
@@ -79,6 +86,13 @@ class RandomLayer:
 
 
 Trained = Neighbours | Linear | RandomLayer
+
+
+def class_balanced(labels: jax.Array, weights: jax.Array, num_classes: int) -> jax.Array:
+    """Rescales row weights, keeping their sum, so that each class present has an equal part."""
+    totals = jnp.bincount(labels, weights, length=num_classes)
+    part = jnp.sum(weights) / jnp.sum(totals > 0)
+    return weights * part / jnp.where(totals > 0, totals, 1)[labels]
 
 
 def _rows(x: ArrayLike, weights: ArrayLike | None) -> tuple[jax.Array, jax.Array]:

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.shallow import selection
-from shiftax.shallow.classifiers import Classifier, LogisticRegression
+from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
 from shiftax.shallow.contract import Fit, as_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
@@ -36,8 +36,8 @@ def fit(
     """Trains on the source, then `iterations` more times with a growing part of the target.
 
     In round i, each class takes its most confident target rows, up to i / `iterations` of its
-    quota. With `balance` = 1 the quotas are equal and the classes weigh the same, which assumes a
-    balanced target. With 0 the quotas are the predicted counts, and all rows weigh the same.
+    quota. With `balance` = 1 the quotas are equal, which assumes a balanced target. With 0 they
+    are the predicted counts. In training, every class weighs the same.
 
     The `details` of the result hold the last round's `labels` and `weights`.
     """
@@ -55,8 +55,7 @@ def fit(
 
         labels = jnp.concatenate([source_y, previous.target_labels])
         used = jnp.concatenate([jnp.ones(len(source_y), bool), taken]).astype(pooled.dtype)
-        counts = jnp.maximum(jnp.bincount(labels, used, length=num_classes), 1)
-        weights = (used * (jnp.sum(used) / present / counts[labels]) ** balance).astype(used.dtype)
+        weights = class_balanced(labels, used, num_classes)
         trained = classifier.fit(pooled, labels, num_classes=num_classes, weights=weights)
         return Fit((), (), trained, trained.predict(target_x), TrainingSet(labels, weights))
 

@@ -14,7 +14,7 @@ from shiftax.tuning import settings as method_settings
 _ROWS_PER_CALL = 16384
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Recipe:
     """`settings` is complete and checked, as long as it comes from `Recipe.of`."""
 

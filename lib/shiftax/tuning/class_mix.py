@@ -1,0 +1,44 @@
+"""Estimates the target's class shares, and the risk in assuming others."""
+
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+
+# Drift in the features moves the estimate about this far even when the mix is unchanged.
+_TOLERATED_CHANGE = 0.12
+
+
+def shares(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    return np.bincount(labels, minlength=num_classes) / len(labels)
+
+
+def from_means(source_x: np.ndarray, source_y: np.ndarray, target_x: np.ndarray) -> np.ndarray:
+    """The mix of the source's class means that is nearest to the target's mean.
+
+    Distances use the within-class covariance, shrunk halfway to a sphere.
+    """
+    source = source_x.astype(np.float64) - target_x.mean(axis=0)
+    means = np.stack([source[source_y == label].mean(axis=0) for label in np.unique(source_y)])
+    within = source - means[source_y]
+    covariance = within.T @ within / len(within)
+    covariance += (np.trace(covariance) / len(covariance) + 1e-9) * np.eye(len(covariance))
+    gaps = scipy.linalg.solve_triangular(np.linalg.cholesky(covariance), means.T, lower=True)
+    # The gaps are linear in the shares, so a soft constraint on their sum changes only its scale.
+    system = np.vstack([gaps / max(np.abs(gaps).max(), 1e-9), np.ones(len(means))])
+    mix = scipy.optimize.nnls(system, np.eye(len(system))[-1])[0]
+    return mix / mix.sum()
+
+
+def risk_of_same_mix(target_shares: np.ndarray, source_shares: np.ndarray) -> float:
+    """For scaling each domain by itself, which would hide a change in the mix.
+
+    The more classes there are, the less a changed mix moves the mean towards any one of them.
+    """
+    change = np.linalg.norm(target_shares - source_shares)
+    return float(max(change - _TOLERATED_CHANGE, 0) / np.sqrt(len(source_shares)))
+
+
+def risk_of_balance(target_shares: np.ndarray) -> float:
+    """For giving the classes equal parts of the target."""
+    classes = len(target_shares)
+    return float(np.abs(target_shares - 1 / classes).sum() / 2 / np.sqrt(classes))
