@@ -14,7 +14,7 @@ class DenseHead(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, *, training: bool) -> dict[str, jax.Array]:
         activations = {}
-        x = x.reshape(len(x), -1)
+        x = jax.lax.collapse(x, 1)
         for name in ("fc6", "fc7"):
             activations[name] = nn.relu(nn.Dense(self.width, name=name)(x))
             x = nn.Dropout(self.dropout, deterministic=not training)(activations[name])

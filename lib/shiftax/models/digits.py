@@ -1,21 +1,69 @@
 """The small convolutional network of the digit experiments (Deng, Luo and Zhu 2019)."""
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
+
+from shiftax.errors import ShiftaxError
+from shiftax.models import convolutions
+
+_MIN_SIDE = 16
+_NORM_MOMENTUM = 0.9
+_NORM_EPSILON = 1e-5
+
+
+class _Block(nn.Module):
+    """Convolution, batch norm, ReLU and max pooling, on [height, width, channels, n]."""
+
+    channels: int
+    convolve: Callable[[jax.Array, jax.Array], jax.Array]
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, training: bool) -> jax.Array:
+        shape = (5, 5, x.shape[2], self.channels)
+        kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
+        scale = self.param("scale", nn.initializers.ones, (self.channels,))
+        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros_like, bias)
+        running_variance = self.variable("batch_stats", "variance", jnp.ones_like, bias)
+
+        # With the scale's sign moved into the kernel, batch norm and ReLU never fall as their
+        # input rises. So pooling can come first, and leave them a quarter of the values.
+        sign = jnp.where(scale < 0, -1, 1)
+        x = self.convolve(x, kernel * sign)
+        mean, variance = sign * running_mean.value, running_variance.value
+        if training:
+            mean = x.mean(axis=(0, 1)).mean(axis=1)
+            variance = jnp.maximum((x * x).mean(axis=(0, 1)).mean(axis=1) - mean**2, 0)
+            running_mean.value += (1 - _NORM_MOMENTUM) * (sign * mean - running_mean.value)
+            running_variance.value += (1 - _NORM_MOMENTUM) * (variance - running_variance.value)
+        gain = sign * scale * jax.lax.rsqrt(variance + _NORM_EPSILON)
+        offset = bias - gain * mean
+        return nn.relu(gain[:, None] * convolutions.max_pool(x) + offset[:, None])
 
 
 class DigitNetwork(nn.Module):
-    """Two 5 × 5 convolutions, each with batch norm, ReLU and pooling, then fc3 and fc4."""
+    """Two 5 × 5 convolutions, each with batch norm, ReLU and pooling, and two dense layers.
+
+    The layers are conv1 (20 channels), conv2 (50), fc3 (500 units) and fc4 (the logits); the last
+    two are also the named activations. Images are [n, height, width] or have channels last.
+    """
 
     num_classes: int
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> dict[str, jax.Array]:
-        x = images.reshape(*images.shape[:3], -1)
-        for index, channels in ((1, 20), (2, 50)):
-            x = nn.Conv(channels, (5, 5), padding="VALID", use_bias=False, name=f"conv{index}")(x)
-            x = nn.BatchNorm(not training, momentum=0.9, name=f"norm{index}")(x)
-            x = nn.max_pool(nn.relu(x), (2, 2), (2, 2))
-        hidden = nn.relu(nn.Dense(500, name="fc3")(x.reshape(len(x), -1)))
+        sides = images.shape[1:3]
+        if images.ndim not in (3, 4) or min(sides) < _MIN_SIDE:
+            raise ShiftaxError(
+                f"DigitNetwork cannot take rows of shape {images.shape[1:]}. "
+                f"Pass images of at least {_MIN_SIDE} × {_MIN_SIDE}."
+            )
+        x = jax.lax.collapse(images, 3).transpose(1, 2, 3, 0)
+        x = _Block(20, convolutions.convolve_patches, name="conv1")(x, training=training)
+        x = _Block(50, convolutions.convolve_spectra, name="conv2")(x, training=training)
+        hidden = nn.relu(nn.Dense(500, name="fc3")(jax.lax.collapse(x, 0, 3).T))
         logits = nn.Dense(self.num_classes, name="fc4")(hidden)
         return {"fc3": hidden, "fc4": logits, "logits": logits}

@@ -77,7 +77,7 @@ class Network:
         hidden = [value for value in named.values() if value is not named["logits"]]
         named.setdefault("hidden", hidden[-1] if hidden else named["logits"])
         rows = {
-            name: value.reshape(len(x), -1).astype(jnp.float32) for name, value in named.items()
+            name: jax.lax.collapse(value, 1).astype(jnp.float32) for name, value in named.items()
         }
         return rows, state
 

@@ -1,0 +1,109 @@
+"""Convolution as matrix products, and pooling, for small images [height, width, channels, n].
+
+On CPU these are several times faster to differentiate than XLA's own operations, and stay so inside
+`scan` and `vmap`. No reshape merges the batch axis, so it can be split over devices.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Unpadded cross-correlation with a kernel [k, k, inputs, outputs]; best for few inputs."""
+    size = len(kernel)
+    rows, columns = (side - size + 1 for side in x.shape[:2])
+    strips = jnp.concatenate([x[:, j : j + columns] for j in range(size)], axis=2)
+    patches = jnp.concatenate([strips[i : i + rows] for i in range(size)], axis=2)
+    matrix = kernel.reshape(-1, kernel.shape[-1]).T
+    return jnp.broadcast_to(matrix, (rows, columns, *matrix.shape)) @ patches
+
+
+def convolve_spectra(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """The same as a product of Fourier transforms; best for many inputs.
+
+    For 12 × 12 images and a 5 × 5 kernel, a pair of channels takes 289 products instead of 1,600.
+    """
+    for_image, for_kernel, inverse = zip(
+        *(_fourier_matrices(side, len(kernel)) for side in x.shape[:2]), strict=True
+    )
+    spectra = _product(_transform(*for_kernel, kernel.mT), _transform(*for_image, x))
+    return _transform(*inverse, spectra)
+
+
+def _fourier_matrices(side: int, size: int) -> tuple[np.ndarray, ...]:
+    """Real B, G and A such that A((G·kernel) ∘ (B·x)) is the cross-correlation along one axis.
+
+    Each complex product is written as three real ones (Gauss's trick).
+    """
+    terms = []
+    for frequency in range(side // 2 + 1):
+        angles = 2 * np.pi * frequency * np.arange(side) / side
+        cos, sin = np.cos(angles), np.sin(angles)
+        if 2 * frequency % side == 0:
+            terms.append((cos, cos, cos))
+        else:
+            terms.append((cos, cos, 2 * (cos - sin)))
+            terms.append((sin, sin, 2 * (cos + sin)))
+            terms.append((cos + sin, sin - cos, -2 * sin))
+    for_image, for_kernel, inverse = np.array(terms, np.float32).swapaxes(0, 1)
+    return for_image, for_kernel[:, :size], inverse[:, : side - size + 1].T / side
+
+
+# The two backward passes below are the usual ones, written so that no large array is transposed.
+@jax.custom_vjp
+def _transform(vertical: jax.Array, horizontal: jax.Array, x: jax.Array) -> jax.Array:
+    """Applies a constant matrix along each of the first two axes."""
+    x = jnp.tensordot(vertical, x, axes=1)
+    horizontal = jnp.broadcast_to(horizontal, (len(x), *horizontal.shape))
+    return jax.lax.dot_general(horizontal, x, (([2], [1]), ([0], [0])))
+
+
+_transform.defvjp(
+    lambda vertical, horizontal, x: (
+        _transform(vertical, horizontal, x),
+        (vertical.T, horizontal.T),
+    ),
+    lambda transposes, gradient: (None, None, _transform(*transposes, gradient)),
+)
+
+
+@jax.custom_vjp
+def _product(small: jax.Array, large: jax.Array) -> jax.Array:
+    return small @ large
+
+
+def _product_backward(factors: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple:
+    small, large = factors
+    # The barrier stops XLA from folding the transpose into a slower kind of product.
+    return gradient @ large.mT, jax.lax.optimization_barrier(small.mT) @ gradient
+
+
+_product.defvjp(lambda *factors: (_product(*factors), factors), _product_backward)
+
+
+def max_pool(x: jax.Array) -> jax.Array:
+    """The maximum of each 2 × 2 square. An odd last row or column is dropped."""
+    rows, columns = (side // 2 for side in x.shape[:2])
+    return _max_of_squares(x[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2, *x.shape[2:]))
+
+
+def _corners(squares: jax.Array) -> list[jax.Array]:
+    return [squares[:, i, :, j] for i in (0, 1) for j in (0, 1)]
+
+
+@jax.custom_jvp
+def _max_of_squares(squares: jax.Array) -> jax.Array:
+    a, b, c, d = _corners(squares)
+    return jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d))
+
+
+@_max_of_squares.defjvp
+def _max_of_squares_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple:
+    """Follows the first corner that holds the maximum, in one pass over the values."""
+    (squares,), (tangent,) = primals, tangents
+    top = _max_of_squares(squares)
+    a, b, c, _ = _corners(squares)
+    winner = jnp.where(a == top, 0, jnp.where(b == top, 1, jnp.where(c == top, 2, 3)))
+    chosen = winner[:, None, :, None] == np.arange(4).reshape(2, 1, 2, 1, 1)
+    return top, jnp.where(chosen, tangent, 0).sum(axis=(1, 3))

@@ -1,0 +1,44 @@
+import jax
+import numpy as np
+import pytest
+
+from shiftax.deep import Training, inputs
+from shiftax.errors import ShiftaxError
+
+IMAGE = np.arange(30, dtype=np.uint8).reshape(5, 6, 1)
+
+
+def augment(image, **settings):
+    copies = np.repeat(image[None], 200, axis=0)
+    return np.asarray(jax.jit(inputs.for_training)(jax.random.key(0), copies, Training(**settings)))
+
+
+def test_no_scale_and_no_shift_only_bring_bytes_into_the_unit_range():
+    images = augment(IMAGE, augmentation="scale_shift", max_log_scale=0.0, max_shift=0.0)
+    np.testing.assert_allclose(images[0], IMAGE / 255, rtol=1e-6)
+
+
+def test_shifts_and_scales_fill_their_range_on_each_axis_independently():
+    square = np.pad(np.ones((10, 10), np.float32), 9)
+    shifted = augment(square, augmentation="scale_shift", max_log_scale=0.0)
+    offsets = np.array([shifted.sum(axis) @ np.arange(28) / 100 - 13.5 for axis in (1, 2)])
+    scaled = augment(square, augmentation="scale_shift", max_shift=0.0)
+    log_scales = np.log([scaled[:, 14].sum(1) / 10, scaled[:, :, 14].sum(1) / 10])
+    for draws, limit in (offsets, 2), (log_scales, 0.3):
+        np.testing.assert_allclose([draws.min(1), -draws.max(1)], -limit, rtol=0.1)
+        assert abs(np.corrcoef(draws)[0, 1]) < 0.25
+
+
+def test_every_crop_and_flip_occurs_and_nothing_else():
+    crops = np.rint(255 * augment(IMAGE, augmentation="crop_flip", crop_size=4)).astype(np.uint8)
+    windows = [IMAGE[top : top + 4, left : left + 4] for top in range(2) for left in range(3)]
+    expected = {window[:, ::direction].tobytes() for window in windows for direction in (1, -1)}
+    assert {crop.tobytes() for crop in crops} == expected
+
+
+def test_prediction_takes_the_centre():
+    np.testing.assert_allclose(
+        inputs.for_prediction(IMAGE[None], 3)[0], IMAGE[1:4, 1:4] / 255, 1e-6
+    )
+    with pytest.raises(ShiftaxError, match="5 × 6"):
+        inputs.for_prediction(IMAGE[None], 6)
