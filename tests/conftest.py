@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import jax
@@ -32,3 +33,20 @@ def benchmark_data():
 def float64():
     with jax.enable_x64():
         yield
+
+
+@pytest.fixture
+def unused_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(request):
+    """Quick tests spend their time compiling for tiny arrays. Slow tests get the full optimiser."""
+    flag = "jax_disable_most_optimizations"
+    before = jax.config.read(flag)
+    jax.config.update(flag, request.node.get_closest_marker("slow") is None)
+    yield
+    jax.config.update(flag, before)

@@ -6,7 +6,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
+from shiftax import models
 from shiftax.models import alexnet, backbones
+from shiftax.runner import configs, plan
 
 HIDDEN = 32  # in place of 4,096, which would make a file of 240 MB
 TORCHVISION_SHAPES = {
@@ -32,17 +34,23 @@ def tensors():
 
 
 @pytest.fixture(scope="module")
-def network(tensors, tmp_path_factory):
+def weights(tensors, tmp_path_factory):
     path = tmp_path_factory.mktemp("alexnet") / "alexnet.safetensors"
     save_file({name: x.astype(np.float32) for name, x in tensors.items()}, path)
     narrow = alexnet.AlexNet(hidden_size=HIDDEN)
     with pytest.MonkeyPatch.context() as patch:
         entry = dataclasses.replace(backbones._BACKBONES["alexnet"], module=narrow)
         patch.setitem(backbones._BACKBONES, "alexnet", entry)
-        module, variables = backbones.load("alexnet", weights=path)
-    module, variables = alexnet.add_classifier(
-        module, variables, num_classes=5, key=jax.random.key(0)
-    )
+        yield path
+
+
+@pytest.fixture(scope="module")
+def network(weights):
+    module, variables = backbones.load("alexnet", weights=weights)
+    module = module.clone(num_classes=5)
+    random = np.random.default_rng(0)
+    fc8 = {"kernel": random.normal(0, 0.01, (HIDDEN, 5)), "bias": np.zeros(5)}
+    variables = {"params": {**variables["params"], "fc8": fc8}}
     return jax.jit(module.apply, static_argnames="training"), variables
 
 
@@ -91,3 +99,20 @@ def test_dropout_follows_fc6(network):
     )
     np.testing.assert_array_equal(first["fc6"], second["fc6"])
     assert not np.allclose(first["fc7"], second["fc7"])
+
+
+@pytest.mark.slow
+def test_the_papers_recipe_trains_all_but_the_first_three_layers(weights):
+    overrides = {"steps": "2", "batch_size": "2", "methods": "dan_dc"}
+    experiment = plan.read(configs.load("dan_office31_alexnet", overrides))
+    network = models.pretrained("alexnet", num_classes=2, weights=weights)
+    source, target = np.random.default_rng(0).integers(0, 256, (2, 4, 256, 256, 3), np.uint8)
+    recipe = plan.recipe(experiment, plan.runs(experiment)[0])
+    trained = recipe.fit(source, np.arange(4) % 2, target, num_classes=2, seed=0, network=network)
+    unmoved = [
+        name
+        for name, layer in network.pretrained["params"].items()
+        if np.array_equal(layer["kernel"], trained.fitted.params[name]["kernel"])
+    ]
+    assert sorted(unmoved) == ["conv1", "conv2", "conv3"]
+    assert trained.predict_proba(target).shape == (4, 2)

@@ -13,6 +13,8 @@ from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
 from shiftax.files import cache_folder
 
 COMMANDS = ("demo", "list", "run", "fit", "predict", "embed")
+# After each call OpenBLAS's idle threads spin, on the cores that XLA's threads need.
+BLAS_THREADS = max((os.cpu_count() or 1) // 2, 1)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -42,8 +44,7 @@ def prepare_process() -> None:
     """Settings that JAX and SciPy read when they load. The user's own environment wins."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-    # After each call OpenBLAS's idle threads spin, on the cores that XLA's threads need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) // 2, 1)))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
 
 
 def _command(name: str) -> ModuleType:

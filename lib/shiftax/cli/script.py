@@ -12,8 +12,13 @@ def start(study: Callable[[flags.FlagValues], object], *, config: str) -> None:
     """Calls `study` with the parsed flags. `config` is the default of --config."""
     run.define_flags(flags.FLAGS, config=config)
     flags.adopt_module_key_flags(run)
-    flags.FLAGS.set_default("verbosity", logging.WARNING)  # JAX logs a missing TPU as INFO.
+
+    def main(_: list[str]) -> None:
+        if not flags.FLAGS["verbosity"].present:
+            logging.set_verbosity(logging.WARNING)  # JAX logs a missing TPU as INFO.
+        guarded(lambda: study(flags.FLAGS))
+
     app.run(
-        lambda _: guarded(lambda: study(flags.FLAGS)),
+        main,
         flags_parser=lambda argv: app.parse_flags_with_usage(run.gather_arguments(argv)),
     )

@@ -1,7 +1,5 @@
 """AlexNet (Krizhevsky et al. 2012), with the layer sizes of torchvision's version."""
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -59,20 +57,9 @@ class AlexNet(nn.Module):
             activations[name] = x.astype(jnp.float32)
             x = nn.Dropout(0.5, deterministic=not training)(x)
         if self.num_classes is not None:
-            activations["fc8"] = activations["logits"] = _fc8(self.num_classes)(x)
+            fc8 = nn.Dense(self.num_classes, kernel_init=nn.initializers.normal(0.01), name="fc8")
+            activations["fc8"] = activations["logits"] = fc8(x)
         return activations
-
-
-def _fc8(num_classes: int) -> nn.Dense:
-    return nn.Dense(num_classes, kernel_init=nn.initializers.normal(0.01), name="fc8")
-
-
-def add_classifier(
-    module: nn.Module, variables: dict[str, Any], *, num_classes: int, key: jax.Array
-) -> tuple[nn.Module, dict[str, Any]]:
-    """Puts a new, randomly drawn fc8 on a pretrained AlexNet."""
-    fc8 = _fc8(num_classes).init(key, variables["params"]["fc7"]["bias"])["params"]
-    return module.clone(num_classes=num_classes), {"params": {**variables["params"], "fc8": fc8}}
 
 
 def checkpoint_name(layer: str) -> str:

@@ -69,8 +69,7 @@ def load(
 ) -> tuple[nn.Module, dict[str, Any]]:
     """Gives a pretrained network, to call as `module.apply(variables, images, training=False)`.
 
-    Images are [n, height, width, 3], with RGB values in [0, 1]. AlexNet ends at fc7 until
-    `alexnet.add_classifier` gives it an fc8.
+    Images are [n, height, width, 3], with RGB values in [0, 1]. AlexNet ends at fc7.
 
     Args:
         name: one of `NAMES`.

@@ -24,7 +24,7 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(draft, dpi=110)
 
 
-def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
@@ -43,7 +43,7 @@ def adapted_view(transform: Callable[..., np.ndarray], source_x: Any, target_x: 
 
 def domains(views: Mapping[str, View], *, columns: int = 2) -> Figure:
     """A panel for each titled view: both domains on their first two principal components."""
-    figure, all_axes = panels(len(views), columns)
+    figure, all_axes = _panels(len(views), columns)
     for axes, (title, view) in zip(all_axes, views.items(), strict=True):
         # The zero column gives data of one feature a second component.
         pooled = np.pad(np.concatenate(view).astype(np.float64), ((0, 0), (0, 1)))
@@ -57,33 +57,33 @@ def domains(views: Mapping[str, View], *, columns: int = 2) -> Figure:
     return figure
 
 
-def _by_task(results: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    groups = list(results.groupby(["task", "method"], sort=False))
-    figure, all_axes = panels(len(groups))
-    for axes, ((task, method), _) in zip(all_axes, groups, strict=True):
-        axes.set_title(f"{task}, {method}", parse_math=False)
+def _facets(results: pd.DataFrame, by: list[str]) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    groups = list(results.groupby(by, sort=False))
+    figure, all_axes = _panels(len(groups))
+    for axes, (names, _) in zip(all_axes, groups, strict=True):
+        axes.set_title(", ".join(names), parse_math=False)
     return figure, [(axes, rows) for axes, (_, rows) in zip(all_axes, groups, strict=True)]
 
 
-def curves(results: pd.DataFrame, setting: str, *, lines: str | None = None) -> Figure:
+def curves(results: pd.DataFrame, setting: str, *, lines: str = "method") -> Figure:
     """Accuracy against a setting, with a line for each value of the column `lines`."""
-    figure, drawn = _by_task(results.dropna(subset=setting))
+    by = ["task"] if lines == "method" else ["task", "method"]
+    figure, drawn = _facets(results.dropna(subset=setting), by)
     for axes, rows in drawn:
-        for value, line in rows.groupby(lines) if lines else [(None, rows)]:
+        for value, line in rows.groupby(lines, dropna=False):
             means = line.groupby(setting).accuracy.mean()
-            axes.plot(means.index, means, marker="o", markersize=3, label=f"{lines} = {value}")
+            axes.plot(means.index, means, marker="o", markersize=3, label=str(value))
         values = rows[setting]
         if pd.api.types.is_float_dtype(values) and 0 < 30 * values.min() < values.max():
             axes.set_xscale("log")
         axes.set(xlabel=setting, ylabel="accuracy (%)")
-    if lines:
-        drawn[0][0].legend(fontsize="small")
+    drawn[0][0].legend(title=lines, fontsize="small")
     return figure
 
 
 def heat_map(results: pd.DataFrame, settings: Sequence[str]) -> Figure:
     """Accuracy over two settings, as the mean over all else. A diverged cell stays blank."""
-    figure, drawn = _by_task(results.dropna(subset=list(settings), how="all"))
+    figure, drawn = _facets(results.dropna(subset=list(settings), how="all"), ["task", "method"])
     for axes, rows in drawn:
         cells = rows.groupby(list(settings), dropna=False).accuracy.mean().unstack()
         figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto"), label="accuracy (%)")

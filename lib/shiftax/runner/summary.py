@@ -18,7 +18,7 @@ def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None
     tables.show_sweep(results, swept)
     is_plane = len(swept) == 2 and not experiment.draws
     for name, other in zip(swept, reversed(swept), strict=True):
-        figure = plots.curves(results, name, lines=other if is_plane else None)
+        figure = plots.curves(results, name, lines=other if is_plane else "method")
         plots.save(figure, folder / f"accuracy_by_{name}.png")
     if is_plane:
         plots.save(plots.heat_map(results, swept), folder / "heat_map.png")

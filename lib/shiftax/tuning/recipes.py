@@ -23,7 +23,7 @@ class Recipe:
     settings: Mapping[str, Any]
 
     @staticmethod
-    def of(method: methods.Method, steps: Any = None, **given: Any) -> "Recipe":
+    def of(method: methods.Method, steps: Any = None, /, **given: Any) -> "Recipe":
         steps = method.preprocessing if steps is None else method_settings.as_tuple(steps)
         for step in steps:
             check_choice("A preprocessing step", step, preprocessing.STEPS)

@@ -37,8 +37,14 @@ def complete(method: methods.Method, given: Mapping[str, Any]) -> dict[str, Any]
     return settings
 
 
+def _is_named_factor(pair: Any) -> bool:
+    return isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], numbers.Real)
+
+
 def _typed(name: str, value: Any, default: Any) -> Any:
     value = value.item() if getattr(value, "shape", None) == () else value
+    if name == "layer_rates" and not all(map(_is_named_factor, as_tuple(value))):
+        raise ShiftaxError(f"{name} must be pairs of a layer and a factor, as in {{'fc8': 10}}.")
     if isinstance(default, tuple):
         return as_tuple(value)
     if isinstance(default, str | bool):

@@ -1,0 +1,78 @@
+"""Sweeps beside the loops that they replace, and the time that `auto` takes.
+
+python experiments/benchmark_tuning.py --measure=jda_sweep
+python experiments/benchmark_tuning.py --measure=deep_sweep
+python experiments/benchmark_tuning.py --measure=auto [--rows=20000]  # cold, one size a process
+"""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from absl import app, flags, logging
+from threadpoolctl import threadpool_limits
+
+import shiftax
+from shiftax import methods, preprocessing, tuning
+from shiftax.cli.main import BLAS_THREADS
+from shiftax.data.benchmarks import load_domain
+from timing import peak_gigabytes, seconds, shifted_classes
+
+MEASURE = flags.DEFINE_enum("measure", "jda_sweep", ["jda_sweep", "deep_sweep", "auto"], "What.")
+ROWS = flags.DEFINE_integer("rows", 2000, "For auto: the rows of each domain.")
+DATA_DIR = flags.DEFINE_string("data_dir", None, "The benchmarks' folder.")
+
+
+def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> None:
+    """Both sides fit each member on SURF caltech->amazon, and give the target's labels."""
+    method = methods.get(name)
+    data_dir = Path(DATA_DIR.value) if DATA_DIR.value else None
+    caltech, amazon = (load_domain("surf", one, data_dir=data_dir) for one in ("caltech", "amazon"))
+    _, source, target = preprocessing.fit(method.preprocessing, caltech.x, amazon.x)
+    data = jax.device_put((source, caltech.y, target))
+
+    def swept() -> list:
+        outcomes = tuning.sweep(name, *data, num_classes=10, members=members, **shared)
+        return [outcome.probabilities.argmax(axis=1) for outcome in outcomes]
+
+    def single(member: dict) -> np.ndarray:
+        fitted = method.fit(
+            *data, num_classes=10, seed=0, **{**method.defaults, **shared, **member}
+        )
+        return np.argmax(np.asarray(method.predict_proba(fitted, data[2])), axis=1)
+
+    def looped() -> list:
+        return [single(member) for member in members]
+
+    same = np.mean(np.equal(swept(), looped()))
+    sweep_time, loop_time = (seconds(work, repeats=repeats) for work in (swept, looped))
+    print(
+        f"{len(members)} members, warm: sweep {sweep_time:.2f} s, loop {loop_time:.2f} s, "
+        f"ratio {sweep_time / loop_time:.2f}; {same:.1%} the same labels"
+    )
+
+
+def measure_auto() -> None:
+    source, labels, target = shifted_classes(ROWS.value, 800)
+    counts = [np.round(np.exp(x)) for x in (source, target)]  # so that square roots are tried
+    elapsed = seconds(lambda: shiftax.adapt(counts[0], labels, counts[1]))
+    print(f"{ROWS.value:,} rows a domain, cold: {elapsed:.1f} s, {peak_gigabytes():.2f} GB")
+
+
+def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
+    print("Device:", jax.devices()[0].device_kind)
+    with threadpool_limits(BLAS_THREADS, "blas"):
+        if MEASURE.value == "jda_sweep":
+            members = tuning.grid(regularization=np.geomspace(0.01, 10, 16).tolist())
+            compare("jda", members, repeats=3, dim=100)
+        elif MEASURE.value == "deep_sweep":
+            members = tuning.grid(mmd_weight=[0.1, 0.4, 1.0, 2.0], confusion_weight=[0.01, 0.1])
+            compare("dan_dc", members, repeats=1, steps=200)
+        else:
+            measure_auto()
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,37 @@
+"""What the benchmarks share: timing a call, peak memory, and generated data."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+
+def seconds(work: Callable[[], object], *, repeats: int = 1) -> float:
+    """The median wall time of a call, until its arrays are ready."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        jax.block_until_ready(work())
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def shifted_classes(rows: int, features: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Source rows, their labels and target rows: ten overlapping classes, and a drift in each."""
+    random = np.random.default_rng(0)
+    labels = np.arange(rows, dtype=np.int32) % 10
+    centres, drifts = random.normal(0, 2 / features**0.5, (2, 10, features)).astype(np.float32)
+    source, target = random.standard_normal((2, rows, features), np.float32)
+    source += centres[labels]
+    target += (centres + drifts / 2)[labels]
+    return source, labels, target

@@ -1,0 +1,72 @@
+import pytest
+
+from shiftax import ShiftaxError
+from shiftax.runner import configs, plan
+
+
+def runs(name, **overrides):
+    experiment = plan.read(configs.load(name, overrides))
+    return {run: plan.recipe(experiment, run) for run in plan.runs(experiment)}
+
+
+@pytest.mark.parametrize("name", configs.bundled())
+def test_every_bundled_config_is_sound_and_gives_its_command(name):
+    assert runs(name)
+    assert f"shiftax run --config={name}" in configs.bundled()[name].read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "caltech->amazon,dslr->webcam",
+        "('caltech->amazon', 'dslr->webcam')",
+        "[caltech->amazon, dslr->webcam]",
+    ],
+)
+def test_tasks_and_methods_narrow_a_run(tasks):
+    narrowed = runs("jda_surf", tasks=tasks, methods="jda")
+    assert [run[1:3] for run in narrowed] == [("caltech->amazon", "jda"), ("dslr->webcam", "jda")]
+
+
+def test_a_task_wins_over_its_row_and_a_row_over_the_config():
+    planned = runs("dan_office31", seeds="0", mmd_weight="7")
+    weights = {run[1:3]: recipe.settings.get("mmd_weight") for run, recipe in planned.items()}
+    assert weights["dslr->amazon", "dan"] == 7
+    assert weights["amazon->dslr", "dan_dc_oracle"] == 1
+    assert weights["dslr->amazon", "dan_dc_oracle"] == 0.1
+    assert all(recipe.method.is_deep for recipe in planned.values())
+
+
+def test_a_baseline_runs_once_beside_a_sweep():
+    overrides = {"tasks": "usps->mnist", "methods": "source_only,jda", "draws": "5"}
+    planned = runs("jda_digits", **overrides, **{"sweep.regularization": "0.01,1"})
+    assert [run.method for run in planned] == ["source_only"] + 5 * ["jda"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"taks": "a"}, "Did you mean 'tasks'"),
+        ({"tasks": "caltech->amazn"}, "Did you mean 'caltech->amazon'"),
+        ({"tasks": "caltech-"}, "Put it in quotes"),
+        ({"methods": "jad"}, "Did you mean 'jda'"),
+        ({"methods": ""}, "config.methods is empty"),
+        ({"seeds": "-1"}, "whole numbers"),
+        ({"rows.jda.dimm": "3"}, "Did you mean 'dim'"),
+        ({"rows.jad.dim": "3"}, "Did you mean 'jda'"),
+        ({"rows.jda": "3"}, "must hold settings"),
+        ({"dim.x": "3"}, "not a section"),
+        ({"sweep.lambda": "1,2"}, "config.sweep cannot be 'lambda'"),
+        ({"sweep": "1,2"}, "config.sweep cannot be"),
+        ({"preprocessing": "whiten"}, "step cannot be 'whiten'"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(overrides, message):
+    with pytest.raises(ShiftaxError, match=message):
+        runs("jda_surf", **overrides)
+
+
+def test_a_config_file_that_fails_is_named(tmp_path):
+    (tmp_path / "mine.py").write_text("config = {}")
+    with pytest.raises(ShiftaxError, match="must define get_config"):
+        configs.load(str(tmp_path / "mine.py"))
