@@ -29,6 +29,15 @@ def test_shifts_and_scales_fill_their_range_on_each_axis_independently():
         assert abs(np.corrcoef(draws)[0, 1]) < 0.25
 
 
+def test_a_slant_leans_an_upright_stroke_about_the_centre():
+    stroke = np.pad(np.ones((11, 1), np.float32), ((0, 0), (5, 5)))
+    settings = {"max_log_scale": 0.0, "max_shift": 0.0, "max_slant": 0.4}
+    offsets = augment(stroke, augmentation="scale_shift", **settings) @ np.arange(-5, 6)
+    slants = offsets[:, -1] / 5
+    np.testing.assert_allclose(offsets, np.outer(slants, np.arange(-5, 6)), atol=1e-5)
+    np.testing.assert_allclose([slants.min(), slants.max()], [-0.4, 0.4], rtol=0.1)
+
+
 def test_every_crop_and_flip_occurs_and_nothing_else():
     crops = np.rint(255 * augment(IMAGE, augmentation="crop_flip", crop_size=4)).astype(np.uint8)
     windows = [IMAGE[top : top + 4, left : left + 4] for top in range(2) for left in range(3)]

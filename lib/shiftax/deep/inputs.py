@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.deep.training import Training
 from shiftax.errors import ShiftaxError
@@ -19,7 +18,7 @@ def for_training(key: jax.Array, x: jax.Array, training: Training) -> jax.Array:
         )
     if training.augmentation == "crop_flip":
         return _scale(_crop_and_flip(key, x, training.crop_size))
-    return _scale_and_shift(key, _scale(x), training.max_log_scale, training.max_shift)
+    return _scale_and_shift(key, _scale(x), training)
 
 
 def for_prediction(x: jax.Array, crop_size: int | None) -> jax.Array:
@@ -57,16 +56,25 @@ def _crop_and_flip(key: jax.Array, images: jax.Array, size: int) -> jax.Array:
     return jax.vmap(crop)(images, jax.random.randint(key, (len(images), 3), 0, limits))
 
 
-def _scale_and_shift(
-    key: jax.Array, images: jax.Array, max_log_scale: ArrayLike, max_shift: ArrayLike
-) -> jax.Array:
-    """Bilinear resampling with zeros outside, as a matrix on each axis: faster than a gather."""
-    draws = jax.random.uniform(key, (2, 2, len(images), 1), jnp.float32, -1, 1)
+def _scale_and_shift(key: jax.Array, images: jax.Array, training: Training) -> jax.Array:
+    """Bilinear resampling with zeros outside, one axis at a time."""
+    count, height, width = images.shape[:3]
+    draws = jax.random.uniform(key, (5, count, 1, 1), jnp.float32, -1, 1)
+    shifts, scales = training.max_shift * draws[:2], jnp.exp(training.max_log_scale * draws[2:4])
+    ys, xs = (jnp.arange(size, dtype=jnp.float32) - (size - 1) / 2 for size in (height, width))
 
-    def resampling(size: int, draw: jax.Array) -> jax.Array:
-        pixels = jnp.arange(size, dtype=jnp.float32) - (size - 1) / 2
-        read_at = (pixels - max_shift * draw[0]) * jnp.exp(max_log_scale * draw[1])
-        return jnp.maximum(1 - jnp.abs(read_at[:, :, None] - pixels), 0)
+    def nearness(offsets: jax.Array) -> jax.Array:
+        return jnp.maximum(1 - jnp.abs(offsets), 0)
 
-    images = jnp.einsum("nih,nhw...->niw...", resampling(images.shape[1], draws[0]), images)
-    return jnp.einsum("njw,niw...->nij...", resampling(images.shape[2], draws[1]), images)
+    read_y = (ys[:, None] - shifts[0]) * scales[0]
+    rows = jnp.einsum("nih,nhwc->nciw", nearness(read_y - ys), jax.lax.collapse(images, 3))
+    # A slant moves each row sideways by an amount of its own.
+    read_x = (xs - shifts[1] + training.max_slant * draws[4] * ys[:, None]) * scales[1] - xs[0]
+    left = jnp.floor(read_x)[:, None]
+    pixels = sum(
+        nearness(read_x[:, None] - column)
+        * ((column >= 0) & (column < width))
+        * jnp.take_along_axis(rows, column.astype(jnp.int32), axis=3, mode="clip")
+        for column in (left, left + 1)
+    )
+    return jnp.moveaxis(pixels, 1, 3).reshape(images.shape)

@@ -1,6 +1,7 @@
 """The deep methods. Each turns the named activations of both domains into weighted loss terms."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
@@ -130,8 +131,9 @@ class DanWithConfusion(Dan):
         features = jnp.concatenate([source, target])
         domains = (jnp.arange(len(features)) >= len(source)).astype(jnp.int32)
         # One loss trains only the classifier, and the other only the features.
-        for_classifier = nn.Dense(2).apply(heads["classifier"], jax.lax.stop_gradient(features))
-        for_features = nn.Dense(2).apply(jax.lax.stop_gradient(heads["classifier"]), features)
+        classify: Callable = nn.Dense(2).apply
+        for_classifier = classify(heads["classifier"], jax.lax.stop_gradient(features))
+        for_features = classify(jax.lax.stop_gradient(heads["classifier"]), features)
         ramp = schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
         return super().terms(heads, batch) | {
             "domain": Term(
@@ -177,7 +179,8 @@ class RevGrad(Objective):
         features = losses.reverse_gradient(
             jnp.concatenate(batch.layer(self.adversarial_layer)), scale
         )
-        logits = _Discriminator(self.discriminator_width).apply(heads["discriminator"], features)
+        discriminate: Callable = _Discriminator(self.discriminator_width).apply
+        logits = discriminate(heads["discriminator"], features)
         loss = self._adversarial_loss(*jnp.split(logits, 2), batch=batch)
         return super().terms(heads, batch) | {"adversarial": Term(1.0, loss)}
 

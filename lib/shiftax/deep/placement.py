@@ -44,5 +44,8 @@ def read_rows(x: Any, rows: np.ndarray, sharding: NamedSharding | None) -> jax.A
     """`x[rows]` on the devices. A host reads only the rows of its own devices."""
     if sharding is None:
         return jax.device_put(x[rows])
-    shape = (len(rows), *x.shape[1:])
-    return jax.make_array_from_callback(shape, sharding, lambda index: x[rows[index[0]]])
+
+    def read_share(index: Any) -> np.ndarray:
+        return x[rows[index[0]]]
+
+    return jax.make_array_from_callback((len(rows), *x.shape[1:]), sharding, read_share)

@@ -31,6 +31,7 @@ class Training:
         augmentation: for images: "none", "scale_shift" or "crop_flip".
         max_log_scale: "scale_shift" scales each axis by up to exp(±max_log_scale).
         max_shift: "scale_shift" moves each axis by up to this many pixels.
+        max_slant: "scale_shift" shears by up to this many pixels sideways for each pixel down.
         crop_size: side of the squares of "crop_flip". Prediction takes the central one.
     """
 
@@ -46,6 +47,7 @@ class Training:
     augmentation: str = static(default="none")
     max_log_scale: float = 0.3
     max_shift: float = 2.0
+    max_slant: float = 0.0
     crop_size: int = static(default=224)
 
     def __post_init__(self) -> None:

@@ -113,7 +113,10 @@ def from_nnx(module: Any) -> Network:
     """Wraps an NNX module, called as in `from_linen`. Training starts from a copy of its values."""
     from flax import nnx
 
-    graph, params, streams, state = nnx.split(module, nnx.Param, nnx.RngState, ...)
+    def split(model: nnx.Module) -> Any:
+        return nnx.split(model, nnx.Param, nnx.RngState, ...)
+
+    graph, params, streams, state = split(module)
     variables = {"params": nnx.to_pure_dict(params), "state": nnx.to_pure_dict(state)}
     shapes = jax.eval_shape(lambda tree: tree, variables)
     stream_leaves, stream_structure = jax.tree.flatten(nnx.to_pure_dict(streams))
@@ -122,15 +125,18 @@ def from_nnx(module: Any) -> Network:
         return jax.tree.map(jnp.zeros_like, shapes)
 
     def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
-        reseeded = stream_structure.unflatten(
-            jax.random.split(jax.random.fold_in(key, index), leaf.shape)
-            if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-            else jnp.zeros_like(leaf)
-            for index, leaf in enumerate(stream_leaves)
+        reseeded = jax.tree.unflatten(
+            stream_structure,
+            [
+                jax.random.split(jax.random.fold_in(key, index), leaf.shape)
+                if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+                else jnp.zeros_like(leaf)
+                for index, leaf in enumerate(stream_leaves)
+            ],
         )
         model = nnx.merge(graph, *variables.values(), reseeded, copy=True)
         output = model(x, training=training)
-        *_, new_state = nnx.split(model, nnx.Param, nnx.RngState, ...)
+        *_, new_state = split(model)
         return output, {"state": nnx.to_pure_dict(new_state)} if new_state else {}
 
     return Network(init, apply, variables)

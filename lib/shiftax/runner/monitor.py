@@ -127,4 +127,5 @@ class TrainingMonitor(Monitor):
         with self._manager() as manager:
             if manager.latest_step() is None:
                 return state
-            return jax.tree.structure(state).unflatten(manager.restore(manager.latest_step()))
+            leaves = manager.restore(manager.latest_step())
+        return jax.tree.unflatten(jax.tree.structure(state), leaves)
