@@ -15,7 +15,6 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.shallow.score import Selection
 from shiftax.tuning import auto
 from shiftax.tuning.recipes import Recipe, Vote
-from shiftax.tuning.settings import complete
 
 
 def adapt(
@@ -77,11 +76,7 @@ class Plan:
         chosen, given = methods.get(method), dict(settings)
         is_external = not chosen.is_deep and hasattr(given.get("classifier"), "fit")
         estimator = given.pop("classifier") if is_external else None
-        # Not as keywords, since a user's `steps` or `method` would clash with a parameter.
-        recipe = Recipe(
-            chosen, Recipe.of(chosen, preprocessing).preprocessing, complete(chosen, given)
-        )
-        return Plan(method, seed, recipe, estimator)
+        return Plan(method, seed, Recipe.of(chosen, preprocessing, **given), estimator)
 
     def fit(
         self,

@@ -63,13 +63,13 @@ class Change(NamedTuple):
 
     @property
     def outlook(self) -> str:
-        """Only hints that agree give a direction."""
+        """The reverse check gives the direction, unless the neighbours point the other way."""
         if self.share < _NOTICEABLE:
             return "same"
-        gains = np.subtract(self.after, self.before)
-        if (gains > _NOTICEABLE).all():
-            return "better"
-        return "worse" if (gains < -_NOTICEABLE).all() else "unclear"
+        neighbours, reverse = np.subtract(self.after, self.before)
+        if abs(reverse) < 2 * _NOTICEABLE or neighbours * np.sign(reverse) < -_NOTICEABLE:
+            return "unclear"
+        return "better" if reverse > 0 else "worse"
 
 
 class Accuracy(NamedTuple):

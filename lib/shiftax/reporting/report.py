@@ -18,9 +18,9 @@ _MISTAKES_LISTED = 15
 _FEW_ROWS = 30
 _OUTLOOKS = {
     "same": "Too little changed to matter.",
-    "better": "Adapting has probably helped: both label-free hints rose.",
-    "worse": "Adapting may have hurt: both label-free hints fell.",
-    "unclear": "The label-free hints do not say whether adapting helped.",
+    "better": "Label-free hints suggest that adapting helped.",
+    "worse": "Label-free hints suggest that adapting hurt.",
+    "unclear": "Label-free hints do not say whether adapting helped.",
 }
 
 

@@ -1,0 +1,102 @@
+import decimal
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import shiftax
+from shiftax import ShiftaxError
+from shiftax.api import storage
+from table_files import TOY_X
+
+# Written in format 1, with what each gave then. Add to them, but never write them again.
+SAVED = sorted(path.parent for path in Path(__file__).parent.glob("saved_models/*/model.json"))
+
+
+def toy(labels=(3, 3, 7, 7)):
+    return shiftax.adapt(TOY_X, labels, TOY_X + 0.05, method="source_only")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(SAVED[0], tmp_path / "model")
+
+
+@pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.name)
+def test_a_model_of_format_1_predicts_as_it_did(saved):
+    model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
+    rows = expected["rows"]
+    assert repr(model.predict(rows).tolist()) == expected["predictions"]
+    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-5)
+    for domain in ("source", "target"):
+        np.testing.assert_allclose(
+            model.transform(rows, domain=domain), expected[domain], atol=1e-5
+        )
+
+
+def test_the_saved_models_cover_every_part_of_the_format():
+    text = "".join((saved / "model.json").read_text() for saved in SAVED)
+    kinds = set(re.findall(r'\{\s*"(\w+)":', text))
+    assert {*storage._PARTS, "array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
+
+
+@pytest.mark.slow
+def test_a_new_process_gets_the_same_predictions(tmp_path):
+    model = toy(np.array([3, 3, 7, 7], np.int16))
+    model.save(tmp_path)
+    both = "(model.predict([[1, 0], [0, 1]]), model.predict_proba([[1, 0.4]]).tolist())"
+    script = f"import shiftax, sys; model = shiftax.load(sys.argv[1]); print({both})"
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert printed.strip() == str(eval(both)) and "[3, 7], dtype=int16" in printed
+
+
+def test_saving_replaces_the_model_and_nothing_else(folder):
+    toy().save(folder)
+    assert shiftax.load(folder).classes.tolist() == [3, 7]
+    assert len(list(folder.glob("arrays-*"))) == 1 and (folder / "expected.json").exists()
+
+
+def test_a_model_that_cannot_be_saved_leaves_the_earlier_one(folder):
+    earlier = shiftax.load(folder).classes.tolist()
+    with pytest.raises(ShiftaxError, match="is a Decimal, which cannot be saved"):
+        toy([decimal.Decimal(n) for n in "1122"]).save(folder)
+    assert shiftax.load(folder).classes.tolist() == earlier
+    with pytest.raises(ShiftaxError, match="Cannot save"):
+        toy().save(folder / "model.json")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("model.json", lambda data: data[: len(data) // 2]),
+        ("model.json", lambda data: b"[]"),
+        ("model.json", lambda data: b"{}"),
+        ("model.json", lambda data: b"\xff\xfe\x00"),
+        ("model.json", lambda data: data.replace(b'"array": "1"', b'"array": "2"')),
+        ("model.json", lambda data: data.replace(b"arrays-", b"absent-")),
+        ("*.npz", lambda data: data[:-9]),
+        ("*.npz", lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:]),
+    ],
+)
+def test_damage_is_noticed(folder, pattern, damage):
+    (path,) = folder.glob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ShiftaxError, match="is damaged"):
+        shiftax.load(folder)
+
+
+def test_changed_line_endings_are_no_damage(folder):
+    path = folder / "model.json"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert shiftax.load(folder).ranking == shiftax.load(SAVED[0]).ranking
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    (folder / "model.json").write_text(json.dumps({"format_version": storage.FORMAT_VERSION + 1}))
+    with pytest.raises(ShiftaxError, match=r"newer .* Upgrade shiftax"):
+        shiftax.load(folder)
