@@ -27,8 +27,9 @@ def _write_tables(folder: Path, rows: int, features: int) -> None:
     random = np.random.default_rng(0)
     means = random.normal(0, 0.5, (_CLASSES, features))
     drift = random.lognormal(0, 0.3, features), random.normal(0, 1, features)
+    no_drift = np.ones(features), np.zeros(features)
     header = ",".join([*(f"x{column}" for column in range(features)), "label"])
-    for name, (gain, offset) in {"source": (1, 0), "target": drift}.items():
+    for name, (gain, offset) in (("source", no_drift), ("target", drift)):
         labels = random.integers(_CLASSES, size=rows)
         x = (means[labels] + random.normal(size=(rows, features))) * gain + offset
         table = np.column_stack([x, labels])

@@ -170,3 +170,9 @@ def test_labels_stay_text():
     assert fit(source=source, target=source)["prediction"] == expected == predict()["prediction"]
     assert "<script" not in Path("out/report.html").read_text(encoding="utf-8")
     assert labels[2] in report_text()
+
+
+def test_the_smallest_target_gets_a_report():
+    source = "x,label\n1,a\n1,a\n0,b\n0,b\n"
+    assert fit("--method=source_only", source=source, target="x\n1\n")["prediction"] == ["a"]
+    assert "The rows are too few to rule one out" in report_text()

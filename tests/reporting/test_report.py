@@ -54,3 +54,8 @@ def test_a_hint_is_never_called_accuracy():
 def test_a_measurement_takes_the_place_of_the_hints():
     text = " ".join(report.as_text(facts()).split())
     assert "corrected 0 labelled rows and spoiled 2" in text and "helped" not in text
+
+
+def test_a_shift_that_the_joint_test_misses_is_explained():
+    missed = dataclasses.replace(facts(), shift=facts().shift._replace(p_value=0.5))
+    assert "all together misses it: p = 0.5." in " ".join(report.as_text(missed).split())

@@ -40,7 +40,7 @@ def paths(flag_values: flags.FlagValues, *names: str) -> list[Path]:
     """The values of flags that must be given."""
     if missing := [f"--{name}=PATH" for name in names if not flag_values[name].value]:
         raise ShiftaxError(f"Give {' and '.join(missing)}. --help describes the flags.")
-    return [Path(flag_values[name].value).expanduser() for name in names]
+    return [Path(getattr(flag_values, name)).expanduser() for name in names]
 
 
 def utf8_output() -> TextIO:

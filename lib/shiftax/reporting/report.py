@@ -102,6 +102,9 @@ def _shift(report: Report) -> Answer:
     if shift.furthest:
         name = report.columns[shift.furthest[0].column][:40]
         features = f"{shift.shifted:,} of {len(report.columns):,} features moved, {name!r} most."
+    if shift.p_value > findings.LEVEL:
+        detail = f"{features} The two-sample test of all together misses it: p = {shift.p_value}."
+        return Answer("Shift", "Some features differ", detail)
     return Answer("Shift", "The domains differ", f"{test} {features}")
 
 
@@ -151,7 +154,7 @@ def _picture(report: Report) -> str:
 
 def _mistakes(confusion: np.ndarray) -> list[tuple[int, int]]:
     """The commonest pairs of a true class and a different predicted one."""
-    wrong = confusion * (1 - np.eye(*confusion.shape, dtype=int))
+    wrong = np.triu(confusion, 1) + np.tril(confusion, -1)
     cells = np.argsort(-wrong, axis=None, kind="stable")[:_MISTAKES_LISTED]
     return [divmod(int(cell), wrong.shape[1]) for cell in cells if wrong.flat[cell]]
 
