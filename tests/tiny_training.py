@@ -22,7 +22,7 @@ _random = np.random.default_rng(0)
 SOURCE_Y = np.repeat(np.arange(CLASSES), 20)  # sorted by class, as folders of images are
 TARGET_Y = np.repeat(np.arange(CLASSES), 4)  # fewer rows than a batch
 SOURCE_X = np.float32(3 * np.eye(5)[SOURCE_Y] + 0.3 * _random.normal(size=(60, 5)))
-TARGET_X = np.float32(3 * np.eye(5)[TARGET_Y] + 0.3 * _random.normal(size=(12, 5)) + 10)
+TARGET_X = np.float32(3 * np.eye(5)[TARGET_Y] + 0.3 * _random.normal(size=(12, 5)) + 4)
 
 
 class Tiny(nn.Module):
@@ -30,7 +30,9 @@ class Tiny(nn.Module):
     def __call__(self, x, *, training):
         uniform = nn.initializers.lecun_uniform()  # compiles faster than a truncated normal
         fc6 = nn.Dense(8, kernel_init=uniform, name="fc6")(x)
-        fc7 = nn.relu(nn.BatchNorm(not training, momentum=0.5, name="norm")(fc6))
+        fc7 = nn.relu(
+            nn.BatchNorm(not training, momentum=0.5, use_fast_variance=False, name="norm")(fc6)
+        )
         x = nn.Dropout(0.1, deterministic=not training)(fc7)
         logits = nn.Dense(CLASSES, kernel_init=uniform, name="fc8")(x)
         return {"fc6": fc6, "fc7": fc7, "fc8": logits, "logits": logits}
