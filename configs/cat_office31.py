@@ -7,11 +7,18 @@ docs/results.md gives the time that it takes.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
-
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("dan_office31"))
+    config = ConfigDict()
+    config.suites = ("office31",)
     config.methods = ("source_only", "jda", "cat", "rrevgrad_cat")
+    config.seeds = (0, 1, 2)
+    config.backbone = "resnet50"
+    config.network = "dense"
+    config.preprocessing = ("network_length",)
+    config.steps = 600
+    config.learning_rate = 0.05
+    config.cluster_weight = 0.3
+    config.margin = 10.0
     config.rows = {"jda": {"dim": 100}}
     return config

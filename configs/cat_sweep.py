@@ -16,8 +16,8 @@ def get_config() -> ConfigDict:
     config.methods = ("source_only", "rrevgrad_cat")
     config.seeds = (0,)
     config.sweep = {
-        "cluster_weight": (0.3, 1.0, 3.0),
-        "margin": (1.0, 3.0, 10.0),
+        "cluster_weight": (0.1, 0.3, 1.0),
+        "margin": (3.0, 10.0, 30.0),
         "threshold": (0.5, 0.9),
     }
     return config

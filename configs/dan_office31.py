@@ -18,7 +18,10 @@ def get_config() -> ConfigDict:
     config.backbone = "resnet50"
     config.network = "dense"
     config.preprocessing = ("network_length",)
-    config.steps = 1500
+    config.steps = 600
+    config.learning_rate = 0.03
+    config.weight_decay = 0.005
+    config.confusion_weight = 0.5
     config.rows = {
         "dan_dc_fc6": {"method": "dan_dc", "confusion_layer": "fc6"},
         # The paper picked these weights for each source with target labels.

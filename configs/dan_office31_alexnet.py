@@ -30,6 +30,8 @@ def get_config() -> ConfigDict:
     config.steps = 10_000
     config.batch_size = 64
     config.learning_rate = 0.001
+    config.weight_decay = 0.0005
+    config.confusion_weight = 0.1
     config.decay_rate = 0.001 * config.steps  # The code's (1 + 0.001·step)^−0.75.
     config.layer_rates = (("fc8", 10.0),)
     config.frozen = ("conv1", "conv2", "conv3")

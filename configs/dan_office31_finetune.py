@@ -18,6 +18,8 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.steps = 5000
     config.batch_size = 32
+    config.learning_rate = 0.01
+    config.weight_decay = 0.0005
     config.augmentation = "crop_flip"
     config.layer_rates = (("backbone", 0.1),)
     return config

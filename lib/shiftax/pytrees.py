@@ -5,6 +5,8 @@ from typing import Any, TypeVar, dataclass_transform
 
 import jax
 
+__all__ = ["pytree", "static"]
+
 T = TypeVar("T")
 
 

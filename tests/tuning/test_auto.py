@@ -56,7 +56,7 @@ def test_a_few_rows_are_left_unadapted():
 def test_no_adaptation_wins_unless_it_is_clearly_beaten():
     assert auto.vote_weights(np.array([0.8, 0.805, 0.7])).tolist() == [1, 0, 0]
     weights = auto.vote_weights(np.array([0.5, *np.linspace(0.8, 0.81, 9)]))
-    assert np.flatnonzero(weights).tolist() == [4, 5, 6, 7, 8, 9]
+    assert np.flatnonzero(weights).tolist() == [2, 3, 4, 5, 6, 7, 8, 9]
 
 
 def test_a_sample_keeps_a_rare_class():

@@ -9,10 +9,7 @@ import numpy as np
 
 from shiftax.data import matlab
 from shiftax.data.downloads import RemoteFile, fetch
-from shiftax.data.office31 import office31_folder
 from shiftax.errors import ShiftaxError
-
-__all__ = ["BENCHMARKS", "Benchmark", "Domain", "load_domain", "office31_folder"]
 
 
 class Domain(NamedTuple):

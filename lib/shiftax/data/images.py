@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shiftax.data import pixels
-from shiftax.data.pixels import ImageRows
 from shiftax.errors import ShiftaxError, ShiftaxWarning
-
-__all__ = ["ImageFolder", "ImageRows", "scan"]
 
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 _OTHER_IMAGE_SUFFIXES = {".avif", ".bmp", ".dng", ".gif", ".heic", ".heif", ".jxl", ".tif", ".tiff"}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftax.api.embedding import embed
-from shiftax.data import benchmarks, images, tfds_images
+from shiftax.data import benchmarks, images, office31, pixels, tfds_images
 from shiftax.data.benchmarks import Domain
 from shiftax.reporting.progress import progress_bar
 
@@ -69,10 +69,10 @@ def _matrices(dataset: str, source: str, target: str, origin: Origin, _: Any) ->
 
 @functools.lru_cache(maxsize=3)
 def _office_domain(name: str, origin: Origin) -> Domain:
-    folder = images.scan(benchmarks.office31_folder(name, data_dir=origin.data_dir), labelled=True)
+    folder = images.scan(office31.office31_folder(name, data_dir=origin.data_dir), labelled=True)
     labels = np.unique(np.array(folder.labels), return_inverse=True)[1].astype(np.int32)
     if origin.backbone is None:
-        lazy_rows: Any = images.ImageRows(folder.paths, size=256)
+        lazy_rows: Any = pixels.ImageRows(folder.paths, size=256)
         return Domain(lazy_rows, labels)
     with progress_bar(f"Embedding {name}") as report:
         x = embed(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)

@@ -1,0 +1,25 @@
+"""CAT beside RevGrad when the source's rare class is the target's common one.
+
+    shiftax run --config=cat_imbalanced
+
+About 4 minutes on two cores. Always predicting the target's majority scores 90.9, so balanced
+accuracy is shown too. The run is short, so RevGrad's weight is 1 in place of the released 0.1.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.suites = ("digits_imbalanced",)
+    config.tasks = ("usps->mnist", "mnist->usps")
+    config.methods = ("source_only", "revgrad", "cat")
+    config.seeds = (0, 1, 2)
+    config.also_show = ("balanced_accuracy",)
+    config.network = "digits"
+    config.preprocessing = ()
+    config.steps = 300
+    config.margin = 30.0
+    config.adversarial_weight = 1.0
+    config.discriminator_width = 128
+    return config

@@ -1,0 +1,44 @@
+"""DAN and CAT between MNIST and USPS, in about a minute a run.
+
+    shiftax run --config=digits_quick
+
+About 30 minutes in all on two cores. docs/results.md lists how it departs from CAT's own recipe.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.suites = ("digits",)
+    config.tasks = ("usps->mnist", "mnist->usps")
+    config.methods = ("source_only", "dan", "dan_dc", "cat", "rrevgrad_cat", "rrevgrad_cat_plain")
+    config.seeds = (0, 1, 2)
+    config.network = "digits"
+    config.preprocessing = ()
+
+    config.steps = 1800
+    config.batch_size = 64
+    config.learning_rate = 0.04
+    config.decay_rate = 2.0
+    config.augmentation = "scale_shift"
+    config.max_log_scale = 0.1
+    config.max_slant = 0.4
+
+    config.mmd_layers = ("fc3", "fc4")
+    config.mmd_weight = 0.2
+    config.confusion_layer = "fc3"
+
+    config.teacher = "pi"
+    config.margin = 30.0
+    config.cluster_weight = 0.5
+    config.cluster_start = 0.0
+    config.adversarial_weight = 1.0
+    config.discriminator_width = 128
+
+    # With no augmentation, as in the paper, a second pass would only repeat the first.
+    config.rows = {
+        "rrevgrad_cat_plain": {"method": "rrevgrad_cat", "augmentation": "none", "teacher": "self"}
+    }
+    config.published = {"rrevgrad_cat_plain": {"usps->mnist": 96.0, "mnist->usps": 94.0}}
+    return config

@@ -1,0 +1,96 @@
+"""The docs and the layout say what is true of the code."""
+
+import ast
+import importlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SOURCES = sorted((ROOT / "lib").rglob("*.py"))
+LAYERS = (
+    *("cli", "runner", "api", "reporting", "tuning", "methods"),
+    *("shallow", "deep", "models", "losses", "kernels", "preprocessing"),
+)
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT / "lib").with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    listed = {}
+    rows = re.findall(
+        r"^\| (`shiftax[`.].*?) \| (`.*?) \|",
+        (ROOT / "docs/api.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+    for modules, names in rows:
+        first, *siblings = re.findall("`(.*?)`", modules)
+        for module in [first, *(first.rpartition(".")[0] + name for name in siblings)]:
+            listed[module] = set(re.findall("`(.*?)`", names))
+    public = [module_name(path) for path in SOURCES if "__all__" in path.read_text("utf-8")]
+    assert listed == {name: set(importlib.import_module(name).__all__) for name in public}
+
+
+def test_imports_run_one_way():
+    for path in SOURCES:
+        layer = [*module_name(path).split("."), ""][1]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("shiftax"):
+                used = {f"{node.module}.{one.name}".split(".")[1] for one in node.names}
+                if layer in LAYERS:
+                    assert not used & set(LAYERS[: LAYERS.index(layer)]), path
+                    assert "data" not in used or layer in ("cli", "runner", "api"), path
+                elif layer == "data":
+                    assert not used & set(LAYERS), path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_examples_run(page, tmp_path):
+    (tmp_path / "examples.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.slow
+def test_shiftax_commands_run(tmp_path, benchmark_data):
+    """Each `shiftax ...` line of the docs, on sample files. Installing is left to .ci/install."""
+    environment = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "SHIFTAX_DATA_DIR": str(benchmark_data("office_caltech_surf")),
+    }
+    subprocess.run([sys.executable, ROOT / ".ci/sample_inputs.py"], cwd=tmp_path, check=True)
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = dict.fromkeys(
+        line.split("#")[0].strip() for line in lines if line.startswith("shiftax ")
+    )
+    assert len(commands) > 4
+    for command in commands:
+        subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
