@@ -7,26 +7,17 @@ About 15 seconds on two cores.
 
 from ml_collections import ConfigDict
 
-METHODS = ("source_only", "pca", "gfk", "tca", "jda")
-
-# Long et al. 2013: accuracy for each of METHODS.
-PUBLISHED = {
-    "coil1->coil2": (83.61, 84.72, 72.50, 88.47, 89.31),
-    "coil2->coil1": (82.78, 84.03, 74.17, 85.83, 88.47),
-}
+from shiftax.runner import configs
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict()
+    config = ConfigDict(configs.load("jda_digits"))
     config.suites = ("coil",)
-    config.methods = METHODS
-    config.preprocessing = ("unit_length",)
-    config.classifier = "nearest_neighbour"
-    config.dim = 100
-    config.regularization = 0.1
-    config.rows = {"gfk": {"dim": 20}}
     config.published = {
-        method: {task: figures[column] for task, figures in PUBLISHED.items()}
-        for column, method in enumerate(METHODS)
+        "source_only": {"coil1->coil2": 83.61, "coil2->coil1": 82.78},
+        "pca": {"coil1->coil2": 84.72, "coil2->coil1": 84.03},
+        "gfk": {"coil1->coil2": 72.50, "coil2->coil1": 74.17},
+        "tca": {"coil1->coil2": 88.47, "coil2->coil1": 85.83},
+        "jda": {"coil1->coil2": 89.31, "coil2->coil1": 88.47},
     }
     return config

@@ -13,4 +13,5 @@ from shiftax.runner import configs
 def get_config() -> ConfigDict:
     config = ConfigDict(configs.load("jda_digits"))
     config.suites = ("pie",)
+    del config.published
     return config

@@ -19,8 +19,6 @@ def study(flag_values: flags.FlagValues) -> None:
     from shiftax.runner import plan
     from shiftax.runner.workdir import Workdir
 
-    flag_values.override = [*DEFAULTS, *flag_values.override]
-    flag_values.workdir = flag_values.workdir or "runs/accuracy_by_step"
     run.main(flag_values)
 
     experiment = run.experiment(flag_values)
@@ -39,4 +37,4 @@ def study(flag_values: flags.FlagValues) -> None:
 
 
 if __name__ == "__main__":
-    script.start(study, config="dan_office31")
+    script.start(study, config="dan_office31", workdir="runs/accuracy_by_step", overrides=DEFAULTS)

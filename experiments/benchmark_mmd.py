@@ -4,8 +4,6 @@ python experiments/benchmark_mmd.py                  # speed; needs the bench ex
 python experiments/benchmark_mmd.py --measure=memory  # 30,000 rows a domain; under a minute
 """
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +14,7 @@ import numpy as np
 from absl import app, flags
 
 from shiftax.losses import mk_mmd
+from timing import peak_gigabytes
 
 MEASURE = flags.DEFINE_enum("measure", "speed", ["speed", "memory"], "What to measure.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each version takes at each shape.")
@@ -116,13 +115,8 @@ def measure_speed() -> None:
 
 def measure_memory() -> None:
     step = shiftax_step(*batches(*MEMORY_SHAPE), ESTIMATOR.value)
-    start = time.perf_counter()
-    value, _ = step()
-    seconds = time.perf_counter() - start
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    print(f"{MEMORY_SHAPE} a domain: MMD² {value:.6f}, {seconds:.0f} s with compilation")
-    print(f"peak resident memory of the process: {peak / 1e9:.2f} GB")
+    print(f"{MEMORY_SHAPE} a domain: MMD² {step()[0]:.6f}")
+    print(f"peak resident memory of the process: {peak_gigabytes():.2f} GB")
 
 
 def main(_: list[str]) -> None:

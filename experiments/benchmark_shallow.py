@@ -8,8 +8,10 @@ python experiments/benchmark_shallow.py --measure=score_memory  # likewise
 
 import functools
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -26,7 +28,7 @@ from shiftax.shallow import jda, score, tca
 from timing import peak_gigabytes, seconds, shifted_classes
 
 DIM, REGULARIZATION, ITERATIONS, CLASSES = 100, 1.0, 10, 10
-SETTINGS = {"num_classes": CLASSES, "dim": DIM, "regularization": REGULARIZATION}
+SETTINGS: dict[str, Any] = {"num_classes": CLASSES, "dim": DIM, "regularization": REGULARIZATION}
 
 
 def by_eigh(gap: np.ndarray, scatter: np.ndarray) -> np.ndarray:
@@ -38,24 +40,35 @@ def by_eig(gap: np.ndarray, scatter: np.ndarray) -> np.ndarray:
     return vectors[:, np.argsort(np.abs(values))[:DIM]].real
 
 
-def dense_jda(source: np.ndarray, y: np.ndarray, target: np.ndarray, solve: Callable) -> np.ndarray:
-    """The paper's algorithm as it is written, in float64, but with the scatter computed once."""
+def accumulated(contrasts: list[np.ndarray]) -> np.ndarray:
+    m = np.outer(contrasts[0], contrasts[0])
+    for contrast in contrasts[1:]:
+        m += np.outer(contrast, contrast)
+    return m
+
+
+def multiplied(contrasts: list[np.ndarray]) -> np.ndarray:
+    return np.transpose(contrasts) @ np.array(contrasts)
+
+
+def dense_jda(
+    source: np.ndarray, y: np.ndarray, target: np.ndarray, build: Callable, solve: Callable
+) -> np.ndarray:
+    """The paper's algorithm in float64, with the scatter computed only once."""
     x = normalize(np.concatenate([source, target]))
     scatter = np.cov(x.T, bias=True) * len(x)
 
-    def outer(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
-        contrast = np.r_[in_source / in_source.sum(), in_target / -max(in_target.sum(), 1)]
-        return np.outer(contrast, contrast)
+    def contrast(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
+        return np.r_[in_source / in_source.sum(), in_target / -max(in_target.sum(), 1)]
 
-    labels = None
+    contrasts = [CLASSES**0.5 * contrast(np.ones(len(source)), np.ones(len(target)))]
     for _ in range(ITERATIONS):
-        m = CLASSES * outer(np.ones(len(source)), np.ones(len(target)))
-        for label in range(CLASSES) if labels is not None else ():
-            m += outer(y == label, labels == label)
+        m = build(contrasts)
         gap = x.T @ m @ x / np.linalg.norm(m) + REGULARIZATION * np.eye(x.shape[1])
         adapted = normalize(x @ normalize(solve(gap, scatter), axis=0))
         labels = KNeighborsClassifier(1).fit(adapted[: len(y)], y).predict(adapted[len(y) :])
-    return np.asarray(labels)
+        contrasts[1:] = [contrast(y == label, labels == label) for label in range(CLASSES)]
+    return labels
 
 
 def measure_jda() -> None:
@@ -74,16 +87,13 @@ def measure_jda() -> None:
     labels = np.asarray(ours().target_labels)
     print(f"shiftax, warm: {warm:.3f} s, accuracy {np.mean(labels == amazon.y):.2%}")
     print(f"shiftax, warm, BLAS on every core: {seconds(ours, repeats=15):.3f} s")
-    for solve, repeats in (by_eigh, 3), (by_eig, 1):
-        results: list[np.ndarray] = []
-
-        def peer(solve: Callable = solve, results: list = results) -> None:
-            results.append(dense_jda(source, caltech.y, target, solve))
-
-        slow = seconds(peer, repeats=repeats)
+    for build, solve in (accumulated, by_eigh), (multiplied, by_eigh), (accumulated, by_eig):
+        start = time.perf_counter()
+        theirs = dense_jda(source, caltech.y, target, build, solve)
+        slow = time.perf_counter() - start
         print(
-            f"dense M {solve.__name__}: {slow:.2f} s, {slow / warm:.1f} times as long, "
-            f"{np.mean(results[0] == labels):.1%} the same labels"
+            f"dense M {build.__name__}, {solve.__name__}: {slow:.2f} s, "
+            f"{slow / warm:.1f} times as long, {np.mean(theirs == labels):.1%} the same labels"
         )
 
 

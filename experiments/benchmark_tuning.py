@@ -48,8 +48,8 @@ def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> N
     same = np.mean(np.equal(swept(), looped()))
     sweep_time, loop_time = (seconds(work, repeats=repeats) for work in (swept, looped))
     print(
-        f"{len(members)} members, warm: sweep {sweep_time:.2f} s, loop {loop_time:.2f} s, "
-        f"ratio {sweep_time / loop_time:.2f}; {same:.1%} the same labels"
+        f"{name} {shared}, {len(members)} members, warm: sweep {sweep_time:.2f} s, "
+        f"loop {loop_time:.2f} s, ratio {sweep_time / loop_time:.2f}; {same:.1%} the same labels"
     )
 
 
@@ -66,7 +66,8 @@ def main(_: list[str]) -> None:
     with threadpool_limits(BLAS_THREADS, "blas"):
         if MEASURE.value == "jda_sweep":
             members = tuning.grid(regularization=np.geomspace(0.01, 10, 16).tolist())
-            compare("jda", members, repeats=3, dim=100)
+            for dim in 30, 100:
+                compare("jda", members, repeats=3, dim=dim)
         elif MEASURE.value == "deep_sweep":
             members = tuning.grid(mmd_weight=[0.1, 0.4, 1.0, 2.0], confusion_weight=[0.01, 0.1])
             compare("dan_dc", members, repeats=1, steps=200)

@@ -8,7 +8,6 @@ fitted with the target labels of all suites, and of all but the one that is scor
 """
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -47,11 +46,11 @@ def examine(task: suites.Task) -> dict[str, Any]:
                 classifier, source_x, source.y, seed=0, weights=weights
             )
         source_x, target_x = (
-            recipe.method.transform(pipeline.fitted, x) for x in (source_x, target_x)
+            np.asarray(recipe.method.transform(pipeline.fitted, x)) for x in (source_x, target_x)
         )
         pseudo_labels = probabilities.argmax(axis=1).astype(np.int32)
         reverse = scorers.reverse_validation(
-            classifier, np.asarray(source_x), source.y, np.asarray(target_x), pseudo_labels
+            classifier, source_x, source.y, target_x, pseudo_labels
         )
         others = {"reverse": reverse, "information": scorers.information(probabilities)}
         rows.append(evidence | others | {"importance weighted": weighted[key]})
@@ -61,12 +60,12 @@ def examine(task: suites.Task) -> dict[str, Any]:
     return scores | {"probabilities": probabilities, "accuracy": accuracy, "labels": target.y}
 
 
-def gather(flag_values: flags.FlagValues) -> dict[tuple[str, str], Record]:
+def gather(flag_values: flags.FlagValues) -> Mapping[tuple[str, str], Record]:
     experiment = run.experiment(flag_values)
     origin = suites.Origin(run.data_dir(flag_values), experiment.backbone, experiment.weights)
     plain = dict.fromkeys((one.suite, one.task) for one in plan.runs(experiment))
     tasks = [*plain, *((f"{suite}_skewed", task) for suite, task in plain)]
-    folder, records = Path(flag_values.workdir or "runs/scorer_study"), {}
+    folder, records = run.workdir(flag_values), {}
     with progress_bar("Tasks") as report:
         for done, (suite, task) in enumerate(tasks, start=1):
             path = folder / suite / f"{task.replace('->', '_to_')}.npz"
@@ -145,4 +144,4 @@ def study(flag_values: flags.FlagValues) -> None:
 
 
 if __name__ == "__main__":
-    script.start(study, config="auto_benchmarks")
+    script.start(study, config="auto_benchmarks", workdir="runs/scorer_study")

@@ -3,8 +3,6 @@
 python experiments/selection_budget.py [--config.tasks='caltech->amazon'] [--workdir=DIR]
 """
 
-from absl import flags
-
 from shiftax.cli import run, script
 
 DEFAULTS = (
@@ -14,11 +12,5 @@ DEFAULTS = (
 )
 
 
-def study(flag_values: flags.FlagValues) -> None:
-    flag_values.override = [*DEFAULTS, *flag_values.override]
-    flag_values.workdir = flag_values.workdir or "runs/selection_budget"
-    run.main(flag_values)
-
-
 if __name__ == "__main__":
-    script.start(study, config="score_surf")
+    script.start(run.main, config="score_surf", workdir="runs/selection_budget", overrides=DEFAULTS)

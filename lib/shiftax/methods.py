@@ -75,8 +75,8 @@ def _fit_deep(objective: type[deep.Objective], *data: Any, **settings: Any) -> d
     def take(kind: type) -> Any:
         return kind(**{field.name: settings.pop(field.name) for field in dataclasses.fields(kind)})
 
-    parts = {"objective": take(objective), "training": take(deep.Training)}
-    return deep.fit(*data, **parts, **settings)
+    settings |= {"objective": take(objective), "training": take(deep.Training)}
+    return deep.fit(*data, **settings)
 
 
 def _deep(name: str, objective: type[deep.Objective]) -> Method:

@@ -43,6 +43,13 @@ def test_a_baseline_runs_once_beside_a_sweep():
     assert [run.method for run in planned] == ["source_only"] + 5 * ["jda"]
 
 
+def test_draws_fill_a_range_given_in_integers_for_each_swept_seed():
+    overrides = {"sweep.regularization": "1,10", "sweep.seed": "3,4", "draws": "5"}
+    planned = runs("jda_digits", tasks="usps->mnist", methods="jda", **overrides)
+    assert [run.seed for run in planned] == 5 * [3] + 5 * [4]
+    assert all(1 < recipe.settings["regularization"] < 10 for recipe in planned.values())
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from shiftax.runner.plan import Experiment
 
 
-def define_flags(flag_values: flags.FlagValues, *, config: str | None = None) -> None:
-    for name, default, text in (
-        ("config", config, "A name from `shiftax list`, or a config file."),
-        ("data_dir", None, "The benchmarks' folder. By default $SHIFTAX_DATA_DIR, or downloads."),
-        ("workdir", None, "Where the results go. By default runs/<config>."),
-        ("coordinator", None, "On several hosts: the first one's host:port."),
+def define_flags(flag_values: flags.FlagValues) -> None:
+    for name, text in (
+        ("config", "A name from `shiftax list`, or a config file."),
+        ("data_dir", "The benchmarks' folder. By default $SHIFTAX_DATA_DIR, or downloads."),
+        ("workdir", "Where the results go. By default runs/<config>."),
+        ("coordinator", "On several hosts: the first one's host:port."),
     ):
-        flags.DEFINE_string(name, default, text, flag_values=flag_values)
+        flags.DEFINE_string(name, None, text, flag_values=flag_values)
     for name, text in (("num_processes", "how many there are"), ("process_id", "this one, from 0")):
         flags.DEFINE_integer(name, None, f"On several hosts: {text}.", flag_values=flag_values)
     flags.DEFINE_multi_string(

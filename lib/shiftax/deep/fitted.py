@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from shiftax.deep import inputs
-from shiftax.deep.choices import check_choice
+from shiftax.errors import check_choice
 from shiftax.models import Network
 from shiftax.pytrees import pytree, static
 

@@ -12,9 +12,8 @@ from jax.typing import ArrayLike
 
 from shiftax import losses
 from shiftax.deep import schedules
-from shiftax.deep.choices import check_choice
 from shiftax.deep.teachers import TEACHERS
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pytrees import pytree, static
 
 _NUM_KERNELS = 5  # DAN's code sums its kernels where mk_mmd averages; this keeps the papers' λ.

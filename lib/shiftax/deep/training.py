@@ -8,8 +8,7 @@ import optax
 from flax import traverse_util
 
 from shiftax.deep import schedules
-from shiftax.deep.choices import check_choice
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pytrees import pytree, static
 
 

@@ -1,6 +1,5 @@
 """Checks that read only shapes and settings, so they fail at trace time and name the argument."""
 
-from collections.abc import Collection
 from numbers import Integral
 
 import jax
@@ -30,11 +29,6 @@ def checked(name: str, value: ArrayLike, *shape: int | str) -> jax.Array:
 
 def checked_if_given(name: str, value: ArrayLike | None, *shape: int | str) -> jax.Array | None:
     return None if value is None else checked(name, value, *shape)
-
-
-def check_choice(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise ShiftaxError(f"`{name}` must be one of {', '.join(choices)}, but is {value!r}.")
 
 
 def check_count(name: str, value: int) -> None:

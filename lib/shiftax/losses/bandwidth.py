@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import squared_distances
-from shiftax.losses.arguments import check_choice, checked
+from shiftax.losses.arguments import checked
 from shiftax.losses.batches import Batch, normalized, ratio, squared_norms
 
 MEDIAN_ROWS = 256
@@ -20,7 +20,7 @@ def checked_bandwidth(bandwidth: ArrayLike | str | None) -> tuple[str, jax.Array
     if bandwidth is None:
         return "mean", None
     if isinstance(bandwidth, str):
-        check_choice("bandwidth", bandwidth, ("mean", "median"))
+        check_choice("`bandwidth`", bandwidth, ("mean", "median"))
         return bandwidth, None
     if isinstance(bandwidth, Real) and not 0 < float(bandwidth) < np.inf:
         raise ShiftaxError(

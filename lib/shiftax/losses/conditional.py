@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.losses.arguments import check_choice, check_count, checked
+from shiftax.errors import check_choice
+from shiftax.losses.arguments import check_count, checked
 from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
 from shiftax.losses.batches import Batch, checked_batches, on_common_origin, without_padding
 from shiftax.losses.estimators import quadratic_estimate
@@ -57,8 +58,8 @@ def conditional_mmd(
         source_features, target_features, source_weights, target_weights, names
     )
     check_count("num_classes", num_classes)
-    check_choice("estimator", estimator, ("biased", "unbiased"))
-    check_choice("kernel", kernel, KERNELS)
+    check_choice("`estimator`", estimator, ("biased", "unbiased"))
+    check_choice("`kernel`", kernel, KERNELS)
     return _conditional_mmd(
         source,
         _checked_labels("source_labels", source_labels, len(source.rows), num_classes),

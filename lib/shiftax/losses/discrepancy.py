@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from shiftax.errors import check_choice
 from shiftax.kernels import matmul
-from shiftax.losses.arguments import check_choice, checked
+from shiftax.losses.arguments import checked
 from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
 from shiftax.losses.batches import Batch, checked_batches, on_common_origin
 from shiftax.losses.estimators import (
@@ -108,8 +109,8 @@ def _checked_estimate(
     estimator: str,
     kernel: str,
 ) -> jax.Array:
-    check_choice("estimator", estimator, ("biased", "unbiased", "linear"))
-    check_choice("kernel", kernel, KERNELS)
+    check_choice("`estimator`", estimator, ("biased", "unbiased", "linear"))
+    check_choice("`kernel`", kernel, KERNELS)
     if estimator != "biased":
         check_two_rows(x, y, f"the {estimator} estimator")
     return _estimate(x, y, kernel_weights, *checked_bandwidth(bandwidth), estimator, kernel)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import as_float, matmul
-from shiftax.losses.arguments import check_choice, checked
+from shiftax.losses.arguments import checked
 from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
 from shiftax.losses.batches import Batch, checked_batches, normalized, on_common_origin, ratio
 from shiftax.losses.estimators import check_two_rows, paired_rows, quadruple_statistics
@@ -50,7 +50,7 @@ def learn_kernel_weights(
     """
     batches = checked_batches(x, y, x_weights, y_weights)
     check_two_rows(*batches, "learning kernel weights")
-    check_choice("kernel", kernel, ("gaussian", "laplacian"))
+    check_choice("`kernel`", kernel, ("gaussian", "laplacian"))
     return _learn(*batches, *checked_bandwidth(bandwidth), kernel, checked("ridge", ridge))
 
 

@@ -1,22 +1,20 @@
 """A weighted sum of kernels whose scales double, as a function of the squared distance."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 
 from shiftax.losses.fusion import fenced
+from shiftax.pytrees import pytree, static
 
 KERNELS = ("gaussian", "laplacian", "linear")
 NUM_SCALES = 5
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Mixture:
     """Σᵤ weights[u]·kᵤ, narrowest first. The middle kernel has 2·bandwidth² = scale."""
 
-    kernel: str = dataclasses.field(metadata={"static": True})
+    kernel: str = static()
     scale: jax.Array
     weights: jax.Array
 

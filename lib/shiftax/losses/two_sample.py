@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from shiftax.errors import check_choice
 from shiftax.kernels import matmul, squared_distances
-from shiftax.losses.arguments import check_choice, check_count
+from shiftax.losses.arguments import check_count
 from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
 from shiftax.losses.batches import Batch, checked_batches, on_common_origin
 from shiftax.losses.mixture import KERNELS, Mixture
@@ -54,7 +55,7 @@ def two_sample_test(
     """
     batches = checked_batches(x, y, None, None)
     check_count("permutations", permutations)
-    check_choice("kernel", kernel, KERNELS)
+    check_choice("`kernel`", kernel, KERNELS)
     return _test(key, *batches, *checked_bandwidth(bandwidth), kernel, permutations)
 
 

@@ -50,7 +50,9 @@ def domains(views: Mapping[str, View], *, columns: int = 2) -> Figure:
         left, sizes, _ = randomized_svd(pooled - pooled.mean(axis=0), 2, random_state=0)
         points = np.split(left * sizes, [len(view[0])])
         for (name, colour), xy in zip(_COLOURS.items(), points, strict=True):
-            axes.scatter(*xy.T, s=9, color=colour, alpha=0.55, linewidths=0, label=name)
+            axes.scatter(
+                xy[:, 0], xy[:, 1], s=9, color=colour, alpha=0.55, linewidths=0, label=name
+            )
         axes.set_title(title, parse_math=False)
         axes.set(xticks=[], yticks=[])
     all_axes[0].legend(markerscale=2)

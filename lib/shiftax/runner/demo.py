@@ -50,8 +50,8 @@ def show(picture: Path) -> None:
 
     lines, views, fits = [], {}, itertools.count(1)
     with progress_bar("Adapting") as report:
-        for names in itertools.permutations(domains):
-            name, task = "->".join(names), Task(*map(domains.__getitem__, names))
+        for source, target in itertools.permutations(domains):
+            name, task = f"{source}->{target}", Task(domains[source], domains[target])
             predictors, scores = {}, {}
             for recipe in recipes:
                 predictors[recipe] = _fit(recipe, task)

@@ -101,7 +101,7 @@ class _Runner:
         recipe = plan.recipe(self.experiment, run)
         task = self._task(run, recipe)
         data = (task.source.x, task.source.y, task.target.x)
-        context = {"num_classes": task.num_classes, "seed": run.seed}
+        context: dict[str, Any] = {"num_classes": task.num_classes, "seed": run.seed}
         start = time.perf_counter()
         notes: dict[str, Any] = {}
         predictor: Pipeline | Vote

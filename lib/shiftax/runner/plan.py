@@ -8,7 +8,7 @@ from shiftax import methods, tuning
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.runner.suites import SUITES
 from shiftax.tuning.recipes import Recipe
-from shiftax.tuning.settings import as_tuple
+from shiftax.tuning.settings import as_tuple, complete
 
 NETWORKS = ("none", "dense", "digits", "backbone")
 SELECTION = ("suites", "tasks", "methods", "seeds")
@@ -50,6 +50,9 @@ class Experiment:
 def read(config: Mapping[str, Any]) -> Experiment:
     blank = vars(Experiment())
     own = {key: value for key, value in config.items() if key in blank and key != "shared"}
+    if isinstance(own.get("sweep"), Mapping) and "seed" in own["sweep"]:
+        own["sweep"] = dict(own["sweep"])
+        own["seeds"] = own["sweep"].pop("seed")
     own |= {key: tuple(dict.fromkeys(as_tuple(own[key]))) for key in _LISTS if key in own}
     experiment = Experiment(**own, shared={key: config[key] for key in config if key not in own})
     for key, value in own.items():
@@ -128,7 +131,11 @@ def _members(experiment: Experiment, row: str) -> list[tuple]:
     if not all(values.values()):
         raise ShiftaxError("A setting in config.sweep has no values.")
     method = _method(experiment, row)
-    values = {name: values[name] for name in values if method and name in method.defaults}
+    values = {
+        name: [complete(method, {name: option})[name] for option in values[name]]
+        for name in values
+        if method and name in method.defaults
+    }
     if values and experiment.draws:
         members = tuning.random_draws(experiment.draws, seed=0, **values)
     else:

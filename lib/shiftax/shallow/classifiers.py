@@ -147,7 +147,7 @@ class LinearSVM:
         matrix, bias = convex.minimise(
             lambda margins: -2 * signs * jnp.maximum(1 - signs * margins, 0),
             x,
-            (self.cost * weights).astype(x.dtype),
+            jnp.asarray(self.cost * weights, x.dtype),
             outputs=num_classes,
             penalise_bias=True,
         )

@@ -186,5 +186,5 @@ def fit(
     return jax.lax.while_loop(
         lambda carry: (carry[0] < iterations) & (carry[1].details.changed[-1] > 0),
         advance,
-        (0, start),
+        (jnp.array(0), start),
     )[1]

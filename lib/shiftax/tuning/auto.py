@@ -75,7 +75,7 @@ def choose(
         | {"score": float(scores[index]), **found[index].evidence}
         for index in order
     ]
-    vote = Vote(tuple(pipelines), tuple(row["weight"] for row in ranking[: len(voters)]))
+    vote = Vote(tuple(pipelines), tuple(weights[order[: len(voters)]].tolist()))
     return Choice(vote, ranking, _reasons(found, voters, is_sample=search is not everything))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from shiftax import methods, preprocessing
 from shiftax.errors import check_choice
+from shiftax.preprocessing import Scaling
 from shiftax.tuning import settings as method_settings
 
 _ROWS_PER_CALL = 16384
@@ -38,10 +39,10 @@ class Recipe:
         method = f"{self.method.name} ({changed})" if changed else self.method.name
         return f"{method} after {', '.join(self.preprocessing) or 'no preprocessing'}"
 
-    def scale(self, source_x: Any, target_x: Any) -> tuple[preprocessing.Scaling, Any, Any]:
+    def scale(self, source_x: Any, target_x: Any) -> tuple[Scaling, Any, Any]:
         """With no steps the rows pass as they are, so they may be images, or be read lazily."""
         if not self.preprocessing:
-            return preprocessing.Scaling((), ()), source_x, target_x
+            return Scaling((), ()), source_x, target_x
         scaling, source, target = preprocessing.fit(self.preprocessing, source_x, target_x)
         return scaling, _narrow(source), _narrow(target)
 
@@ -57,7 +58,7 @@ class Recipe:
 class Pipeline:
     """Takes raw rows, in any number, through the scaling and the fitted method."""
 
-    scaling: preprocessing.Scaling
+    scaling: Scaling
     fitted: Any
     method: methods.Method
 

@@ -44,7 +44,7 @@ def random_draws(count: int, /, *, seed: int, **values: Sequence[Any]) -> list[d
 
     def draw(options: Sequence[Any]) -> Any:
         if not any(isinstance(option, float) for option in options):
-            return options[random.integers(len(options))]
+            return options[int(random.integers(len(options)))]
         low, high = min(options), max(options)
         if low > 0:
             return math.exp(random.uniform(math.log(low), math.log(high)))
@@ -150,7 +150,7 @@ def _run_group(
         size = per_device * devices
         program = _run_chunk.lower(method, fixed, chunk(0, size), common, data).compile()
         memory = program.memory_analysis()
-        needed = memory.temp_size_in_bytes + memory.output_size_in_bytes
+        needed = memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else 0
         if needed <= max_bytes or per_device == 1:
             break
         per_device = max(per_device * max_bytes // needed, 1)
