@@ -98,7 +98,7 @@ def torch_loss(
 
 
 def torch_trainer(layout: torch.memory_format) -> Callable[..., None]:
-    networks = nn.ModuleList(torch_networks()).to(memory_format=layout)  # type: ignore[call-overload]
+    networks = nn.ModuleList(torch_networks()).to(memory_format=layout)
     network, discriminator = networks
     settings = deep.Training()
     optimizer = torch.optim.SGD(

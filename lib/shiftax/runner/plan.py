@@ -132,7 +132,7 @@ def _members(experiment: Experiment, row: str) -> list[tuple]:
         raise ShiftaxError("A setting in config.sweep has no values.")
     method = _method(experiment, row)
     values = {
-        name: [complete(method, {name: option})[name] for option in values[name]]
+        name: tuple(complete(method, {name: option})[name] for option in values[name])
         for name in values
         if method and name in method.defaults
     }
