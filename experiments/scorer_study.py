@@ -36,7 +36,7 @@ def examine(task: suites.Task) -> dict[str, Any]:
     """The candidates' probabilities and scores, with the labels to evaluate them by."""
     source, target = task.source, task.target
     bench = candidates.Workbench(source.x, source.y, target.x, task.num_classes, seed=0)
-    found, rows, weighted = candidates.examine(bench), [], {}
+    found, rows, weighted = candidates.examine(bench, candidates.line_up(bench)), [], {}
     for recipe, pipeline, probabilities, evidence in found:
         _, source_x, target_x = bench.scaled(recipe)
         classifier = candidates.stand_in(recipe)

@@ -54,6 +54,10 @@ class Components:
 Step = Rescale | RowLength | SquareRoot | Components
 
 COMPONENTS = 128
+# With fewer features, a row's length is one of the few things that tell classes apart.
+MIN_FEATURES_FOR_UNIT_LENGTH = 20
+# With fewer rows, a domain's own statistics say more of those rows than of the domain.
+MIN_ROWS = 20
 
 
 @pytree

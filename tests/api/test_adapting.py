@@ -93,6 +93,7 @@ def test_labels_left_in_the_target_play_no_part():
         ({"seed": 0.5}, "seed must be"),
         ({"steps": 3}, "A setting of source_only cannot be 'steps'"),
         ({"classifier": LinearRegression()}, "must be a classifier"),
+        ({"classifier": LinearSVC}, r"as in LinearSVC\(\)"),
         ({"method": "dan", "classifier": LinearSVC()}, "cannot be 'classifier'"),
         ({"method": "score", "budget": 5}, "asks for 5 of the source's 4 rows"),
         ({"method": "score", "budget": 0}, "budget must be above 0"),
@@ -117,6 +118,14 @@ def test_a_class_lost_in_selection_is_warned_of():
         )
     assert "kept no row of the class b" in str(caught[0].message)
     assert model.details["kept"].tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("copies", "message"), [(1, "4 rows are few"), (5, "jda keeps only each row's direction")]
+)
+def test_data_too_small_for_the_recipe_is_warned_of(copies, message):
+    with pytest.warns(ShiftaxWarning, match=message):
+        adapt(TOY_X, TOY_LABELS, TARGET.repeat(copies, axis=0), method="jda")
 
 
 def test_the_rbf_form_refuses_too_many_rows():

@@ -15,6 +15,22 @@ def test_every_bundled_config_is_sound_and_gives_its_command(name):
     assert f"shiftax run --config={name}" in configs.bundled()[name].read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", [name for name in configs.bundled() if "sweep" not in name])
+def test_every_bundled_config_narrows_to_each_of_its_methods(name):
+    for method in configs.load(name)["methods"]:
+        assert {run.method for run in runs(name, methods=method, seeds="0")} == {method}
+
+
+@pytest.mark.parametrize("text", ["none", "None", "()", ""])
+def test_preprocessing_can_be_turned_off(text):
+    planned = runs("jda_surf", methods="jda", preprocessing=text)
+    assert {recipe.preprocessing for recipe in planned.values()} == {()}
+
+
+def test_a_set_is_read_as_a_list():
+    assert configs.parse_value("{1, 2}") == (1, 2)
+
+
 @pytest.mark.parametrize(
     "tasks",
     [
@@ -59,6 +75,15 @@ def test_draws_fill_a_range_given_in_integers_for_each_swept_seed():
         ({"methods": "jad"}, "Did you mean 'jda'"),
         ({"methods": ""}, "config.methods is empty"),
         ({"seeds": "-1"}, "whole numbers"),
+        ({"seeds": "True"}, "whole numbers"),
+        ({"draws": "3"}, "needs a config.sweep"),
+        ({"draws": "-1", "sweep.dim": "1,2"}, "is a count"),
+        ({"also_show": "classifier"}, "also_show cannot be 'classifier'"),
+        ({"rows.jda.by_task": "3"}, "must give settings for each task"),
+        ({"rows.jda.by_task.dslr->amazn.dim": "3"}, "Did you mean 'dslr->amazon'"),
+        ({"published.jda.dslr->amazon": "high"}, "must give a number for each task"),
+        ({"methods": "auto", "sweep.dim": "1,2"}, "auto chooses its own settings"),
+        ({"dim": "1j"}, "must be a finite number"),
         ({"rows.jda.dimm": "3"}, "Did you mean 'dim'"),
         ({"rows.jad.dim": "3"}, "Did you mean 'jda'"),
         ({"rows.jda": "3"}, "must hold settings"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import make_circles
 
 from shallow_reference import TOY, TOY_LABELS, blobs
 from shiftax.tuning import auto, candidates
@@ -22,7 +23,6 @@ def test_a_drift_in_gain_and_offset_is_undone():
     choice, adapted, plain = accuracies(drifted, TRUTH)
     assert adapted > plain + 0.15
     assert "domain_" in choice.ranking[0]["candidate"]
-    assert len(choice.ranking) == candidates.COUNT
     assert sum(row["weight"] for row in choice.ranking) == pytest.approx(1)
 
 
@@ -34,6 +34,29 @@ def test_skewed_and_missing_classes_do_no_harm(shares):
     choice, adapted, plain = accuracies(TARGET[rows], TRUTH[rows])
     assert adapted >= plain - 0.02
     assert "domain_" not in choice.ranking[0]["candidate"]
+
+
+def two_classes(share, separation):
+    random = np.random.default_rng(0)
+    labels = (random.random(1200) < share).astype(np.int32)
+    return random.normal(size=(1200, 2)) + separation * labels[:, None], labels
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("x", "labels", "offset", "least"),
+    [
+        pytest.param(*two_classes(0.1, 0.7), 0, 0.87, id="a rare class and no shift"),
+        pytest.param(*two_classes(0.5, 3), 50, 0.95, id="an offset far past the source"),
+        pytest.param(
+            *make_circles(1200, noise=0.05, factor=0.5, random_state=0), 0, 0.99, id="rings"
+        ),
+    ],
+)
+def test_plain_tables_are_labelled_well(x, labels, offset, least):
+    target = x[600:] + offset
+    vote, *_ = auto.choose(x[:600], labels[:600].astype(np.int32), target, num_classes=2, seed=0)
+    assert np.mean(vote.predict_proba(target).argmax(axis=1) == labels[600:]) > least
 
 
 @pytest.mark.slow

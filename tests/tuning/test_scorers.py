@@ -49,7 +49,8 @@ def test_agreement_is_the_mean_kappa_with_the_others():
 
 def test_the_class_mix_is_recovered_with_a_missing_class():
     rows = np.r_[np.flatnonzero(LABELS == 0).repeat(3), np.flatnonzero(LABELS == 2)]
-    mix = class_mix.from_means(SOURCE, LABELS, SOURCE[rows])
+    mix, drift = class_mix.from_means(SOURCE, LABELS, SOURCE[rows])
+    assert drift == pytest.approx(0, abs=1e-6)
     np.testing.assert_allclose(mix, [0.75, 0, 0.25], atol=1e-6)
     even = class_mix.shares(LABELS, 3)
     assert class_mix.risk_of_same_mix(mix, even) > 0 == class_mix.risk_of_same_mix(even, even)

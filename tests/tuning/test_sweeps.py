@@ -72,6 +72,12 @@ def test_a_member_that_diverges_is_marked_and_harms_no_other():
     np.testing.assert_allclose(sound.probabilities.sum(axis=1), 1, rtol=1e-5)
 
 
+@pytest.mark.slow
+def test_a_member_whose_threshold_keeps_nothing_is_marked():
+    outcomes = tuning.sweep("score", *DATA, num_classes=3, members=tuning.grid(threshold=[-9, 9]))
+    assert [outcome.diverged for outcome in outcomes] == [False, True]
+
+
 def test_chunks_shrink_to_fit_in_memory(monkeypatch):
     sizes, lower = [], sweeps._run_chunk.lower
 

@@ -76,6 +76,8 @@ class Plan:
         chosen, given = methods.get(method), dict(settings)
         is_external = not chosen.is_deep and hasattr(given.get("classifier"), "fit")
         estimator = given.pop("classifier") if is_external else None
+        if isinstance(estimator, type):
+            raise ShiftaxError(f"classifier must be an instance, as in {estimator.__name__}().")
         return Plan(method, seed, Recipe.of(chosen, preprocessing, **given), estimator)
 
     def fit(
@@ -94,6 +96,7 @@ class Plan:
         if self.recipe is None:
             vote, ranking, reasons = auto.choose(*data, **context, progress=progress)
         else:
+            review.check_recipe(self.recipe, *target_x.shape)
             if self.recipe.method.is_deep:
                 monitor = deep.Monitor(progress=progress)
                 pipeline = endings.without_flax(self.recipe.fit(*data, **context, monitor=monitor))

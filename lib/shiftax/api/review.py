@@ -1,13 +1,32 @@
-"""Checks of a fit's result, which pure functions cannot make."""
+"""Checks of a fit and its result, which pure functions cannot make."""
 
 import warnings
 
 import numpy as np
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.preprocessing import MIN_FEATURES_FOR_UNIT_LENGTH, MIN_ROWS
 from shiftax.shallow.score import Selection
+from shiftax.tuning.recipes import Recipe
 
 _COLLAPSED_SHARE = 0.95
+
+
+def check_recipe(recipe: Recipe, target_rows: int, features: int) -> None:
+    if recipe.scales_by_domain and target_rows < MIN_ROWS:
+        warnings.warn(
+            f"The target is scaled by its own statistics, and {target_rows} rows are few for that. "
+            "Unless it has the source's class mix, use the preprocessing source_zscore.",
+            ShiftaxWarning,
+            stacklevel=2,
+        )
+    elif recipe.method.name in ("jda", "tca") and features < MIN_FEATURES_FOR_UNIT_LENGTH:
+        warnings.warn(
+            f"{recipe.method.name} keeps only each row's direction, which can lose much of "
+            f"{features} features. Compare it with source_only or auto.",
+            ShiftaxWarning,
+            stacklevel=2,
+        )
 
 
 def check_selection(selection: Selection, source_y: np.ndarray, classes: np.ndarray) -> None:

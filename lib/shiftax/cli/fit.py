@@ -9,7 +9,7 @@ from absl import flags
 
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError
-from shiftax.runner.configs import parse_value
+from shiftax.runner.configs import parse_setting
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -36,7 +36,7 @@ def main(flag_values: flags.FlagValues) -> None:
         key, equals, value = setting.partition("=")
         if not equals:
             raise ShiftaxError(f"--set={setting} needs a value: --set={setting}=VALUE.")
-        settings[key.strip()] = parse_value(value)
+        settings[key.strip()] = parse_setting(key.strip(), value)
 
     from shiftax.api import adapting, on_files
     from shiftax.api.reading import Reader

@@ -55,7 +55,8 @@ def show_results(
             lines = lines[: 1 if len(tasks) == 1 else -1]
         seeds = rows.seed.nunique()
         spread = f", mean ± standard deviation of {seeds} seeds" if seeds > 1 else ""
-        show(f"{suite}: {measure.replace('_', ' ')} (%){spread}", header, lines)
+        unit = " (%)" if measure.endswith("accuracy") else ""
+        show(f"{suite}: {measure.replace('_', ' ')}{unit}{spread}", header, lines)
 
 
 def show_sweep(results: pd.DataFrame, swept: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Finds a config by name or path, and lays command-line overrides on it."""
 
 import ast
+import json
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,18 +47,26 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
             section = section.setdefault(parent, {})
             if not isinstance(section, dict):
                 raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
-        section[last] = parse_value(text)
+        section[last] = parse_setting(last, text)
     return config
+
+
+def parse_setting(name: str, text: str) -> Any:
+    value = parse_value(text)
+    # In Python, None asks for a method's own steps; a user who types "none" wants no steps.
+    return () if value is None and name == "preprocessing" else value
 
 
 def parse_value(text: str) -> Any:
     """A Python literal, true or false, a list with commas, or else the text itself."""
     text = text.strip()
     try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+        value = ast.literal_eval(text)
+        json.dumps(value)  # The work folder keeps the config as JSON, which has no sets or bytes.
+        return value
+    except (ValueError, SyntaxError, TypeError):
         if not text or "," in text:
             return tuple(
-                parse_value(item) for item in text.strip("()[]").split(",") if item.strip()
+                parse_value(item) for item in text.strip("()[]{}").split(",") if item.strip()
             )
         return {"true": True, "false": False, "none": None}.get(text.lower(), text.strip("()[]"))

@@ -5,6 +5,9 @@ import numpy as np
 from shiftax.runner.suites import Task
 from shiftax.shallow.score import Selection
 
+# The columns of results.csv that can be shown as tables.
+MEASURES = ("balanced_accuracy", "seconds", "kept_rows", "mmd_before", "mmd_after", "clean_percent")
+
 
 def accuracies(probabilities: np.ndarray, task: Task) -> dict[str, float]:
     """In percent. The balanced accuracy is the mean over the classes that the target has."""

@@ -1,11 +1,13 @@
 """Turns a config into the runs that it asks for, refusing mistakes before any work is done."""
 
 import dataclasses
+import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from shiftax import methods, tuning
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.runner.evaluation import MEASURES
 from shiftax.runner.suites import SUITES
 from shiftax.tuning.recipes import Recipe
 from shiftax.tuning.settings import as_tuple, complete
@@ -13,6 +15,7 @@ from shiftax.tuning.settings import as_tuple, complete
 NETWORKS = ("none", "dense", "digits", "backbone")
 SELECTION = ("suites", "tasks", "methods", "seeds")
 _LISTS = (*SELECTION, "also_show")
+_AUTO_TAKES_NONE = "auto chooses its own settings, so it takes none and has no sweep."
 
 
 class Run(NamedTuple):
@@ -62,13 +65,28 @@ def read(config: Mapping[str, Any]) -> Experiment:
     for key in ("suites", "methods", "seeds"):
         if not getattr(experiment, key):
             raise ShiftaxError(f"config.{key} is empty. Name at least one.")
-    if not all(isinstance(seed, int) and 0 <= seed < 2**32 for seed in experiment.seeds):
+    if not all(type(seed) is int and 0 <= seed < 2**32 for seed in experiment.seeds):
         raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {own['seeds']}.")
     check_choice("config.network", experiment.network, NETWORKS)
     for suite in experiment.suites:
         check_choice("config.suites", suite, SUITES)
+    if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
+        raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
+    for measure in experiment.also_show:
+        check_choice("config.also_show", measure, MEASURES)
     _check_rows(experiment)
+    for row, figures in experiment.published.items():
+        _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
     return experiment
+
+
+def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, what: str) -> None:
+    if not isinstance(section, Mapping) or not all(isinstance(x, kind) for x in section.values()):
+        raise ShiftaxError(f"config.{key} must give {what} for each task.")
+    if not any(SUITES[suite].is_open for suite in experiment.suites):
+        known = dict.fromkeys(task for suite in SUITES.values() for task in suite.tasks)
+        for task in section:
+            check_choice(f"A task in config.{key}", task, known)
 
 
 def _check_rows(experiment: Experiment) -> None:
@@ -78,11 +96,13 @@ def _check_rows(experiment: Experiment) -> None:
         if not isinstance(row, Mapping):
             raise ShiftaxError(f"config.rows.{name} must hold settings, as in rows.{name}.dim=30.")
         check_choice(f"The method of the row {name}", row.get("method", name), _METHODS)
+        by_task = row.get("by_task", {})
+        _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
     for name in experiment.methods:
         check_choice("config.methods", name, dict.fromkeys([*experiment.rows, *_METHODS]))
-    for name in (*experiment.methods, *experiment.rows):
-        if method := _method(experiment, name):
-            known |= dict.fromkeys(method.defaults)
+    # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
+    for method in (*methods.SHALLOW.values(), *methods.DEEP.values()):
+        known |= dict.fromkeys(method.defaults)
     for key in experiment.shared:
         check_choice("A key of the config", key, known)
 
@@ -103,7 +123,7 @@ def recipe(experiment: Experiment, run: Run) -> Recipe | None:
     row |= row.pop("by_task", {}).get(run.task, {})
     if method is None:
         if row or run.swept:
-            raise ShiftaxError("auto chooses its own settings, so it takes none and has no sweep.")
+            raise ShiftaxError(_AUTO_TAKES_NONE)
         return None
     steps = row.pop("preprocessing", experiment.shared.get("preprocessing"))
     shared = {key: value for key, value in experiment.shared.items() if key in method.defaults}
@@ -150,6 +170,8 @@ def runs(experiment: Experiment) -> list[Run]:
     for name in experiment.sweep.keys() - swept:
         choices = [_method(experiment, row) for row in experiment.methods]
         names = [name for method in choices if method for name in method.defaults]
+        if not names:
+            raise ShiftaxError(_AUTO_TAKES_NONE)
         check_choice("A setting in config.sweep", name, dict.fromkeys(names))
     planned = [
         Run(suite, task, row, seed, member)

@@ -31,13 +31,14 @@ def fit(
     num_classes: int,
     iterations: int = 10,
     balance: ArrayLike = 1.0,
+    balance_classes: bool = True,
     classifier: Classifier = LogisticRegression(),
 ) -> Fit:
     """Trains on the source, then `iterations` more times with a growing part of the target.
 
     In round i, each class takes its most confident target rows, up to i / `iterations` of its
     quota. With `balance` = 1 the quotas are equal, which assumes a balanced target. With 0 they
-    are the predicted counts. In training, every class weighs the same.
+    are the predicted counts. With `balance_classes`, every class weighs the same in training.
 
     The `details` of the result hold the last round's `labels` and `weights`.
     """
@@ -55,7 +56,7 @@ def fit(
 
         labels = jnp.concatenate([source_y, previous.target_labels])
         used = jnp.concatenate([jnp.ones(len(source_y), bool), taken]).astype(pooled.dtype)
-        weights = class_balanced(labels, used, num_classes)
+        weights = jnp.where(balance_classes, class_balanced(labels, used, num_classes), used)
         trained = classifier.fit(pooled, labels, num_classes=num_classes, weights=weights)
         return Fit((), (), trained, trained.predict(target_x), TrainingSet(labels, weights))
 

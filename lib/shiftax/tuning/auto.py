@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
+from shiftax.preprocessing import MIN_ROWS
 from shiftax.tuning import candidates
 from shiftax.tuning.candidates import BASELINE, Candidate, Workbench
 from shiftax.tuning.recipes import Pipeline, Vote
@@ -17,10 +18,15 @@ from shiftax.tuning.recipes import Pipeline, Vote
 SEARCH_ROWS = 3000
 FINAL_ROWS = 20_000
 MAX_VOTERS = 8
-MIN_ROWS = 20
 
 # A score is in units of source accuracy. The weights were picked with benchmarks' target labels.
-WEIGHTS = {"source validation": 1.0, "agreement": 0.5, "mix risk": -0.7, "balance risk": -0.2}
+WEIGHTS = {
+    "source validation": 1.0,
+    "agreement": 0.5,
+    "mix risk": -0.7,
+    "balance risk": -0.2,
+    "drift risk": -0.2,
+}
 TEMPERATURE = 0.025
 MARGIN = 0.01
 _MIN_WEIGHT = 0.03
@@ -50,14 +56,14 @@ def choose(
         ranking = [{"candidate": BASELINE.describe(), "weight": 1.0}]
         return Choice(Vote((everything.fit(BASELINE),)), ranking, [reason])
 
-    fits = itertools.count(1)
+    search = sample(everything, SEARCH_ROWS)
+    lineup, fits = candidates.line_up(search), itertools.count(1)
 
     def done() -> None:
         if progress is not None:
-            progress(next(fits), candidates.COUNT + MAX_VOTERS)
+            progress(next(fits), len(lineup.recipes) + MAX_VOTERS)
 
-    search = sample(everything, SEARCH_ROWS)
-    found = candidates.examine(search, done)
+    found = candidates.examine(search, lineup, done)
     scores = score([candidate.evidence for candidate in found])
     weights = vote_weights(scores)
     order = np.lexsort((-scores, -weights))
@@ -125,18 +131,26 @@ def _reasons(found: list[Candidate], voters: list[Candidate], *, is_sample: bool
     reasons = [f"{len(found)} candidates were compared{rows}, without target labels."]
     baseline, best = found[0].evidence, voters[0].evidence
     if len(voters) == 1 and voters[0].recipe is BASELINE:
-        return [*reasons, "None scored clearly above no adaptation, which is therefore kept."]
-    reasons.append(
-        f"The leader is {voters[0].recipe.describe()}. Its classifier gets "
-        f"{best['source validation']:.1%} of held-out source rows right, and its agreement with "
-        f"the other candidates is {best['agreement']:.2f}. No adaptation has "
-        f"{baseline['source validation']:.1%} and {baseline['agreement']:.2f}."
-    )
+        reasons.append("None scored clearly above no adaptation, which is therefore kept.")
+    else:
+        reasons.append(
+            f"The leader is {voters[0].recipe.describe()}. Its classifier gets "
+            f"{best['source validation']:.1%} of held-out source rows right, in the target's "
+            f"estimated class mix, and its agreement with the other candidates is "
+            f"{best['agreement']:.2f}. No adaptation has {baseline['source validation']:.1%} and "
+            f"{baseline['agreement']:.2f}."
+        )
     if len(voters) > 1:
         reasons.append(f"The best {len(voters)} vote, with weights that follow their scores.")
     if any(-WEIGHTS["mix risk"] * one.evidence["mix risk"] > TEMPERATURE for one in found):
         reasons.append(
             "The target's classes seem to be mixed differently from the source's, so candidates "
-            "that scale each domain by itself were marked down."
+            "that scale each domain by itself were marked down. If you know that the mix is the "
+            "same, try source_only with the preprocessing domain_zscore."
+        )
+    if -WEIGHTS["drift risk"] * baseline["drift risk"] > TEMPERATURE:
+        reasons.append(
+            "The target lies far from the source, so candidates that scale it by the source "
+            "were marked down."
         )
     return reasons

@@ -1,6 +1,7 @@
 """The candidates of the automatic choice, fitted, with the label-free evidence on each."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,9 +25,14 @@ _BY_SCALING = {
     "source_centre": (_LINEAR, _NEIGHBOUR, _JDA, _FREE_SHARES),
     "domain_centre": (_JDA, _FREE_SHARES),
 }
-COUNT = 1 + sum(map(len, _BY_SCALING.values()))
-# With fewer features, a row's length is one of the few things that tell classes apart.
-_MIN_FEATURES_FOR_UNIT_LENGTH = 20
+
+
+class Lineup(NamedTuple):
+    """The recipes that suit the data, the baseline first, and what is estimated of the target."""
+
+    recipes: list[Recipe]
+    target_mix: np.ndarray
+    drift_risk: float
 
 
 class Candidate(NamedTuple):
@@ -46,7 +52,7 @@ class Workbench:
     num_classes: int
     seed: int
     _scaled: dict[tuple, tuple] = dataclasses.field(default_factory=dict)
-    _validated: dict[tuple, float] = dataclasses.field(default_factory=dict)
+    _hits: dict[tuple, np.ndarray] = dataclasses.field(default_factory=dict)
 
     def scaled(self, recipe: Recipe) -> tuple[preprocessing.Scaling, np.ndarray, np.ndarray]:
         if recipe.preprocessing not in self._scaled:
@@ -59,14 +65,24 @@ class Workbench:
         fitted = recipe.method.fit(source, self.source_y, target, **context)
         return Pipeline(scaling, fitted, recipe.method)
 
-    def validation(self, recipe: Recipe) -> float:
-        """How well the recipe's kind of classifier does on its scaling of the source."""
-        key = (recipe.preprocessing, recipe.settings["classifier"])
-        if key not in self._validated:
-            self._validated[key] = scorers.source_validation(
-                stand_in(recipe), self.scaled(recipe)[1], self.source_y, seed=self.seed
+    @property
+    def source_shares(self) -> np.ndarray:
+        return class_mix.shares(self.source_y, self.num_classes)
+
+    @property
+    def standard_error(self) -> float:
+        """The most that a validation's can be."""
+        return 0.5 / np.sqrt(len(self.source_y))
+
+    def validation(self, recipe: Recipe, mix: np.ndarray) -> float:
+        """How well the recipe's kind of classifier does on its scaling of the source, so mixed."""
+        balanced = recipe.settings.get("balance_classes", False)
+        key, labels = (recipe.preprocessing, recipe.settings["classifier"], balanced), self.source_y
+        if key not in self._hits:
+            self._hits[key] = scorers.held_out_hits(
+                stand_in(recipe), self.scaled(recipe)[1], labels, seed=self.seed, balanced=balanced
             )
-        return self._validated[key]
+        return float(np.average(self._hits[key], weights=mix[labels] / self.source_shares[labels]))
 
 
 def stand_in(recipe: Recipe) -> Classifier:
@@ -75,11 +91,13 @@ def stand_in(recipe: Recipe) -> Classifier:
     return methods.CLASSIFIERS[recipe.settings["classifier"]](cost, 0)
 
 
-def _recipe(entry: tuple[str, dict], scaling: str, optional: set[str], features: int) -> Recipe:
+def _recipe(
+    entry: tuple[str, dict], scaling: str, optional: set[str], features: int, **settings: Any
+) -> Recipe:
     steps = ["square_root"] if "square_root" in optional else []
     steps += [scaling, "unit_length" if "unit_length" in optional else "source_centre"]
     steps += ["components"] if features > preprocessing.COMPONENTS else []
-    return Recipe.of(methods.get(entry[0]), list(dict.fromkeys(steps)), **entry[1])
+    return Recipe.of(methods.get(entry[0]), list(dict.fromkeys(steps)), **entry[1] | settings)
 
 
 def _optional_steps(bench: Workbench) -> set[str]:
@@ -87,59 +105,72 @@ def _optional_steps(bench: Workbench) -> set[str]:
     features = bench.source_x.shape[1]
     applies = {
         "square_root": min(bench.source_x.min(), bench.target_x.min()) >= 0,
-        "unit_length": features >= _MIN_FEATURES_FOR_UNIT_LENGTH,
+        "unit_length": features >= preprocessing.MIN_FEATURES_FOR_UNIT_LENGTH,
     }
 
     def accuracy(steps: set[str]) -> float:
         recipes = (_recipe(one, "source_zscore", steps, features) for one in (_LINEAR, _NEIGHBOUR))
-        return max(map(bench.validation, recipes))
+        return max(bench.validation(recipe, bench.source_shares) for recipe in recipes)
 
     steps = {step for step in applies if applies[step]}
-    standard_error = 0.5 / np.sqrt(len(bench.source_y))
     for step in sorted(steps):
-        if accuracy(steps - {step}) > accuracy(steps) + standard_error:
+        if accuracy(steps - {step}) > accuracy(steps) + bench.standard_error:
             steps.remove(step)
     return steps
 
 
-def _target_shares(bench: Workbench, linear: dict[Recipe, np.ndarray]) -> np.ndarray:
-    """The mean of estimates that see both domains on the source's scale.
+def _target_mix(bench: Workbench, zscored: Recipe, centred: Recipe) -> tuple[np.ndarray, float]:
+    """The mean of estimates that see both domains on the source's scale, and that scale's risk.
 
-    `linear` holds the target's labels by the baseline, then by the two `_LINEAR` recipes.
+    Where a drift leaves those untrustworthy, the source's own shares take their place.
     """
-    baseline, zscored, centred = linear
-    estimates = [class_mix.shares(linear[one], bench.num_classes) for one in (baseline, centred)]
+    labels = (np.asarray(bench.fit(one).fitted.target_labels) for one in (BASELINE, centred))
+    estimates, drifts = [class_mix.shares(one, bench.num_classes) for one in labels], []
     for recipe in zscored, centred:
         _, source, target = bench.scaled(recipe)
-        estimates.append(class_mix.from_means(source, bench.source_y, target))
-    return np.mean(estimates, axis=0)
+        mix, drift = class_mix.from_means(source, bench.source_y, target)
+        estimates.append(mix)
+        drifts.append(drift)
+    risk = class_mix.risk_of_source_scale(min(drifts))
+    return (1 - risk) * np.mean(estimates, axis=0) + risk * bench.source_shares, risk
 
 
-def examine(bench: Workbench, done: Callable[[], None] = lambda: None) -> list[Candidate]:
-    """Fits every candidate, the baseline first, and calls `done` after each."""
+def line_up(bench: Workbench) -> Lineup:
     optional, features = _optional_steps(bench), bench.source_x.shape[1]
-    recipes = [BASELINE] + [
-        _recipe(entry, scaling, optional, features)
+    recipe = functools.partial(_recipe, optional=optional, features=features)
+    balanced = recipe(_LINEAR, "source_zscore")
+    mix, drift_risk = _target_mix(bench, balanced, recipe(_LINEAR, "source_centre"))
+    # Equal weight on each class harms a target that is as lopsided as its source.
+    natural = recipe(_LINEAR, "source_zscore", balance_classes=False)
+    gain = bench.validation(natural, mix) - bench.validation(balanced, mix)
+    weighting = {"balance_classes": bool(gain <= bench.standard_error)}
+    recipes = [
+        recipe(entry, scaling, **(weighting if entry in (_LINEAR, _FREE_SHARES) else {}))
         for scaling, entries in _BY_SCALING.items()
         for entry in entries
+        if entry is not _JDA or features >= preprocessing.MIN_FEATURES_FOR_UNIT_LENGTH
     ]
-    found = []
-    for recipe in recipes:
+    return Lineup([BASELINE, *recipes], mix, drift_risk)
+
+
+def examine(
+    bench: Workbench, lineup: Lineup, done: Callable[[], None] = lambda: None
+) -> list[Candidate]:
+    """Fits every candidate, and calls `done` after each."""
+    found, mix = [], lineup.target_mix
+    for recipe in lineup.recipes:
         pipeline = bench.fit(recipe)
         probabilities = recipe.method.predict_proba(pipeline.fitted, bench.scaled(recipe)[2])
-        evidence = {"source validation": bench.validation(recipe)}
+        evidence = {"source validation": bench.validation(recipe, mix)}
         found.append(Candidate(recipe, pipeline, np.asarray(probabilities), evidence))
         done()
 
-    labels = {one.recipe: one.probabilities.argmax(axis=1) for one in found}
-    linear = [one for one in recipes if one is BASELINE or one.settings.get("balance_classes")]
-    mix = _target_shares(bench, {recipe: labels[recipe] for recipe in linear})
-    same_mix = class_mix.risk_of_same_mix(mix, class_mix.shares(bench.source_y, len(mix)))
-    agreements = scorers.agreement(np.stack(list(labels.values())))
+    same_mix = class_mix.risk_of_same_mix(mix, bench.source_shares)
+    agreements = scorers.agreement(np.stack([one.probabilities.argmax(axis=1) for one in found]))
     for (recipe, _, _, evidence), agreement in zip(found, agreements, strict=True):
-        by_domain = any(step.startswith("domain_") for step in recipe.preprocessing)
         evidence["agreement"] = float(agreement)
-        evidence["mix risk"] = same_mix * by_domain
+        evidence["mix risk"] = same_mix * recipe.scales_by_domain
+        evidence["drift risk"] = lineup.drift_risk * (not recipe.scales_by_domain)
         evidence["balance risk"] = class_mix.risk_of_balance(mix) * (
             recipe.settings.get("balance", 0) > 0
         )

@@ -30,6 +30,10 @@ class Recipe:
             check_choice("A preprocessing step", step, preprocessing.STEPS)
         return Recipe(method, steps, method_settings.complete(method, given))
 
+    @property
+    def scales_by_domain(self) -> bool:
+        return any(step.startswith("domain_") for step in self.preprocessing)
+
     def describe(self) -> str:
         changed = ", ".join(
             f"{name}={value}"

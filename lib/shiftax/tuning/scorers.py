@@ -25,12 +25,26 @@ def _predict(
     classifier: Classifier,
     x: np.ndarray,
     y: np.ndarray,
-    used: np.ndarray,
+    weights: np.ndarray,
     queries: np.ndarray,
     num_classes: int,
 ) -> np.ndarray:
-    trained = classifier.fit(x, y, num_classes=num_classes, weights=used.astype(x.dtype))
+    trained = classifier.fit(x, y, num_classes=num_classes, weights=weights.astype(x.dtype))
     return np.asarray(jax.jit(type(trained).predict)(trained, queries))
+
+
+def held_out_hits(
+    classifier: Classifier, x: np.ndarray, y: np.ndarray, *, seed: int, balanced: bool = False
+) -> np.ndarray:
+    """Which rows are predicted right in three stratified folds, trained `balanced` or as given."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
+    folds, counts = np.argsort(order) % _FOLDS, np.bincount(y)
+    weights = counts.mean() / counts[y] if balanced else np.ones(len(y))
+    right = np.zeros(len(y), bool)
+    for fold in range(_FOLDS):
+        predicted = _predict(classifier, x, y, weights * (folds != fold), x, len(counts))
+        right |= (folds == fold) & (predicted == y)
+    return right
 
 
 def source_validation(
@@ -42,12 +56,7 @@ def source_validation(
     weights: np.ndarray | None = None,
 ) -> float:
     """Accuracy in three stratified folds of the source, as a mean with the given row weights."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(source_y)), source_y))
-    folds, num_classes = np.argsort(order) % _FOLDS, int(source_y.max()) + 1
-    right = np.zeros(len(source_y), bool)
-    for fold in range(_FOLDS):
-        predicted = _predict(classifier, source_x, source_y, folds != fold, source_x, num_classes)
-        right |= (folds == fold) & (predicted == source_y)
+    right = held_out_hits(classifier, source_x, source_y, seed=seed)
     return float(np.average(right, weights=weights))
 
 

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
 from shiftax import methods, models
 from shiftax.errors import ShiftaxError
+from shiftax.shallow.score import Selection
 from shiftax.tuning import settings as method_settings
 
 # More would gain little speed, and lose more work to a kill.
@@ -69,7 +71,7 @@ def sweep(
 
     Members that differ only in floats and `seed` share one compilation. Each such group runs in
     equal chunks that are spread over this host's devices. A member whose probabilities are not
-    finite is marked as diverged, and harms no other.
+    finite, or whose selection keeps no row, is marked as diverged, and harms no other.
 
     Args:
       method: A method's name.
@@ -109,7 +111,10 @@ def _run_chunk(
     def on_device(varied: dict, common: dict, data: tuple) -> jax.Array:
         def member(values: dict) -> jax.Array:
             fitted = method.fit(*data, **dict(fixed), **common, **values)
-            return method.predict_proba(fitted, data[2])
+            probabilities = method.predict_proba(fitted, data[2])
+            if not method.is_deep and isinstance(fitted.details, Selection):
+                return jnp.where(fitted.details.kept.any(), probabilities, jnp.nan)
+            return probabilities
 
         return jax.vmap(member)(varied)
 
