@@ -25,6 +25,7 @@ _BY_SCALING = {
     "source_centre": (_LINEAR, _NEIGHBOUR, _JDA, _FREE_SHARES),
     "domain_centre": (_JDA, _FREE_SHARES),
 }
+_MAX_IMBALANCE = 0.25
 
 
 class Lineup(NamedTuple):
@@ -69,11 +70,6 @@ class Workbench:
     def source_shares(self) -> np.ndarray:
         return class_mix.shares(self.source_y, self.num_classes)
 
-    @property
-    def standard_error(self) -> float:
-        """The most that a validation's can be."""
-        return 0.5 / np.sqrt(len(self.source_y))
-
     def validation(self, recipe: Recipe, mix: np.ndarray) -> float:
         """How well the recipe's kind of classifier does on its scaling of the source, so mixed."""
         balanced = recipe.settings.get("balance_classes", False)
@@ -113,8 +109,9 @@ def _optional_steps(bench: Workbench) -> set[str]:
         return max(bench.validation(recipe, bench.source_shares) for recipe in recipes)
 
     steps = {step for step in applies if applies[step]}
+    standard_error = 0.5 / np.sqrt(len(bench.source_y))
     for step in sorted(steps):
-        if accuracy(steps - {step}) > accuracy(steps) + bench.standard_error:
+        if accuracy(steps - {step}) > accuracy(steps) + standard_error:
             steps.remove(step)
     return steps
 
@@ -138,14 +135,12 @@ def _target_mix(bench: Workbench, zscored: Recipe, centred: Recipe) -> tuple[np.
 def line_up(bench: Workbench) -> Lineup:
     optional, features = _optional_steps(bench), bench.source_x.shape[1]
     recipe = functools.partial(_recipe, optional=optional, features=features)
-    balanced = recipe(_LINEAR, "source_zscore")
-    mix, drift_risk = _target_mix(bench, balanced, recipe(_LINEAR, "source_centre"))
-    # Equal weight on each class harms a target that is as lopsided as its source.
-    natural = recipe(_LINEAR, "source_zscore", balance_classes=False)
-    gain = bench.validation(natural, mix) - bench.validation(balanced, mix)
-    weighting = {"balance_classes": bool(gain <= bench.standard_error)}
+    linear = (recipe(_LINEAR, scaling) for scaling in ("source_zscore", "source_centre"))
+    mix, drift_risk = _target_mix(bench, *linear)
+    # Equal weight on each class would inflate the rare classes of a lopsided target.
+    weighting = {"balance_classes": class_mix.imbalance(mix) <= _MAX_IMBALANCE}
     recipes = [
-        recipe(entry, scaling, **(weighting if entry in (_LINEAR, _FREE_SHARES) else {}))
+        recipe(entry, scaling, **(weighting if entry is _FREE_SHARES else {}))
         for scaling, entries in _BY_SCALING.items()
         for entry in entries
         if entry is not _JDA or features >= preprocessing.MIN_FEATURES_FOR_UNIT_LENGTH

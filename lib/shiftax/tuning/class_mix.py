@@ -13,6 +13,11 @@ def shares(labels: np.ndarray, num_classes: int) -> np.ndarray:
     return np.bincount(labels, minlength=num_classes) / len(labels)
 
 
+def imbalance(mix: np.ndarray) -> float:
+    """The share of rows that would have to change class for the classes to be equal."""
+    return float(np.abs(mix - 1 / len(mix)).sum() / 2)
+
+
 def from_means(
     source_x: np.ndarray, source_y: np.ndarray, target_x: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -51,5 +56,4 @@ def risk_of_same_mix(target_shares: np.ndarray, source_shares: np.ndarray) -> fl
 
 def risk_of_balance(target_shares: np.ndarray) -> float:
     """For giving the classes equal parts of the target."""
-    classes = len(target_shares)
-    return float(np.abs(target_shares - 1 / classes).sum() / 2 / np.sqrt(classes))
+    return imbalance(target_shares) / len(target_shares) ** 0.5
