@@ -138,7 +138,7 @@ def line_up(bench: Workbench) -> Lineup:
     linear = (recipe(_LINEAR, scaling) for scaling in ("source_zscore", "source_centre"))
     mix, drift_risk = _target_mix(bench, *linear)
     # Equal weight on each class would inflate the rare classes of a lopsided target.
-    weighting = {"balance_classes": class_mix.imbalance(mix) <= _MAX_IMBALANCE}
+    weighting: dict[str, Any] = {"balance_classes": class_mix.imbalance(mix) <= _MAX_IMBALANCE}
     recipes = [
         recipe(entry, scaling, **(weighting if entry is _FREE_SHARES else {}))
         for scaling, entries in _BY_SCALING.items()

@@ -36,8 +36,8 @@ def from_means(
     system = np.vstack([gaps / max(np.abs(gaps).max(), 1e-9), np.ones(len(means))])
     mix = scipy.optimize.nnls(system, np.eye(len(system))[-1])[0]
     mix /= mix.sum()
-    spread = np.linalg.norm(source.std(axis=0))
-    return mix, float(np.linalg.norm(mix @ means) / max(spread, 1e-9))
+    spread = np.linalg.norm(source.std(axis=0)) + 1e-9
+    return mix, float(np.linalg.norm(mix @ means) / spread)
 
 
 def risk_of_source_scale(drift: float) -> float:
