@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import models, tuning
+from shiftax import models, programs, tuning
 from shiftax.api import review
 from shiftax.errors import ShiftaxError
 from shiftax.reporting import plots, training_plots
@@ -98,6 +98,7 @@ class _Runner:
         return models.from_linen(module(num_classes))
 
     def _single(self, run: Run) -> Measured:
+        programs.make_room()
         recipe = plan.recipe(self.experiment, run)
         task = self._task(run, recipe)
         data = (task.source.x, task.source.y, task.target.x)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax import methods, preprocessing
+from shiftax import methods, preprocessing, programs
 from shiftax.shallow.classifiers import Classifier
 from shiftax.tuning import class_mix, scorers
 from shiftax.tuning.recipes import Pipeline, Recipe
@@ -152,6 +152,7 @@ def examine(
     bench: Workbench, lineup: Lineup, done: Callable[[], None] = lambda: None
 ) -> list[Candidate]:
     """Fits every candidate, and calls `done` after each."""
+    programs.make_room()
     found, mix = [], lineup.target_mix
     for recipe in lineup.recipes:
         pipeline = bench.fit(recipe)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from shiftax import methods, preprocessing
+from shiftax import methods, preprocessing, programs
 from shiftax.errors import check_choice
 from shiftax.preprocessing import Scaling
 from shiftax.tuning import settings as method_settings
@@ -91,10 +91,12 @@ class Vote:
     weights: tuple[float, ...] = (1.0,)
 
     def predict_proba(self, x: Any) -> np.ndarray:
+        programs.make_room()
         opinions = [pipeline.predict_proba(x) for pipeline in self.pipelines]
         return np.average(opinions, axis=0, weights=self.weights)
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
+        programs.make_room()
         return self.pipelines[0].transform(x, domain=domain)
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import methods, models
+from shiftax import methods, models, programs
 from shiftax.errors import ShiftaxError
 from shiftax.shallow.score import Selection
 from shiftax.tuning import settings as method_settings
@@ -136,6 +136,7 @@ def _run_group(
     network: models.Network | None,
     max_bytes: int,
 ) -> Iterator[Outcome]:
+    programs.make_room()
     columns = {name: np.array([values[name] for _, values in group]) for name in group[0][1]}
     # What no member varies stays outside the vmap, so the work that depends on it is shared.
     varied = {name: column for name, column in columns.items() if np.ptp(column) > 0}
