@@ -2,8 +2,8 @@
 
     shiftax run --config=cat_imbalanced
 
-About 4 minutes on two cores. Always predicting the target's majority scores 90.9, so balanced
-accuracy is shown too. The run is short, so RevGrad's weight is 1 in place of the released 0.1.
+About 2 minutes on two cores. Always predicting the target's majority scores 90.9, so balanced
+accuracy is shown too.
 """
 
 from ml_collections import ConfigDict
@@ -20,6 +20,6 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.steps = 300
     config.margin = 30.0
-    config.adversarial_weight = 1.0
+    config.adversarial_weight = 0.1  # As released. At 1, RevGrad can diverge here.
     config.discriminator_width = 128
     return config

@@ -38,3 +38,10 @@ def test_auto_on_coil(tmp_path, benchmark_data):
     narrowed = {"suites": "coil", "tasks": "coil1->coil2"}
     _, table = results("auto_benchmarks", tmp_path, benchmark_data("coil20"), **narrowed)
     assert table.set_index("method").accuracy["auto"] >= 89
+
+
+def test_cat_survives_the_imbalance_that_breaks_revgrad(tmp_path, benchmark_data):
+    narrowed = {"tasks": "usps->mnist", "methods": "revgrad,cat", "seeds": "2"}
+    _, table = results("cat_imbalanced", tmp_path, benchmark_data("mnist", "usps"), **narrowed)
+    balanced = table.set_index("method").balanced_accuracy
+    assert balanced["cat"] > 95 > balanced["revgrad"]

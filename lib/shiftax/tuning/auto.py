@@ -24,7 +24,7 @@ WEIGHTS = {
     "source validation": 1.0,
     "agreement": 0.5,
     "mix risk": -0.7,
-    "balance risk": -0.2,
+    "balance risk": -0.4,
     "drift risk": -0.2,
 }
 TEMPERATURE = 0.025
