@@ -28,6 +28,7 @@ def get_config() -> ConfigDict:
     config.mmd_layers = ("fc3", "fc4")
     config.mmd_weight = 0.2
     config.confusion_layer = "fc3"
+    config.confusion_weight = 1.0
 
     config.teacher = "pi"
     config.margin = 30.0
