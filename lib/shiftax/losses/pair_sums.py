@@ -139,4 +139,4 @@ def _sum_tile(pairs: _Pairs, *, on_diagonal: bool | jax.Array) -> _Sum:
 def _gradient(pulls: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
     """Σⱼ pullsᵢⱼ·(xᵢ − yⱼ) for each i."""
     pulls = fenced(pulls)
-    return fenced(jnp.sum(pulls, axis=1)[:, None] * x - matmul(pulls, y))
+    return fenced(jnp.sum(pulls, axis=1))[:, None] * x - fenced(matmul(pulls, y))

@@ -38,6 +38,11 @@ class Neighbours:
         return self.lengths[:, None] - 2 * matmul(self.rows, (x - self.centre).T)
 
     def predict(self, x: jax.Array) -> jax.Array:
+        # A sweep's members take turns, since all their distances together overflow the CPU's cache.
+        one_by_one = jax.custom_batching.sequential_vmap(Neighbours._nearest_labels)
+        return one_by_one(*jax.lax.stop_gradient((self, x)))
+
+    def _nearest_labels(self, x: jax.Array) -> jax.Array:
         def nearest(queries: jax.Array) -> jax.Array:
             # Two minima vectorise where argmin does not, and a tie goes to the lowest class.
             distances = self._distances(queries)
