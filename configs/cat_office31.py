@@ -2,7 +2,7 @@
 
     shiftax run --config=cat_office31 [--config.backbone=dinov2_small]
 
-docs/results.md gives the time that it takes.
+On two cores, about 10 minutes with the embedding, and twice that with dinov2_base.
 """
 
 from ml_collections import ConfigDict
