@@ -121,10 +121,11 @@ def test_constant_batches_give_zero_and_no_gradient(constant, kernel):
     assert not any(map(np.any, gradients))
 
 
-@pytest.mark.parametrize("kernel", ["gaussian", slow("laplacian")])
-def test_a_batch_against_itself_is_zero_and_never_negative(kernel):
+@pytest.mark.parametrize("features", [slow(16), slow(256), 2048])
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian"])
+def test_a_batch_against_itself_is_zero_and_never_negative(kernel, features):
     for seed in range(20):
-        x, _ = batches(seed, n=32, features=256)
+        x, _ = batches(seed, n=32, features=features)
         assert 0 <= mk_mmd(x, x[::-1], kernel=kernel) < 2e-6
 
 

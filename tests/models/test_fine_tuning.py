@@ -28,7 +28,7 @@ def test_on_photographs_the_loss_falls_and_only_unfrozen_layers_move(dtype, benc
     start = network.pretrained["params"]["backbone"]
     *frozen, last = start
     training = deep.Training(
-        steps=12,
+        steps=24,
         batch_size=6,
         frozen=tuple(f"backbone/{name}" for name in frozen),
         layer_rates=(("backbone", 0.1),),
@@ -40,13 +40,14 @@ def test_on_photographs_the_loss_falls_and_only_unfrozen_layers_move(dtype, benc
         np.repeat([0, 1], 6),
         photographs("webcam"),
         num_classes=2,
-        objective=deep.OBJECTIVES["dan_dc"](),
+        # Between batches this small, a full-weight MMD is noise that drowns the classification.
+        objective=deep.OBJECTIVES["dan_dc"](mmd_weight=0.1),
         seed=0,
         network=network,
         training=training,
         monitor=(losses := Losses()),
     )
-    assert np.mean(losses.values[-3:]) < np.mean(losses.values[:3]) / 2
+    assert np.mean(losses.values[-6:]) < np.mean(losses.values[:3]) / 2
     same = jax.tree.map(np.array_equal, fitted.params["backbone"], start)
     assert {path[0] for path, kept in traverse_util.flatten_dict(same).items() if not kept} == {
         last

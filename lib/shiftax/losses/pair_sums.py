@@ -125,7 +125,9 @@ def _sum_tile(pairs: _Pairs, *, on_diagonal: bool | jax.Array) -> _Sum:
     norms = squared_norms(x)[:, None] + squared_norms(y)
     distances = norms - 2 * matmul(x, y.T)
     # Below this the expansion is rounding noise, which a root or a narrow kernel would magnify.
-    distances = jnp.where(distances <= 4 * jnp.finfo(x.dtype).eps * norms, 0, distances)
+    # The rounding of a sum grows as the root of its number of terms.
+    noise = (4 + x.shape[1] ** 0.5 / 2) * jnp.finfo(x.dtype).eps
+    distances = jnp.where(distances <= noise * norms, 0, distances)
     values, slopes = jax.jvp(mixture, (distances,), (jnp.ones_like(distances),))
     self_pairs = on_diagonal & jnp.eye(len(x), len(y), dtype=bool)
     weights = jnp.where(self_pairs, 0, matmul(a, b.T))
