@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from losses import equations
-from losses.equations import batches, kernel_function, scale_by_rule
+from losses.equations import batches, kernel_function, scale_by_rule, slow
 from shiftax.losses import mmd, two_sample_test
 
 KEY = jax.random.key(0)
@@ -59,3 +59,11 @@ def test_many_rows_equal_samples_and_nan():
     assert two_sample_test(KEY, x, x) == pytest.approx((0, 1), abs=1e-6)
     y[0, 0] = np.nan
     assert np.isnan(two_sample_test(KEY, x, y)).all()
+
+
+@pytest.mark.parametrize("kernel", [slow("gaussian"), "laplacian"])
+def test_a_narrow_kernel_does_not_magnify_rounding_on_wide_rows(kernel):
+    x, y = batches(n=32, m=32, features=2048)
+    result = two_sample_test(KEY, x, y, permutations=9, bandwidth=0.1, kernel=kernel)
+    # Only each row's pair with itself is left.
+    assert result == pytest.approx((2 / 32, 1), rel=1e-5)

@@ -83,6 +83,17 @@ def squared_norms(rows: jax.Array) -> jax.Array:
     return jnp.einsum("ij,ij->i", rows, rows, precision="highest")
 
 
+def denoised_distances(x: jax.Array, y: jax.Array) -> jax.Array:
+    """Squared distances [n, m] between rows around the origin, and exactly 0 for equal rows.
+
+    A root or a narrow kernel would magnify their rounding, which grows as the root of the width.
+    """
+    norms = squared_norms(x)[:, None] + squared_norms(y)
+    distances = norms - 2 * matmul(x, y.T)
+    noise = (4 + x.shape[1] ** 0.5 / 2) * jnp.finfo(x.dtype).eps
+    return jnp.where(distances <= noise * norms, 0, distances)
+
+
 def ratio(numerator: jax.Array, denominator: jax.Array) -> jax.Array:
     """The quotient, or 0 with gradient 0 where the denominator is 0."""
     empty = denominator == 0

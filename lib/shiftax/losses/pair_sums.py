@@ -13,7 +13,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from shiftax.kernels import matmul
-from shiftax.losses.batches import squared_norms
+from shiftax.losses.batches import denoised_distances
 from shiftax.losses.fusion import fenced
 from shiftax.losses.mixture import Mixture
 
@@ -122,12 +122,7 @@ def _joined(tiles: jax.Array, rows: int) -> jax.Array:
 def _sum_tile(pairs: _Pairs, *, on_diagonal: bool | jax.Array) -> _Sum:
     mixture, x, a, _, b = pairs
     y = x if pairs.y is None else pairs.y
-    norms = squared_norms(x)[:, None] + squared_norms(y)
-    distances = norms - 2 * matmul(x, y.T)
-    # Below this the expansion is rounding noise, which a root or a narrow kernel would magnify.
-    # The rounding of a sum grows as the root of its number of terms.
-    noise = (4 + x.shape[1] ** 0.5 / 2) * jnp.finfo(x.dtype).eps
-    distances = jnp.where(distances <= noise * norms, 0, distances)
+    distances = denoised_distances(x, y)
     values, slopes = jax.jvp(mixture, (distances,), (jnp.ones_like(distances),))
     self_pairs = on_diagonal & jnp.eye(len(x), len(y), dtype=bool)
     weights = jnp.where(self_pairs, 0, matmul(a, b.T))

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
-from shiftax.kernels import matmul, squared_distances
+from shiftax.kernels import matmul
 from shiftax.losses.arguments import check_count
 from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
-from shiftax.losses.batches import Batch, checked_batches, on_common_origin
+from shiftax.losses.batches import Batch, checked_batches, denoised_distances, on_common_origin
 from shiftax.losses.mixture import KERNELS, Mixture
 
 BLOCK_ROWS = 256
@@ -72,13 +72,14 @@ def _test(
     x, y = on_common_origin(x, y)
     n, m = len(x.rows), len(y.rows)
     rows = jnp.concatenate([x.rows, y.rows])
+    rows -= jnp.mean(rows, axis=0)
     mixture = Mixture(kernel, kernel_scale(x, y, rule, bandwidth), jnp.ones(1, rows.dtype))
     in_x = jnp.column_stack([jnp.arange(n + m) < n, _random_deals(key, n, m, permutations)])
     signs = jnp.where(in_x, 1 / n, -1 / m).astype(rows.dtype)
 
     def row_terms(row_and_signs: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         row, row_signs = row_and_signs
-        values = mixture(squared_distances(row[None], rows)[0])
+        values = mixture(denoised_distances(row[None], rows)[0])
         # Each deal's signs sum to 0, so removing a constant changes nothing but the rounding.
         values -= jnp.mean(values)
         return row_signs * matmul(values, signs), jnp.mean(jnp.abs(values))
