@@ -36,7 +36,8 @@ def test_the_toy(capsys):
         "report.html",
     }
     printed = capsys.readouterr()
-    assert "Accuracy  Not measured" in printed.out and "Warning" not in printed.err
+    assert "Accuracy  Not measured" in printed.out
+    assert printed.err.count("Warning") == 1 and "4 rows are few" in printed.err
     assert predict() == result
     assert shiftax.load("out/model").predict([[1, 0.05]]).tolist() == ["a"]
 
