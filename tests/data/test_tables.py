@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,7 +38,7 @@ def test_pieces_join_into_the_whole(tmp_path, small_blocks, suffix):
 
 @pytest.mark.parametrize(("suffix", "row"), [("csv", 5), ("xlsx", 5), ("parquet", 4)])
 def test_chunks_come_before_later_rows_are_checked(tmp_path, small_blocks, suffix, row):
-    path = save(TOY.assign(y=[0, 1, 2, None]), tmp_path, suffix)
+    path = save(TOY.assign(y=[0, 1, 2, np.inf]), tmp_path, suffix)
     chunks = read_chunks(path, label="label", ignore=())
     assert len(next(chunks).x) == 2
     with pytest.raises(ShiftaxError, match=f"row {row}, column 'y'"):
@@ -61,13 +63,71 @@ def test_a_stored_parquet_index_is_not_a_feature(tmp_path):
         assert_is_toy(read(tmp_path / "table.parquet"))
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npz", "mat", "xls"])
+@pytest.mark.filterwarnings("error")
+def test_a_named_parquet_index_is_not_a_feature_but_can_be_carried(tmp_path):
+    TOY.set_axis(pd.Index([7, 3, 9, 1], name="id")).to_parquet(path := tmp_path / "table.parquet")
+    assert_is_toy(read(path))
+    assert read(path, ignore=["id"]).carried["id"].tolist() == [7, 3, 9, 1]
+    assert read(path, columns=["id", "x", "y"]).x[:, 0].tolist() == [
+        7,
+        3,
+        9,
+        1,
+    ]  # As format 1 may ask.
+
+
+def test_gzip(tmp_path, monkeypatch):
+    (path := tmp_path / "table.CSV.gz").write_bytes(packed := gzip.compress(TOY_CSV.encode()))
+    assert_is_toy(read(path))
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    with pytest.raises(ShiftaxError, match="limit of 3 rows"):
+        read(path)
+    path.write_bytes(packed[:-9])
+    with pytest.raises(ShiftaxError, match="is damaged"):
+        read(path)
+
+
+def test_arff(tmp_path):
+    header = (
+        "@relation r\n@attribute x real\n@attribute code {1,2}\n@attribute class {0,1}\n@data\n"
+    )
+    (path := tmp_path / "table.arff").write_text(header + "0.5,2,1\n?,?,0\n")
+    table = read(path, label="class")
+    np.testing.assert_array_equal(table.x, [[0.5, 2], [np.nan, np.nan]])
+    assert (table.categorical, table.labels.tolist()) == ({1}, [1, 0])
+    path.write_text(header.replace("real", "string") + "a,2,1\n")
+    with pytest.raises(ShiftaxError, match=r"strings.*Save it as CSV"):
+        read(path, label="class")
+
+
+def test_svmlight_files_are_matched_by_index(tmp_path):
+    (path := tmp_path / "table.svm").write_text("+1 1:0.5 3:2\n-1 2:1\n")
+    source = read(path)
+    assert (source.x.tolist(), source.labels.tolist()) == ([[0.5, 0, 2], [0, 1, 0]], [1, -1])
+    path.write_text("1 2:7\n")
+    assert read(path, columns=source.columns).x.tolist() == [[0, 7, 0]]
+    path.write_text("1 0:4 2:7 9:1\n")
+    with pytest.warns(ShiftaxWarning, match="'index 0', 'index 9' left out"):
+        assert read(path, columns=source.columns).x.tolist() == [[0, 7, 0]]
+    path.write_text(TOY_CSV)
+    with pytest.raises(ShiftaxError, match="not in the svmlight format"):
+        read(path)
+
+
+def test_words_that_begin_in_a_later_block(tmp_path, small_blocks):
+    table = read_text(tmp_path, "x,label\n" + "1,a\n" * 5 + "many,a\n")
+    assert table.words[0].tolist() == [None] * 5 + ["many"]
+
+
+@pytest.mark.parametrize(
+    "suffix", ["xlsx", "parquet", "npz", "mat", "xls", "npy", "arff", "csv.gz"]
+)
 @pytest.mark.parametrize("content", ["", TOY_CSV * 9])
 def test_a_file_that_is_not_what_its_suffix_says(tmp_path, suffix, content):
     path = tmp_path / f"table.{suffix}"
     path.write_text(content)
-    with pytest.raises(ShiftaxError, match=rf"table\.{suffix} is (damaged|not in a known format)"):
-        read(path)
+    with pytest.raises(ShiftaxError, match=rf"table\.{suffix} is (damaged|empty|not in a known)"):
+        read(path, need_labels=False)
 
 
 def test_a_path_that_is_not_a_file(tmp_path):

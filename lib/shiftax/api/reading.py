@@ -10,7 +10,7 @@ import pandas as pd
 
 from shiftax.api.embedding import embed
 from shiftax.data import images, tables
-from shiftax.data.tables import Table
+from shiftax.data.table import Table
 from shiftax.data.tabular.sheet import positional_names
 from shiftax.errors import ShiftaxError
 from shiftax.models import backbones
@@ -112,4 +112,6 @@ class Reader:
             x.astype(np.float64),
             None if folder.labels is None else np.array(folder.labels),
             pd.DataFrame({"path": names}, dtype=object),
+            np.full(len(names), str(folder.root), object),
+            np.array(names, object),
         )

@@ -1,4 +1,4 @@
-"""Reads users' tables, from files or from Python, as checked features and labels."""
+"""Reads users' tables, from files or from Python, as numbers, words and labels."""
 
 import contextlib
 import dataclasses
@@ -9,39 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax.data.tabular import arrays, cells, delimited, limits, parquet, workbook
+from shiftax.data.table import Table, stacked
+from shiftax.data.tabular import arff, arrays, cells, delimited, limits, parquet, svmlight, workbook
 from shiftax.data.tabular.columns import assign_roles
 from shiftax.data.tabular.numerals import NumeralReader
 from shiftax.data.tabular.sheet import Request, Sheet
 from shiftax.errors import ShiftaxError
 
 _OPENERS = {
-    ".csv": delimited.open_delimited,
-    ".tsv": delimited.open_delimited,
-    ".txt": delimited.open_delimited,
+    **dict.fromkeys((".csv", ".tsv", ".txt"), delimited.open_delimited),
+    **dict.fromkeys((".csv.gz", ".tsv.gz", ".txt.gz"), delimited.open_delimited),
     ".xlsx": workbook.open_workbook,
     ".parquet": parquet.open_parquet,
+    ".arff": arff.open_arff,
+    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), svmlight.open_svmlight),
+    ".npy": arrays.open_npy,
     ".npz": arrays.open_npz,
     ".mat": arrays.open_mat,
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class Table:
-    """Rows in the order in which they were given.
-
-    Attributes:
-        columns: The features' names; "feature 1", "feature 2" and so on for a bare array.
-        x: Finite float64, [rows, features].
-        labels: The labels as given, or None if no row has one. Where only some rows have one,
-            an object array with None for the others.
-        carried: The ignored columns, as given.
-    """
-
-    columns: tuple[str, ...]
-    x: np.ndarray
-    labels: np.ndarray | None
-    carried: pd.DataFrame
 
 
 def read_table(
@@ -53,7 +38,7 @@ def read_table(
     columns: Sequence[str] | None = None,
     need_labels: bool,
 ) -> Table:
-    """Reads a whole CSV, TSV, xlsx, Parquet, .npz or .mat file.
+    """Reads a whole file.
 
     Args:
         path: The file. Its suffix gives the format.
@@ -81,7 +66,22 @@ def read_chunks(
     request = Request(label, ignore, columns, need_labels, encoding, streaming=True)
     with _opened(Path(path), request) as sheet:
         for piece in _pieces(sheet, request):
-            yield _joined([piece], sheet)
+            yield _with_typed_labels(piece, sheet)
+
+
+def read_labels(path: Path, *, label: str, encoding: str = "utf-8") -> np.ndarray:
+    """A file that holds only labels: an .npy vector, or text with one on each line."""
+    try:
+        if path.suffix.lower() == ".npy":
+            values = np.array(arrays.load_npy(path))
+            return np.char.decode(values) if values.dtype.kind == "S" else values
+        lines = path.read_text(encoding).removeprefix("\ufeff").rstrip().splitlines()
+    except (OSError, UnicodeError, LookupError) as error:
+        raise ShiftaxError(f"Could not read the labels in {path}: {error}.") from error
+    given = [line.strip().strip('"') or None for line in lines]
+    has_header = bool(given) and str(given[0]).casefold() == label.casefold()
+    labels = cells.typed_labels(np.array(given[has_header:], object), is_text=True)
+    return np.array([]) if labels is None else labels
 
 
 def from_frame(frame_or_array: Any, *, name: str, columns: Sequence[str] | None = None) -> Table:
@@ -96,10 +96,11 @@ def from_frame(frame_or_array: Any, *, name: str, columns: Sequence[str] | None 
 def _opened(path: Path, request: Request) -> Iterator[Sheet]:
     if not path.exists():
         raise ShiftaxError(f"{path} does not exist.")
-    if path.suffix.lower() not in _OPENERS:
+    suffix = next((suffix for suffix in _OPENERS if path.name.lower().endswith(suffix)), None)
+    if suffix is None:
         raise ShiftaxError(f"{path} is not in a known format. Save it as {', '.join(_OPENERS)}.")
     try:
-        with _OPENERS[path.suffix.lower()](path, request) as sheet:
+        with _OPENERS[suffix](path, request) as sheet:
             yield sheet
     except OSError as error:
         raise ShiftaxError(f"Could not read {path}: {error.strerror or error}.") from error
@@ -116,26 +117,29 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         rows += len(block)
         if not request.streaming:
             limits.check_size(sheet.name, rows=rows, columns=len(roles.features))
-        x = cells.features(sheet, block, roles.features, numerals)
-        labels = np.full(len(block), None)
+        x, words = cells.features(sheet, block, roles.features, numerals)
+        types = block.dtypes.iloc[roles.features]
+        categorical = frozenset(
+            i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
+        )
+        labels = None
         if roles.label is not None:
             labels = cells.labels(sheet, block, roles.label, required=request.need_labels)
         # A copy, because a view would keep all of the block's cells in memory.
         carried = block.iloc[:, roles.carried].set_axis(carried_names, axis=1).copy()
-        yield Table(roles.names, x, labels, carried)
+        places = np.array([sheet.name], object).repeat(len(block)), block.index.to_numpy()
+        carried.index = pd.RangeIndex(len(block))
+        yield Table(roles.names, x, labels, carried, *places, words, categorical, sheet.is_file)
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")
 
 
 def _whole(sheet: Sheet, request: Request) -> Table:
-    return _joined(list(_pieces(sheet, request)), sheet)
+    return _with_typed_labels(stacked(list(_pieces(sheet, request))), sheet)
 
 
-def _joined(pieces: list[Table], sheet: Sheet) -> Table:
-    labels = np.concatenate([np.asarray(piece.labels) for piece in pieces])
-    return Table(
-        pieces[0].columns,
-        pieces[0].x if len(pieces) == 1 else np.concatenate([piece.x for piece in pieces]),
-        cells.typed_labels(labels, is_text=sheet.is_text),
-        pd.concat([piece.carried for piece in pieces], ignore_index=True),
-    )
+def _with_typed_labels(table: Table, sheet: Sheet) -> Table:
+    if table.labels is None:
+        return table
+    labels = cells.typed_labels(table.labels.astype(object), is_text=sheet.is_text)
+    return dataclasses.replace(table, labels=labels)

@@ -1,3 +1,4 @@
+import h5py
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -40,11 +41,32 @@ def test_matlab_habits(tmp_path):
     assert (labels.dtype.kind, labels.tolist()) == ("i", [1, 1, 2, 2])
 
 
-def test_matlab_7_3_is_named(tmp_path):
-    path = tmp_path / "table.mat"
-    path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
-    with pytest.raises(ShiftaxError, match=r"v7\.3.*'-v7'"):
-        read(path)
+def test_a_struct_is_passed_over(tmp_path):
+    about = {"site": "north", "year": 2020}
+    assert_is_toy(read(save(tmp_path, "mat", data=about, m=TOY_X, y=TOY_LABELS)))
+    with pytest.raises(ShiftaxError, match=r"no matrix outside a struct.*'data'"):
+        read(save(tmp_path, "mat", data={"x": TOY_X}))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_matlab_7_3(tmp_path, is_sparse):
+    def add(name, values, kind):
+        file.create_dataset(name, data=values).attrs["MATLAB_class"] = np.bytes_(kind)
+        return file[name].ref
+
+    with h5py.File(path := tmp_path / "table.mat", "w", userblock_size=512) as file:
+        if is_sparse:
+            x = scipy.sparse.csc_array(TOY_X)
+            file.create_group("X").update(data=x.data, ir=x.indices, jc=x.indptr)
+            file["X"].attrs["MATLAB_sparse"] = 4
+        else:
+            add("X", TOY_X.T, "double")
+        cells = [add(f"#refs#/{i}", [[ord(y)]], "char") for i, y in enumerate(TOY_LABELS)]
+        add("Y", np.array([cells], h5py.ref_dtype), "cell")
+        file.create_group("about").attrs["MATLAB_class"] = np.bytes_("struct")
+    with path.open("r+b") as raw:
+        raw.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    assert_is_toy(read(path))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +78,7 @@ def test_matlab_7_3_is_named(tmp_path):
         ({"x": TOY_X, "y": [1, 2, 3]}, "4 rows of features, but 3"),
         ({"x": TOY_X, "y": np.eye(4)}, "must be a vector"),
         ({"x": np.zeros((4, 2, 2)), "y": TOY_LABELS}, r"shape \(4, 2, 2\)"),
-        ({"x": [[1, 2], [3, np.nan]], "y": [0, 1]}, "row 2, column 'feature 2'"),
+        ({"x": [[1, 2], [3, np.inf]], "y": [0, 1]}, "row 2, column 'feature 2'"),
         ({"x": [[1, 2], [3, 4]], "y": [0, np.nan]}, "row 2, column 'label'"),
     ],
 )
@@ -87,11 +109,7 @@ def test_frames_are_matched_by_name():
         ([[1, 2], [3]], "differ in length"),
         ([[1, 2, 3]], "has 3 features, and the source 2"),
         (np.zeros((0, 2)), "no rows"),
-        ([[1, 2], [None, 4]], "row 1, column 'feature 1': the value is missing"),
-        ([[1j, 2]], "not a number"),
-        (pd.DataFrame({"a": [1], "b": ["r1"]}), "(?s)column 'b'.*drop the column"),
-        (pd.DataFrame({"a": [1], "b": pd.array([None], "Int64")}, ["first"]), "row first"),
-        (pd.DataFrame({"a": [1], "b": pd.to_datetime(["2024-05-01"])}), "not a number"),
+        (pd.DataFrame({"a": [1], "b": [-np.inf]}, ["first"]), "row first, column 'b'"),
     ],
 )
 def test_refused_from_python(table, message):

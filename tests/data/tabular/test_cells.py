@@ -1,5 +1,4 @@
-import re
-
+import numpy as np
 import pytest
 
 from shiftax.errors import ShiftaxError
@@ -11,26 +10,34 @@ def read_labels(folder, labels, **options):
     return read_text(folder, text, **options).labels
 
 
-@pytest.mark.parametrize(
-    ("cell", "problem"),
-    [
-        ("#DIV/0!", "'#DIV/0!' is not a finite number"),
-        ("inf", "'inf' is not a finite number"),
-        ("1e999", "'1e999' is not a finite number"),
-        ("NaN", "'NaN' is not a finite number"),
-        ("", "the value is missing"),
-        ('"1,234"', "'1,234' is ambiguous"),
-    ],
-)
-def test_a_bad_cell_is_named(tmp_path, cell, problem):
-    with pytest.raises(ShiftaxError, match=re.escape(f"table.csv, row 3, column 'y': {problem}")):
+@pytest.mark.parametrize("cell", ["inf", "1e999"])
+def test_an_infinite_cell_is_named(tmp_path, cell):
+    with pytest.raises(ShiftaxError, match=f"table.csv, row 3, column 'y': '{cell}' is not a fin"):
         read_text(tmp_path, f"x,y,label\n1,2,a\n3,{cell},b\n")
 
 
-def test_a_text_column_is_refused_or_carried_as_given(tmp_path):
+@pytest.mark.parametrize("blank", ["", " ", "NA", "N/A", "NaN", "null", "?", "#N/A"])
+def test_cells_are_numbers_words_or_missing(tmp_path, blank):
+    table = read_text(tmp_path, f"x,y,label\n1,red ,NA\n{blank},{blank},b\n2,3,b\n")
+    np.testing.assert_array_equal(table.x, [[1, np.nan], [np.nan, np.nan], [2, 3]])
+    assert {column: words.tolist() for column, words in table.words.items()} == {
+        1: ["red", None, None]
+    }
+    assert table.labels[0] == "NA"
+
+
+def test_a_column_of_words_does_not_decide_the_decimal_mark(tmp_path):
+    table = read_text(tmp_path, 'x,y,label\n1.234,red,a\n2,blue,a\n3,"1,2",b\n')
+    assert table.x[:, 0].tolist() == [1.234, 2, 3]
+
+
+def test_a_row_of_units_is_named(tmp_path):
+    with pytest.raises(ShiftaxError, match=r"(?s)row 2.*row of units"):
+        read_text(tmp_path, "a,b,label\nmm,kg,\n1.5,2,cat\n2.5,3,dog\n")
+
+
+def test_ignored_columns_are_carried_as_given(tmp_path):
     text = "row id,zip,x,label\nr1,007,1,a\nr2,1.50,2,b\n"
-    with pytest.raises(ShiftaxError, match=r"(?s)column 'row id'.*--ignore='row id'"):
-        read_text(tmp_path, text)
     table = read_text(tmp_path, text, ignore=["row id", "ZIP"])
     assert table.columns == ("x",)
     assert table.carried.to_dict("list") == {"row id": ["r1", "r2"], "zip": ["007", "1.50"]}

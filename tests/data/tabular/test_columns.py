@@ -1,5 +1,6 @@
 import pytest
 
+from shiftax.data.tabular.sheet import positional_names
 from shiftax.errors import ShiftaxError, ShiftaxWarning
 from table_files import TOY_CSV, read_text
 
@@ -38,10 +39,20 @@ def test_warns_of_a_mistyped_ignore(tmp_path):
         read_text(tmp_path, TOY_CSV, ignore=["idd"])
 
 
-@pytest.mark.parametrize("header", ["a,b", "0,1"])
+@pytest.mark.parametrize("header", ["a,b,c,d", "0,1,2,3"])
 def test_a_source_without_names_is_matched_by_position(tmp_path, header):
-    names = ["feature 1", "feature 2"]
-    assert read_target(tmp_path, f"{header}\n1,2\n", names).x.tolist() == [[1, 2]]
+    names = positional_names(4)
+    assert read_target(tmp_path, f"{header}\n1,2,3,4\n", names).x.tolist() == [[1, 2, 3, 4]]
+
+
+def test_a_first_row_that_may_be_data_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(ShiftaxError, match="row 1 holds numbers, which could be data"):
+        read_target(tmp_path, "0,1\n1,0\n", positional_names(2))
+
+
+def test_a_repeated_name_can_be_ignored(tmp_path):
+    table = read_text(tmp_path, "name,name,a,label\np,c1,1,x\n", ignore=["name"])
+    assert (table.columns, table.carried.to_numpy().tolist()) == (("a",), [["p", "c1"]])
 
 
 @pytest.mark.parametrize(

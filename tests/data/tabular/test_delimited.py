@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
@@ -67,7 +68,7 @@ def test_columns_may_be_named_by_numbers(tmp_path):
         ("x,,label\n1,0,a\n", "row 2, column 2: '0' has no name"),
         ('x,y,label\n1,0,"a\n1,0,b\n', "row 2 is not valid CSV"),
         ("x,y,label\n1,0,a\n1\n", "row 3, column 'y'"),
-        ('Title\n\nx,y,label\n1,0,"two\nlines"\n\n1,?,a\n', "row 7, column 'y'"),
+        ('Title\n\nx,y,label\n1,0,"two\nlines"\n\n1,inf,a\n', "row 7, column 'y'"),
     ],
 )
 def test_errors_name_the_file_and_the_place(tmp_path, text, message):
@@ -91,5 +92,20 @@ def test_unknown_encoding(tmp_path):
 
 def test_a_blank_row_in_a_single_column_is_a_missing_value(tmp_path):
     assert read_text(tmp_path, "x\n1\n2\n\n", need_labels=False).x.tolist() == [[1], [2]]
-    with pytest.raises(ShiftaxError, match="row 3, column 'x': the value is missing"):
-        read_text(tmp_path, 'x\n1\n""\n2\n', need_labels=False)
+    table = read_text(tmp_path, 'x\n1\n""\n\n2\n', need_labels=False)
+    np.testing.assert_array_equal(table.x.ravel(), [1, np.nan, np.nan, 2])
+
+
+@pytest.mark.parametrize("separator", " ,\t")
+def test_a_table_as_r_writes_it(tmp_path, separator):
+    text = '"a" "b" "label"\n"1" 1.5 2 "cat"\n"2" 2.25 NA "dog"\n'
+    (tmp_path / "table.txt").write_text(text.replace(" ", separator))
+    with pytest.warns(ShiftaxWarning, match="row names"):
+        table = read(tmp_path / "table.txt")
+    np.testing.assert_array_equal(table.x, [[1.5, 2], [2.25, np.nan]])
+    assert (table.columns, table.labels.tolist()) == (("a", "b"), ["cat", "dog"])
+
+
+def test_decimal_commas_between_commas_are_not_taken_for_row_names(tmp_path):
+    with pytest.raises(ShiftaxError, match="stray separator"):
+        read_text(tmp_path, "x,y,label\n1,5,0,a\n2,5,1,b\n")

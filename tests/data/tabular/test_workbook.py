@@ -1,6 +1,7 @@
 import datetime
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -57,8 +58,24 @@ def test_formulas_give_their_saved_results(tmp_path):
 
 
 def test_errors_use_the_sheets_row_numbers(tmp_path):
-    with pytest.raises(ShiftaxError, match="row 8, column 'y': '#DIV/0!'"):
-        read(save(tmp_path, data=[[], *TOY, [], [1, "#DIV/0!", "a"]]))
+    table = read(save(tmp_path, data=[[], *TOY, [], [1, "#DIV/0!", "a"]]))
+    assert table.place(4, 1).endswith("row 8, column 'y'") and table.words[1][4] == "#DIV/0!"
+
+
+def test_a_row_may_end_in_blanks(tmp_path):
+    table = read(save(tmp_path, data=[["label", "x", "y"], ["a", 1]]))
+    np.testing.assert_array_equal(table.x, [[1, np.nan]])
+
+
+def test_strict_open_xml_is_named(tmp_path):
+    path = save(tmp_path, data=TOY)
+    for usual, strict in [
+        (b"officeDocument/2006/relationships", b"officeDocument/relationships"),
+        (b"spreadsheetml/2006/main", b"spreadsheetml/main"),
+    ]:
+        edit_xml(path, b"schemas.openxmlformats.org/" + usual, b"purl.oclc.org/ooxml/" + strict)
+    with pytest.raises(ShiftaxError, match="Strict Open XML"):
+        read(path)
 
 
 def test_cells_keep_their_look(tmp_path):

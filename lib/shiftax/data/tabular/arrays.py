@@ -13,11 +13,13 @@ import scipy.sparse
 
 from shiftax.data import matlab
 from shiftax.data.tabular import limits
+from shiftax.data.tabular.cells import whole_if_possible
 from shiftax.data.tabular.sheet import Request, Sheet, listed, positional_names, tidy
 from shiftax.errors import ShiftaxError
 
 _FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings")
 _LABEL_NAMES = ("y", "label", "labels", "gnd", "target")
+_PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with .astype(str)."
 
 
 @contextlib.contextmanager
@@ -29,16 +31,34 @@ def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
     except ShiftaxError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise ShiftaxError(
-            f"{path} is damaged, or is not an .npz file of plain arrays. "
-            "Arrays of Python objects need pickle, so save text with .astype(str)."
-        ) from error
+        raise ShiftaxError(f"{path} is damaged, or is not an .npz file {_PLAIN_ARRAYS}") from error
     yield sheet
 
 
 @contextlib.contextmanager
+def open_npy(path: Path, request: Request) -> Iterator[Sheet]:
+    if request.need_labels:
+        raise ShiftaxError(f"{path} holds only features. Give its labels with --source_labels.")
+    yield _sheet_from_variables(str(path), {"x": load_npy(path)}, request)
+
+
+def load_npy(path: Path) -> np.ndarray:
+    """Mapped rather than read, so that one past the limits is refused at once."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (EOFError, ValueError) as error:
+        raise ShiftaxError(f"{path} is damaged, or is not an .npy file {_PLAIN_ARRAYS}") from error
+
+
+@contextlib.contextmanager
 def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
-    variables = {name: _from_matlab(value) for name, value in matlab.read_variables(path).items()}
+    found = {name: _from_matlab(value) for name, value in matlab.read_variables(path).items()}
+    variables = {name: value for name, value in found.items() if value is not None}
+    if not variables and found:
+        raise ShiftaxError(
+            f"{path} holds no matrix outside a struct or an object ({listed(list(found))}). "
+            "Save a struct's fields with save(file, '-struct', name)."
+        )
     yield _sheet_from_variables(str(path), variables, request)
 
 
@@ -73,15 +93,20 @@ def _matrix(name: str, values: Any) -> np.ndarray:
 
 
 def _from_matlab(value: Any) -> Any:
-    """Unwraps a vector's cells. A vector of whole doubles, MATLAB's default, becomes integers."""
-    if not isinstance(value, np.ndarray) or value.ndim != 2 or 1 not in value.shape:
+    """Unwraps a vector's cells, and makes whole doubles integers. Structs and objects give None."""
+    if not isinstance(value, np.ndarray):
+        return value if scipy.sparse.issparse(value) else None
+    if value.dtype.names:
+        return None
+    if value.ndim != 2 or 1 not in value.shape:
         return value
     if value.dtype == object:
-        cells = [cell.item() if cell.size == 1 else "" for cell in value.flat]
-        return np.array(cells, object).reshape(value.shape)
-    if value.dtype.kind == "f" and np.all((value == np.round(value)) & (abs(value) < 2**53)):
-        return value.astype(np.int64)
-    return value
+        held = [
+            cell.item() if np.size(cell) == 1 and hasattr(cell, "item") else ""
+            for cell in value.flat
+        ]
+        return np.fromiter(held, object).reshape(value.shape)
+    return whole_if_possible(value) if value.dtype.kind == "f" else value
 
 
 def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Request) -> Sheet:

@@ -1,15 +1,20 @@
 """Checks a block's cells, and turns them into features and labels."""
 
+import copy
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shiftax.data.tabular.limits import MAX_LABEL_LENGTH
-from shiftax.data.tabular.numerals import AMBIGUOUS, NumeralReader
+from shiftax.data.tabular.numerals import NUMBER_LIKE, NumeralReader, matches
 from shiftax.data.tabular.sheet import Sheet, shown
 
+MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL")
+
+_STARTS_AS_NUMBER = r"^[-+−.,]*\d"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 _as_text = np.frompyfunc(str, 1, 1)
@@ -17,40 +22,55 @@ _as_text = np.frompyfunc(str, 1, 1)
 
 def features(
     sheet: Sheet, block: pd.DataFrame, columns: list[int], numerals: NumeralReader
-) -> np.ndarray:
-    """Gives the columns as finite float64, or names the first cell that is not."""
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
     cells = block.iloc[:, columns]
     is_numeric = np.array([dtype.kind in "biuf" for dtype in cells.dtypes])
     x = np.empty(cells.shape)
     x[:, is_numeric] = cells.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
-    others = cells.iloc[:, ~is_numeric].to_numpy(object)
-    x[:, ~is_numeric] = numerals.read(others if sheet.is_text else _as_text(others))
-    is_finite = np.isfinite(x)
-    if is_finite.all():
-        return x
-    row, column = np.unravel_index(is_finite.argmin(), x.shape)
-    problem = _problem(cells.iat[row, column], has_numbers=bool(is_finite[:, column].any()))
-    if sheet.is_file:
-        leave_out = (
-            f"leave the column out with --ignore={shlex.quote(sheet.header[columns[column]])}"
-        )
-    else:
-        leave_out = "drop the column"
-    raise sheet.cell_error(block.index[row], columns[column], f"{problem}, or {leave_out}.")
+    words = {}
+    if len(others := np.flatnonzero(~is_numeric)):
+        text = cells.iloc[:, others].to_numpy(object)
+        is_absent = pd.isna(text)
+        if sheet.is_text and is_absent.any():
+            row, column = np.argwhere(is_absent)[0]
+            problem = "the row ends before this column. Look for a lost separator, or remove it."
+            raise sheet.cell_error(block.index[row], columns[others[column]], problem)
+        text = text if sheet.is_text else np.where(is_absent, "", _as_text(text))
+        x[:, others], found = _numbers_and_words(text, numerals)
+        words = {int(others[column]): values for column, values in found.items()}
+    if (is_infinite := np.isinf(x)).any():
+        row, column = np.argwhere(is_infinite)[0]
+        problem = f"{shown(cells.iat[row, column])} is not a finite number. Correct or empty it."
+        raise sheet.cell_error(block.index[row], columns[column], problem)
+    return x, words
 
 
-def _problem(cell: object, *, has_numbers: bool) -> str:
-    text = str(cell).strip()
-    if pd.isna(cell) is True or not text:
-        return "the value is missing (empty or NaN).\nFill it in, remove the row"
-    if AMBIGUOUS.match(text.replace("−", "-")):
-        return (
-            f"{shown(text)} is ambiguous: its mark may separate decimals or thousands.\n"
-            "Save the file with commas between cells, decimal points and no thousands separators"
-        )
-    if has_numbers or text.lower().lstrip("+-") in ("inf", "infinity", "nan"):
-        return f"{shown(text)} is not a finite number.\nCorrect the cell"
-    return f"{shown(text)} is not a number.\nEncode the column as numbers"
+def _numbers_and_words(
+    cells: np.ndarray, numerals: NumeralReader
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    rows = len(cells)
+    text = pc.utf8_trim_whitespace(pa.array(cells.ravel("F"), pa.large_string()))
+    is_blank = pc.is_in(text, pa.array(MISSING))
+    text = pc.if_else(is_blank, None, text)
+    is_filled = ~is_blank.to_numpy(zero_copy_only=False).reshape(-1, rows)
+
+    # Columns of words are read apart: they are slow, and say nothing about the decimal mark.
+    is_wordy = 2 * matches(text, _STARTS_AS_NUMBER).reshape(-1, rows).sum(1) < is_filled.sum(1)
+    in_wordy = np.repeat(is_wordy, rows)
+    x = np.empty(len(text))
+    x[~in_wordy] = numerals.read(text.filter(~in_wordy))
+    if is_wordy.any():
+        coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
+        x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
+    x = x.reshape(-1, rows)
+
+    is_word, words = is_filled & np.isnan(x), {}
+    for column in np.flatnonzero(is_word.any(axis=1)).tolist():
+        coded = text.slice(column * rows, rows).dictionary_encode(null_encoding="encode")
+        shared = coded.dictionary.to_numpy(zero_copy_only=False)  # One string for equal cells.
+        words[column] = np.where(is_word[column], shared[coded.indices.to_numpy()], None)
+    return x.T, words
 
 
 def labels(sheet: Sheet, block: pd.DataFrame, column: int, *, required: bool) -> np.ndarray:
@@ -70,8 +90,16 @@ def labels(sheet: Sheet, block: pd.DataFrame, column: int, *, required: bool) ->
         if required and values[row] is None:
             held = f" ({shown(value)})" if value and value.strip() else ""
             problem = f"the label is missing{held}. Fill it in, or move the row to the target."
+            if row == 0 and not any(NUMBER_LIKE.fullmatch(str(cell)) for cell in block.iloc[0]):
+                problem += "\nIf it is a row of units, delete it."
             raise sheet.cell_error(block.index[row], column, problem)
     return values
+
+
+def whole_if_possible(values: np.ndarray) -> np.ndarray:
+    """For formats that keep every number as a float."""
+    is_whole = np.all((values == np.round(values)) & (abs(values) < 2**53))
+    return values.astype(np.int64) if is_whole else values
 
 
 def typed_labels(values: np.ndarray, *, is_text: bool) -> np.ndarray | None:
@@ -79,7 +107,7 @@ def typed_labels(values: np.ndarray, *, is_text: bool) -> np.ndarray | None:
     given = [value for value in values if value is not None]
     if not given:
         return None
-    if is_text and all(map(_INTEGER.fullmatch, set(given))):
-        values = np.array([value and int(value) for value in values], object)
+    if is_text and all(_INTEGER.fullmatch(str(value)) for value in set(given)):
+        values = np.array([None if value is None else int(value) for value in values], object)
     is_uniform = len(given) == len(values) and len(set(map(type, values))) == 1
     return np.array(values.tolist()) if is_uniform else values

@@ -23,23 +23,28 @@ class Roles(NamedTuple):
 
 def assign_roles(sheet: Sheet, request: Request) -> Roles:
     header = sheet.header
-    if repeated := [name for name, count in collections.Counter(header).items() if count > 1]:
+    ignored = {tidy(name).casefold() for name in request.ignore}
+    repeated = [name for name, count in collections.Counter(header).items() if count > 1]
+    if refused := [name for name in repeated if name.casefold() not in ignored]:
         raise ShiftaxError(
-            f"{sheet.name} has more than one column named {listed(repeated)}. Rename or remove one."
+            f"{sheet.name} has more than one column named {listed(refused)}. Rename or remove one."
         )
     labels = [] if request.label is None else [request.label]
-    found = _positions(header, [*labels, *request.ignore, *sheet.carried, *(request.columns or ())])
+    found = positions_by_name(
+        header, [*labels, *request.ignore, *sheet.carried, *(request.columns or ())]
+    )
     label = found.get(labels[0]) if labels else None
     if label is None and request.need_labels:
         raise ShiftaxError(
             f"{sheet.name} has no column {request.label!r}; its columns are {listed(header)}. "
             "Name the one with the labels with --label."
         )
-    carried = sorted({found[name] for name in [*request.ignore, *sheet.carried] if name in found})
+    to_carry = {header[found[name]] for name in [*request.ignore, *sheet.carried] if name in found}
+    carried = [column for column, name in enumerate(header) if name in to_carry]
     rest = [column for column in range(len(header)) if column != label and column not in carried]
     if row_names := [header[column] for column in rest if _ROW_NAMES.fullmatch(header[column])]:
         _warn(f"{sheet.name}: the unnamed column is taken for row names, and is not a feature.")
-        rest = [column for column in rest if header[column] not in row_names]
+    rest = [column for column in rest if header[column] not in (*row_names, *sheet.index)]
 
     if request.columns is not None:
         features = _requested(sheet, request.columns, found, rest)
@@ -51,7 +56,7 @@ def assign_roles(sheet: Sheet, request: Request) -> Roles:
     return Roles(tuple(header[column] for column in rest), rest, label, carried)
 
 
-def _positions(header: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+def positions_by_name(header: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     """Finds each name as it is or, where that leaves no doubt, in another letter case."""
     exact = {name: column for column, name in enumerate(header)}
     claimed = set(map(tidy, names))

@@ -1,10 +1,13 @@
-"""CSV and TSV files."""
+"""CSV and TSV files, plain or gzipped."""
 
 import contextlib
 import csv
+import gzip
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO, Any
 
 from shiftax.data.tabular import grid, limits
 from shiftax.data.tabular.sheet import Request, Sheet
@@ -16,7 +19,7 @@ _SEPARATORS = ",;\t|"
 @contextlib.contextmanager
 def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
     try:
-        stream = path.open(encoding=request.encoding, newline="")
+        stream = _open(path, "rt", encoding=request.encoding, newline="")
     except LookupError as error:
         raise ShiftaxError(
             f"--encoding={request.encoding} is not known. Try utf-8, cp1252 or utf-16."
@@ -27,6 +30,10 @@ def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
             limits.check_size(str(path), columns=max(map(first.count, _SEPARATORS)))
             opening = [first, *itertools.islice(stream, grid.OPENING_ROWS - 1)]
             separator = max(_SEPARATORS, key=lambda mark: _fit(opening, mark, request))
+            if not _fit(opening, separator, request)[1] and _is_spaced(path, opening):
+                separator = " "
+            if _lacks_corner(opening, separator):
+                opening[0] = '""' + separator + first
             rows = _rows(path, itertools.chain(opening, stream), separator)
             # Semicolons come from the countries that write a thousand as 1.000.
             sheet = grid.sheet_from_rows(str(path), rows, request, assume_point=separator != ";")
@@ -38,14 +45,47 @@ def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
             f"{path} is not {request.encoding} text. Save it as UTF-8, or name its encoding, "
             "as in --encoding=cp1252 or --encoding=utf-16."
         ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ShiftaxError(f"{path} is damaged, or is not a gzip file.") from error
+
+
+def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **options)
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with contextlib.suppress(csv.Error):  # Reported when the file is read in earnest.
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    return rows
+
+
+def _is_spaced(path: Path, lines: list[str]) -> bool:
+    """Spaces separate cells only in a .txt file that they split evenly, as R and NumPy write."""
+    widths = [len(cells) for cells in _split([*map(str.strip, lines)], " ") if cells]
+    is_even = len(set(widths[1:])) == 1 and widths[0] > 1 and widths[1] - widths[0] in (0, 1)
+    return is_even and ".txt" in path.name.lower()
+
+
+def _lacks_corner(lines: list[str], separator: str) -> bool:
+    """R's write.table starts each row with its name, and puts nothing above those."""
+    header, *rows = [cells for cells in _split(lines, separator) if cells] or [[]]
+    # Between commas, an extra cell in each row could also be a decimal comma.
+    is_marked = separator != "," or all(line.startswith('"') for line in lines[:2])
+    return (
+        is_marked
+        and len(header) > 1
+        and all(header)
+        and {len(cells) for cells in rows} == {len(header) + 1}
+        and any(cells[-1].strip() for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows)
+    )
 
 
 def _fit(lines: list[str], separator: str, request: Request) -> tuple[int, int, int]:
     """Ranks a separator by the wanted names that it reveals, then by how evenly it splits."""
-    rows: list[grid.Row] = []
-    with contextlib.suppress(csv.Error):  # Reported when the file is read in earnest.
-        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            rows.append(grid.Row(0, cells))
+    rows = [grid.Row(0, cells) for cells in _split(lines, separator)]
     match, position = grid.best_header(rows, request)
     even_rows = sum(1 < len(row.cells) == len(rows[position].cells) for row in rows)
     return match.known_names, even_rows, match.filled_cells
@@ -68,7 +108,7 @@ def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[grid.Row
 def _check_length(path: Path, columns: int) -> None:
     """Counts line ends, which is far quicker than parsing up to the limit."""
     lines = 0
-    with path.open("rb") as stream:
+    with _open(path, "rb") as stream:
         while piece := stream.read(1 << 22):
             lines += piece.count(b"\n") or piece.count(b"\r")
             limits.check_size(str(path), rows=lines - 1, columns=columns)

@@ -14,6 +14,7 @@ from shiftax.data.tabular.sheet import Request, Sheet, shown, tidy
 from shiftax.errors import ShiftaxError, ShiftaxWarning
 
 OPENING_ROWS = 100  # The header is sought among these.
+_COUNT_BY_CHANCE = 3  # A row of data may well be 0,1 or 0,1,2.
 
 
 class Row(NamedTuple):
@@ -55,9 +56,17 @@ def filled_rows(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def sheet_from_rows(
-    name: str, rows: Iterator[Row], request: Request, *, assume_point: bool = True
+    name: str,
+    rows: Iterator[Row],
+    request: Request,
+    *,
+    assume_point: bool = True,
+    absent: str | None = None,
 ) -> Sheet:
-    """Skips titles, blank rows and empty columns, and refuses any other cell without a header."""
+    """Skips titles, blank rows and empty columns, and refuses any other cell without a header.
+
+    `absent` stands for the cells after the end of a short row.
+    """
     rows = filled_rows(rows)
     opening = [*itertools.islice(rows, 1)]
     if not opening:
@@ -67,10 +76,10 @@ def sheet_from_rows(
     match, position = best_header(opening, request)
     header, data = opening[position], opening[position + 1 :]
     names = [tidy(cell) for cell in header.cells]
-    if not match.known_names and _looks_like_data([name for name in names if name]):
+    if not match.known_names and _looks_like_data(names):
         raise ShiftaxError(
-            f"{name} has no header: row {header.number} holds numbers. "
-            "Add a first row that names the columns."
+            f"{name} has no header: row {header.number} holds numbers, which could be data. "
+            "Add a first row that names the columns with words."
         )
     for title in opening[:position]:
         if any(map(NUMBER_LIKE.fullmatch, title.cells)):
@@ -85,32 +94,36 @@ def sheet_from_rows(
         names[before] = "Unnamed: 0"  # Row names, as pandas calls them.
     named = [*filter(None, names)]
     rows = itertools.chain(data, rows)
-    blocks = _blocks(name, _with_gaps(rows) if len(named) == 1 else rows, names)
+    blocks = _blocks(name, _with_gaps(rows, len(names)) if len(named) == 1 else rows, names, absent)
     return Sheet(name, named, blocks, is_text=True, assume_point=assume_point)
 
 
-def _with_gaps(rows: Iterator[Row]) -> Iterator[Row]:
+def _with_gaps(rows: Iterator[Row], width: int) -> Iterator[Row]:
     """In a table of one column, a blank row between others may well be a missing value."""
     expected = None
     for row in rows:
-        if expected and row.number > expected:
-            yield Row(expected, [])
+        for number in range(expected or row.number, row.number):
+            yield Row(number, [""] * width)
         yield row
         expected = row.number + 1
 
 
-def _looks_like_data(names: list[str]) -> bool:
-    numbered_by_pandas = names == [str(number) for number in range(len(names))]
+def _looks_like_data(header: list[str]) -> bool:
+    names = [*filter(None, header)]
+    counts_up = names == [str(number) for number in range(len(names))]
+    numbered_by_pandas = counts_up and (len(names) > _COUNT_BY_CHANCE or not header[0])
     numbers = sum(bool(NUMBER_LIKE.fullmatch(name)) for name in names)
     return 2 * numbers >= len(names) and not numbered_by_pandas
 
 
-def _blocks(name: str, rows: Iterator[Row], names: list[str]) -> Iterator[pd.DataFrame]:
+def _blocks(
+    name: str, rows: Iterator[Row], names: list[str], absent: str | None
+) -> Iterator[pd.DataFrame]:
     width = len(names)
     named = [column for column in range(width) if names[column]]
     unnamed = [column for column in range(width) if not names[column]]
     while batch := list(itertools.islice(rows, limits.rows_in_a_block(width))):
-        cells = np.full((len(batch), width), "", object)
+        cells = np.full((len(batch), width), absent, object)
         for index, row in enumerate(batch):
             for column in itertools.chain(unnamed, range(width, len(row.cells))):
                 if column < len(row.cells) and row.cells[column].strip():

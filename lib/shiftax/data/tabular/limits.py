@@ -27,11 +27,15 @@ def check_size(name: str, *, rows: int = 0, columns: int) -> None:
 def check_unpacked_size(path: Path) -> None:
     """Refuses a zip archive (xlsx or npz) by its directory, before anything is unpacked."""
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise ShiftaxError(
-                f"{path} is past the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked. "
-                "Use a sample of the rows."
-            )
+        check_bytes(path, sum(member.file_size for member in archive.infolist()))
+
+
+def check_bytes(path: Path, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ShiftaxError(
+            f"{path} is past the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked. "
+            "Use a sample of the rows."
+        )
 
 
 def rows_in_a_block(columns: int) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,37 +29,36 @@ class NumeralReader:
         self._assume_point = assume_point
         self._marks: set[str] = set()
 
-    def read(self, cells: np.ndarray) -> np.ndarray:
-        """Gives float64 for an object array of strings: NaN for what is not surely a number."""
-        text = pa.array(cells.ravel(), pa.large_string())
+    def read(self, cells: Any) -> np.ndarray:
+        """Gives float64 for a vector of strings: NaN for what is not surely a number."""
+        text = pa.array(cells, pa.large_string())
         if self._assume_point and "," not in self._marks:
             with contextlib.suppress(pa.ArrowInvalid):
-                values = text.cast(pa.float64()).to_numpy().reshape(cells.shape)
-                if (values != np.round(values)).any():
+                values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+                if (np.abs(values) > np.floor(np.abs(values))).any():
                     self._marks.add(".")
                 return values
-        values = self._as_plain(text).cast(pa.float64())
-        return values.to_numpy(zero_copy_only=False).reshape(cells.shape)
+        return self._as_plain(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
     def _as_plain(self, text: pa.Array) -> pa.Array:
         """Rewrites each numeral with a point and no grouping, and everything else as null."""
         text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
         for word, digit in [("false", "0"), ("true", "1")]:
             text = pc.if_else(pc.equal(text, word), digit, text)
-        if (spaced := _matches(text, _SPACED)).any():
+        if (spaced := matches(text, _SPACED)).any():
             text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACES, ""), text)
 
         with_point, with_comma = (
-            _matches(text, _numeral(".", ",")),
-            _matches(text, _numeral(",", ".")),
+            matches(text, _numeral(".", ",")),
+            matches(text, _numeral(",", ".")),
         )
         if (with_point & ~with_comma).any():
             self._marks.add(".")
         if (with_comma & ~with_point).any():
             self._marks.add(",")
         marks = self._marks or ({"."} if self._assume_point else set())
-        ambiguous = _matches(text, AMBIGUOUS.pattern)
-        has_comma = _matches(text, ",")
+        ambiguous = matches(text, AMBIGUOUS.pattern)
+        has_comma = matches(text, ",")
         with_point &= ~ambiguous | (~has_comma & (marks == {"."}))
         with_comma &= ~ambiguous | (has_comma & (marks == {","}))
 
@@ -67,5 +67,5 @@ class NumeralReader:
         return pc.if_else(with_point, from_point, pc.if_else(with_comma, from_comma, None))
 
 
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)

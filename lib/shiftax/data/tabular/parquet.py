@@ -21,7 +21,9 @@ def open_parquet(path: Path, request: Request) -> Iterator[Sheet]:
             header = [tidy(name) for name in file.schema_arrow.names]
             rows = 0 if request.streaming else file.metadata.num_rows
             limits.check_size(str(path), rows=rows, columns=len(header))
-            yield Sheet(str(path), header, _blocks(file, len(header)))
+            stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+            index = [tidy(name) for name in stored if isinstance(name, str)]
+            yield Sheet(str(path), header, _blocks(file, len(header)), index=index)
     except pa.ArrowException as error:
         raise ShiftaxError(f"{path} is damaged, or is not a Parquet file.") from error
 

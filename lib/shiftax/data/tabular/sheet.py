@@ -32,6 +32,7 @@ class Sheet:
         is_text: Whether every cell is a string, so that types must be inferred.
         assume_point: Whether 1.234 is a decimal number where nothing else in the table decides.
         carried: Columns to carry along without being asked.
+        index: Columns that name the rows, and are features only if asked for by name.
         is_file: Whether messages may suggest command-line options.
     """
 
@@ -41,6 +42,7 @@ class Sheet:
     is_text: bool = False
     assume_point: bool = True
     carried: Sequence[str] = ()
+    index: Sequence[str] = ()
     is_file: bool = True
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:

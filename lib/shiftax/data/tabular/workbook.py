@@ -24,7 +24,7 @@ def open_workbook(path: Path, request: Request) -> Iterator[Sheet]:
             title = _sheet_with_table(path, calculated, request)
             name = f"{path}, sheet {title!r}" if len(written.worksheets) > 1 else str(path)
             rows = _rows(name, written[title], calculated[title])
-            yield grid.sheet_from_rows(name, rows, request)
+            yield grid.sheet_from_rows(name, rows, request, absent="")
     except (zipfile.BadZipFile, zlib.error, ParseError) as error:
         raise _unreadable(path) from error
 
@@ -55,6 +55,11 @@ def _sheet_with_table(path: Path, book: Any, request: Request) -> str:
             rows = grid.filled_rows(grid.Row(0, [*map(_text, row)]) for row in sheet.values)
             opening = list(itertools.islice(rows, grid.OPENING_ROWS))
             matches[sheet.title] = grid.best_header(opening, request)[0]
+    if not book.worksheets:
+        raise ShiftaxError(
+            f"{path} has no worksheet that can be read, as when it is saved as Strict Open XML. "
+            "Save it as an ordinary Excel Workbook (.xlsx)."
+        )
     if not matches:
         raise ShiftaxError(f"{path} has no visible worksheet.")
     title = max(matches, key=matches.__getitem__)

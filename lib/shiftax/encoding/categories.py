@@ -1,0 +1,90 @@
+"""A column of categories as a bounded number of columns of 0 and 1."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from shiftax.data.table import Table
+from shiftax.data.tabular.sheet import tidy
+from shiftax.encoding import missing
+
+MAX_WIDTH = 24
+_BLANK = ""
+
+
+def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among the distinct cells, and those as text. 1 and 1.0 are the same."""
+    word_codes, words = pd.factorize(table.words_in(column))
+    number_codes, numbers = pd.factorize(table.x[:, column])
+    cells = [*map(tidy, words), *(f"{number:.{_digits(number)}g}" for number in numbers), _BLANK]
+    codes = np.where(number_codes < 0, word_codes, number_codes + len(words))
+    return codes % len(cells), cells
+
+
+def _digits(number: float) -> int:
+    """A code such as 0.1 must be the same from a file in single precision."""
+    return 17 if number.is_integer() else 7
+
+
+def _counts(table: Table, column: int) -> pd.Series:
+    codes, cells = spelled(table, column)
+    counts = pd.Series(np.bincount(codes, minlength=len(cells)), cells).groupby(level=0).sum()
+    return counts[counts > 0].sort_values(ascending=False, kind="stable")
+
+
+@dataclasses.dataclass(frozen=True)
+class Categories:
+    """Common categories get a column each, and rare ones share one.
+
+    Attributes:
+      column: The position in the table.
+      known: The source's categories. "" is a blank.
+      choices: For each of them, its row of `vectors`.
+      vectors: [choices, width]. The last is the source's mean, which favours no class. It stands
+        for a new category, and for one too rare to learn from.
+      pieces: What each output column stands for.
+    """
+
+    column: int
+    known: tuple[str, ...]
+    choices: np.ndarray
+    vectors: np.ndarray
+    pieces: tuple[str, ...]
+
+    @staticmethod
+    def fit(source: Table, target: Table, column: int) -> "Categories":
+        counts = _counts(source, column)
+        blanks = [
+            pd.isna(one.words_in(column)) & np.isnan(one.x[:, column]) for one in (source, target)
+        ]
+        if not missing.is_alike(*blanks):
+            counts = counts.drop(_BLANK, errors="ignore")
+        fewest = missing.fewest_rows(len(source))
+        common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
+        pieces = [name or "missing" for name in counts.index[:common]]
+        if counts.iloc[common:].sum() >= fewest:
+            pieces.append("rare values")
+        choices = np.minimum(np.arange(len(counts)), common)
+        rows = np.bincount(choices, counts, len(pieces))[: len(pieces)]
+        vectors = np.vstack([np.eye(len(pieces)), rows / max(rows.sum(), 1)])
+        width = len(pieces) if len(pieces) > 2 else max(len(pieces) - 1, 0)  # Two need but one.
+        known = tuple(counts.index)
+        return Categories(column, known, choices, vectors[:, :width], tuple(pieces[:width]))
+
+    def __call__(self, table: Table) -> np.ndarray:
+        codes, cells = spelled(table, self.column)
+        return self.vectors[np.append(self.choices, -1)[self._positions(cells)][codes]]
+
+    def new_in(self, table: Table) -> dict[str, int]:
+        """The categories that the source lacks, with their numbers of rows."""
+        counts = _counts(table, self.column).drop(_BLANK, errors="ignore")
+        return counts[self._positions(list(counts.index)) < 0].to_dict()
+
+    def _positions(self, cells: list[str]) -> np.ndarray:
+        """Among the known categories: as written, or else in another letter case, or else −1."""
+        positions = {name: position for position, name in enumerate(self.known)}
+        folded = {name.casefold(): positions[name] for name in reversed(self.known)}
+        return np.array(
+            [positions.get(cell, folded.get(cell.casefold(), -1)) for cell in cells], int
+        )

@@ -1,0 +1,132 @@
+"""The fitted map from a table to a matrix of finite numbers. It is saved with the model."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiftax.data.table import Table
+from shiftax.data.tabular import limits
+from shiftax.encoding import kinds, missing, text
+from shiftax.encoding.categories import Categories
+from shiftax.encoding.text import Text
+from shiftax.errors import ShiftaxError
+
+# A domain with fewer values than this in a column borrows the other's median.
+_FEWEST_VALUES = 10
+# Every column weighs alike in a distance, so a text must not drown the columns beside it.
+_WIDTH_OF_TEXT_AMONG_OTHERS = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoder:
+    """Gives the numbers in their order, then the marks of blanks, then the `parts`.
+
+    A table of numbers without blanks passes through unchanged.
+
+    Attributes:
+      numbers: The positions of the columns of numbers.
+      source_fill: What stands for a blank in each of them in the source; NaN refuses it.
+      target_fill: The same for the target, whose values may have drifted.
+      marked: Those of `numbers`, by position there, whose blanks get a column of 0 and 1.
+      parts: The columns of categories and of text.
+      codes: What else means "missing": CODE, or COLUMN=CODE.
+    """
+
+    numbers: np.ndarray
+    source_fill: np.ndarray
+    target_fill: np.ndarray
+    marked: np.ndarray
+    parts: tuple[Categories | Text, ...] = ()
+    codes: tuple[str, ...] = ()
+
+    @staticmethod
+    def for_numbers(count: int) -> "Encoder":
+        """For a model that was saved without an encoder."""
+        no_fill = np.full(count, np.nan)
+        return Encoder(np.arange(count), no_fill, no_fill, np.zeros(0, int))
+
+    @staticmethod
+    def fit(source: Table, target: Table, declared: kinds.Declared) -> "Encoder":
+        source, target = (missing.without_codes(one, declared.missing) for one in (source, target))
+        taken_for = kinds.decide(source, declared)
+        numbers = np.flatnonzero([kind == "numbers" for kind in taken_for])
+        source_x, target_x = _numbers(source, numbers), _numbers(target, numbers)
+        source_fill = medians(source_x, otherwise=None)
+        marked = np.flatnonzero(missing.is_alike(np.isnan(source_x), np.isnan(target_x)))
+        is_alone = set(taken_for) <= {"text", "empty"}
+        width = text.MAX_WIDTH if is_alone else _WIDTH_OF_TEXT_AMONG_OTHERS
+        parts = tuple(
+            Text.fit(source, target, column, width)
+            if kind == "text"
+            else Categories.fit(source, target, column)
+            for column, kind in enumerate(taken_for)
+            if kind in ("categories", "text")
+        )
+        fills = source_fill, medians(target_x, otherwise=source_fill)
+        encoder = Encoder(numbers, *fills, marked, parts, tuple(declared.missing))
+        if not (width := len(encoder.pieces)):
+            raise ShiftaxError(
+                f"{source.name} has nothing to learn from: each feature is empty, or the same in "
+                "every row, or different in every row."
+            )
+        for table in (source, target):
+            limits.check_size(f"{table.name}, once encoded,", rows=len(table), columns=width)
+        return encoder
+
+    @property
+    def pieces(self) -> list[tuple[int, str]]:
+        """For each output column: the table's column, and which piece of it this is, if any."""
+        return [
+            *((column, "") for column in self.numbers.tolist()),
+            *((column, "missing") for column in self.numbers[self.marked].tolist()),
+            *((part.column, piece) for part in self.parts for piece in part.pieces),
+        ]
+
+    def with_codes(self, codes: Sequence[str]) -> "Encoder":
+        return dataclasses.replace(self, codes=(*self.codes, *codes))
+
+    def __call__(self, table: Table, *, domain: str = "target") -> np.ndarray:
+        """Float64, [rows, pieces]."""
+        x = self.with_blanks(table)
+        fill = self.source_fill if domain == "source" else self.target_fill
+        if (is_blank := np.isnan(x[:, : len(fill)])).any():
+            if np.isnan(fill).any():
+                row, column = np.argwhere(is_blank)[0]
+                raise ShiftaxError(
+                    f"{table.place(row, column)}: the value is missing, and this model was saved "
+                    "before shiftax could fill blanks.\nFill it in, or fit the model again."
+                )
+            x = x.copy() if x is table.x else x
+            np.copyto(x[:, : len(fill)], fill, where=is_blank)
+        return x
+
+    def with_blanks(self, table: Table) -> np.ndarray:
+        """The same matrix, with NaN for the numbers that are missing."""
+        table = missing.without_codes(table, self.codes)
+        numbers = _numbers(table, self.numbers)
+        if not len(self.marked) and not self.parts:
+            return numbers
+        x = np.empty((len(table), len(self.pieces)))
+        start = len(self.numbers) + len(self.marked)
+        x[:, :start] = np.hstack([numbers, np.isnan(numbers[:, self.marked])])
+        for part in self.parts:
+            x[:, start : start + len(part.pieces)] = part(table)
+            start += len(part.pieces)
+        return x
+
+
+def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
+    """Of each column's known values. `otherwise` serves where those are few."""
+    counts, columns = len(x) - np.isnan(x).sum(axis=0), np.arange(x.shape[1])
+    ordered = np.sort(x, axis=0)  # NaN comes last.
+    middle = ordered[(counts - 1) // 2, columns] / 2 + ordered[counts // 2, columns] / 2
+    if otherwise is None:
+        return middle
+    return np.where(counts >= min(_FEWEST_VALUES, max(len(x) // 2, 2)), middle, otherwise)
+
+
+def _numbers(table: Table, columns: np.ndarray) -> np.ndarray:
+    if strays := sorted(table.words.keys() & set(columns.tolist())):
+        raise kinds.stray_word(table, strays[0])
+    return table.x if len(columns) == len(table.columns) else table.x[:, columns]

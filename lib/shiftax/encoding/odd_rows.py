@@ -1,0 +1,95 @@
+"""Rows that must not shape the fit: wild ones, empty ones and a row of totals."""
+
+import re
+
+import numpy as np
+
+from shiftax.data.table import Table
+from shiftax.data.tabular import limits
+from shiftax.data.tabular.sheet import shown
+from shiftax.encoding import missing
+from shiftax.encoding.suspects import FEWEST_ROWS, sample_rows, warn
+
+# At most this share of the rows can be wild. More than that are part of the distribution.
+_WILD_SHARE = 0.02
+# How many times as far out as the furthest ordinary row. Real counts have tails of over ten.
+_WILD_FACTOR = 25
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale?|average|mean", re.IGNORECASE)
+
+
+def wild(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the wild rows of a matrix that may hold NaN, and their wildest columns."""
+    if len(x) < FEWEST_ROWS or not x.shape[1]:
+        return np.zeros(0, int), np.zeros(0, int)
+    sample = np.sort(x[sample_rows(*x.shape)], axis=0)
+    counts, columns = len(sample) - np.isnan(sample).sum(axis=0), np.arange(x.shape[1])
+    tail = np.ceil(_WILD_SHARE * counts).astype(int)
+    low, middle, high = (sample[at, columns] for at in (tail, counts // 2, counts - 1 - tail))
+    spread = np.where((high > low) & (counts >= FEWEST_ROWS), high - low, np.inf)
+
+    def scaled(rows: np.ndarray) -> np.ndarray:
+        return np.fmax(np.abs(rows - middle) / spread, 0)
+
+    step = limits.rows_in_a_block(x.shape[1])
+    with np.errstate(over="ignore"):
+        blocks = (scaled(x[start : start + step]) for start in range(0, len(x), step))
+        distances = np.concatenate([np.linalg.norm(block, axis=1) for block in blocks])
+        ordinary = np.sort(distances)[-1 - int(np.ceil(_WILD_SHARE * len(x)))]
+        rows = np.flatnonzero(distances > _WILD_FACTOR * max(ordinary, 1))
+        return rows, scaled(x[rows]).argmax(axis=1)
+
+
+def weights(table: Table, numbers: np.ndarray, domains: np.ndarray | None = None) -> np.ndarray:
+    """0 for a row that is empty, or wild in its own domain, and 1 for the others."""
+    result = np.ones(len(table))
+    x = table.x if len(numbers) == len(table.columns) else table.x[:, numbers]
+    cells = []
+    for domain in [None] if domains is None else np.unique(domains):
+        members = np.arange(len(x)) if domains is None else np.flatnonzero(domains == domain)
+        rows, columns = wild(x if domains is None else x[members])
+        cells += zip(members[rows].tolist(), numbers[columns].tolist(), strict=True)
+    if cells:
+        rows, (row, column) = np.array(cells)[:, 0], cells[0]
+        result[rows] = 0
+        warn(
+            f"{table.place(row, column)}: {table.x[row, column]:.7g} is far from all other rows"
+            f"{likewise(table, rows)}. Such a row has no say in the fit. Look for a typing slip, "
+            "another unit, a total or a code for a missing value."
+        )
+    empty = np.flatnonzero(missing.is_missing(table).all(axis=1))
+    if 0 < len(empty) < len(table):
+        result[empty] = 0
+        warn(
+            f"{table.place(empty[0])} has no value in any feature{likewise(table, empty)}. "
+            "Such a row has no say in the fit, and a prediction for it is a guess."
+        )
+    return result
+
+
+def likewise(table: Table, rows: np.ndarray) -> str:
+    """Names the rows after the first."""
+    if len(rows) == 1:
+        return ""
+    more = f" and {len(rows) - 6:,} more" if len(rows) > 6 else ""
+    named = ", ".join(map(str, table.rows[rows[1:6]]))
+    return f" (likewise row{'s' * (len(rows) > 2)} {named}{more})"
+
+
+def without_totals(source: Table) -> Table:
+    """Drops a last row that sums up the others, before its label can become a class."""
+    if len(source) < 4 or source.labels is None:
+        return source
+    last, label = source.x[-1], source.labels[-1]
+    is_given = ~np.isnan(last)
+    with np.errstate(over="ignore"):
+        sums = np.nansum(source.x[:-1], axis=0)
+    is_sum = np.isclose(last, sums, rtol=1e-4, atol=0)[is_given]
+    telling = np.count_nonzero(np.count_nonzero(source.x[:-1], axis=0)[is_given] > 2)
+    is_named = bool(_TOTAL.fullmatch(str(label))) and label not in source.labels[:-1]
+    if not (is_named or (is_sum.all() and telling >= 2)):
+        return source
+    warn(
+        f"{source.place(len(source) - 1)} ({shown(label)}) looks like a row of totals, and is "
+        "left out. Delete it from the file, or move it up if it is a sample."
+    )
+    return source.take(slice(-1))

@@ -1,0 +1,18 @@
+"""Short ways to encode DataFrames, as if they were files."""
+
+import dataclasses
+
+import pandas as pd
+
+from shiftax.data.tables import from_frame
+from shiftax.encoding.domains import encode
+from shiftax.encoding.kinds import Declared
+
+
+def table(cells, name="new"):
+    return dataclasses.replace(from_frame(pd.DataFrame(cells), name=name), is_file=True)
+
+
+def encoded(source, target=None, *, labels=None, domains=None, **declared):
+    tables = table(source, "source"), table(source if target is None else target, "target")
+    return encode(*tables, labels=labels, domains=domains, declared=Declared(**declared))
