@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from shiftax import preprocessing
 from shiftax.cli.main import BLAS_THREADS
 from shiftax.data.benchmarks import load_domain
+from shiftax.problem import Problem
 from shiftax.shallow import jda, score, tca
 from timing import peak_gigabytes, seconds, shifted_classes
 
@@ -74,7 +75,9 @@ def dense_jda(
 def measure_jda() -> None:
     data_dir = Path(DATA_DIR.value) if DATA_DIR.value else None
     caltech, amazon = (load_domain("surf", one, data_dir=data_dir) for one in ("caltech", "amazon"))
-    _, source, target = preprocessing.fit(["unit_sum", "domain_zscore"], caltech.x, amazon.x)
+    problem = Problem.of(caltech.x, caltech.y, amazon.x, num_classes=CLASSES)
+    _, problem = preprocessing.fit(["unit_sum", "domain_zscore"], problem)
+    source, target = problem.source_x, problem.target_x
     data = jax.device_put((source, caltech.y, target))
     ours = functools.partial(jda.fit, *data, **SETTINGS, iterations=ITERATIONS)
 

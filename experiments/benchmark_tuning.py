@@ -5,6 +5,7 @@ python experiments/benchmark_tuning.py --measure=deep_sweep
 python experiments/benchmark_tuning.py --measure=auto [--rows=20000]  # cold, one size a process
 """
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
 import shiftax
-from shiftax import methods, preprocessing, tuning
+from shiftax import methods, preprocessing, programs, tuning
 from shiftax.cli.main import BLAS_THREADS
 from shiftax.data.benchmarks import load_domain
+from shiftax.problem import Problem
 from timing import peak_gigabytes, seconds, shifted_classes
 
 MEASURE = flags.DEFINE_enum("measure", "jda_sweep", ["jda_sweep", "deep_sweep", "auto"], "What.")
@@ -29,18 +31,20 @@ def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> N
     method = methods.get(name)
     data_dir = Path(DATA_DIR.value) if DATA_DIR.value else None
     caltech, amazon = (load_domain("surf", one, data_dir=data_dir) for one in ("caltech", "amazon"))
-    _, source, target = preprocessing.fit(method.preprocessing, caltech.x, amazon.x)
-    data = jax.device_put((source, caltech.y, target))
+    problem = Problem.of(caltech.x, caltech.y, amazon.x, num_classes=10)
+    problem = jax.device_put(preprocessing.fit(method.preprocessing, problem)[1])
+    data = problem.source_x, problem.source_y, problem.target_x
 
     def swept() -> list:
         outcomes = tuning.sweep(name, *data, num_classes=10, members=members, **shared)
         return [outcome.probabilities.argmax(axis=1) for outcome in outcomes]
 
+    predict = jax.jit(lambda fitted, x: fitted.predict(x))
+
     def single(member: dict) -> np.ndarray:
-        fitted = method.fit(
-            *data, num_classes=10, seed=0, **{**method.defaults, **shared, **member}
-        )
-        return np.argmax(np.asarray(method.predict_proba(fitted, data[2])), axis=1)
+        settings = {**method.defaults, **shared, **member, "seed": np.uint32(0)}
+        fit = method.fit if method.is_deep else functools.partial(programs.run, method.fit)
+        return np.argmax(predict(fit(problem, **settings), problem.target_x), axis=1)
 
     def looped() -> list:
         return [single(member) for member in members]

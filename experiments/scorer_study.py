@@ -45,9 +45,7 @@ def examine(task: suites.Task) -> dict[str, Any]:
             weighted[key] = scorers.source_validation(
                 classifier, source_x, source.y, seed=0, weights=weights
             )
-        source_x, target_x = (
-            np.asarray(recipe.method.transform(pipeline.fitted, x)) for x in (source_x, target_x)
-        )
+        source_x, target_x = (pipeline.transform_scaled(x, "target") for x in (source_x, target_x))
         pseudo_labels = probabilities.argmax(axis=1).astype(np.int32)
         reverse = scorers.reverse_validation(
             classifier, source_x, source.y, target_x, pseudo_labels

@@ -13,9 +13,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SOURCES = sorted((ROOT / "lib").rglob("*.py"))
+# Each may import only from those after it.
 LAYERS = (
-    *("cli", "runner", "api", "reporting", "tuning", "methods"),
-    *("shallow", "deep", "models", "losses", "kernels", "preprocessing"),
+    *("__main__", "cli", "runner", "api", "encoding", "data", "reporting", "tuning", "methods"),
+    *("shallow", "deep", "models", "losses", "preprocessing", "problem", "programs", "kernels"),
+    *("settings", "memory", "files", "pytrees", "errors"),
 )
 
 
@@ -44,17 +46,32 @@ def test_the_api_page_lists_exactly_the_public_names():
     assert listed == {name: set(importlib.import_module(name).__all__) for name in public}
 
 
+def imported_layers(source):
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "Imports are absolute."
+            names += [f"{node.module}.{one.name}" for one in node.names]
+        elif isinstance(node, ast.Import):
+            names += [one.name for one in node.names]
+    return {name.split(".")[1] for name in names if name.startswith("shiftax.")}
+
+
+def test_every_form_of_import_is_seen():
+    source = (
+        "import shiftax.cli.main\nfrom shiftax import api\ndef f():\n from shiftax.deep import x"
+    )
+    assert imported_layers(source) == {"cli", "api", "deep"}
+
+
 def test_imports_run_one_way():
     for path in SOURCES:
-        layer = [*module_name(path).split("."), ""][1]
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("shiftax"):
-                used = {f"{node.module}.{one.name}".split(".")[1] for one in node.names}
-                if layer in LAYERS:
-                    assert not used & set(LAYERS[: LAYERS.index(layer)]), path
-                    assert "data" not in used or layer in ("cli", "runner", "api"), path
-                elif layer == "data":
-                    assert not used & set(LAYERS), path
+        if module_name(path) != "shiftax":
+            layer, used = module_name(path).split(".")[1], imported_layers(path.read_text("utf-8"))
+            assert layer in LAYERS, f"Give {layer} its place among the layers."
+            assert used <= set(LAYERS[LAYERS.index(layer) :]), path
+            if layer == "data":
+                assert used <= {"data", "memory", "files", "errors"}, path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

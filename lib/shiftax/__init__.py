@@ -21,7 +21,7 @@ _HOMES = {
     "adapt": "api.adapting",
     "load": "api.model",
 }
-_PACKAGES = ("deep", "losses", "models", "shallow", "tuning")
+_PACKAGES = ("deep", "losses", "methods", "models", "shallow", "tuning")
 
 
 def __getattr__(name: str) -> Any:

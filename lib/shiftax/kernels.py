@@ -35,17 +35,40 @@ def gaussian(x: jax.Array, y: jax.Array, bandwidth: ArrayLike) -> jax.Array:
     return jnp.exp(-squared_distances(x, y) / (2 * bandwidth**2))
 
 
-def mean_bandwidth(x: jax.Array) -> jax.Array:
+def shares_of(weights: jax.Array) -> jax.Array:
+    """The weights scaled to sum to 1 down each column. Zeros stay zeros."""
+    return weights / jnp.maximum(jnp.sum(weights, axis=0), jnp.finfo(weights.dtype).tiny)
+
+
+def mean_row(x: jax.Array, weights: jax.Array) -> jax.Array:
+    return matmul(shares_of(weights), x)
+
+
+def spread(x: jax.Array, weights: jax.Array) -> jax.Array:
+    """The mean squared distance of the rows from their centre, or 1 if that is 0."""
+    variance = mean_row(jnp.sum((x - mean_row(x, weights)) ** 2, axis=1), weights)
+    return jnp.where(variance > 0, variance, 1)
+
+
+def as_counts(weights: jax.Array) -> jax.Array:
+    """For what counts rows: weights that average under 1 are scaled up until they do not."""
+    return weights * jnp.maximum(jnp.sum(weights > 0) / jnp.maximum(jnp.sum(weights), 1e-30), 1)
+
+
+def mean_bandwidth(x: jax.Array, weights: jax.Array) -> jax.Array:
     """The bandwidth at which 2·bandwidth² is the mean squared distance between distinct rows."""
-    variance = jnp.sum(jnp.var(x, axis=0, ddof=1))
-    return jnp.sqrt(jnp.where(variance > 0, variance, 1))
+    rows = jnp.sum(as_counts(weights))
+    return jnp.sqrt(spread(x, weights) * rows / jnp.maximum(rows - 1, 1))
 
 
-def median_squared_distance(x: jax.Array, *, max_rows: int = 1000) -> jax.Array:
+def median_squared_distance(x: jax.Array, weights: jax.Array, *, max_rows: int = 1000) -> jax.Array:
     """The median over pairs of rows, or 1 if that is 0. Large inputs are thinned evenly."""
-    rows = x[:: -(-len(x) // max_rows)]
-    distances = squared_distances(rows, rows)
-    median = jnp.median(distances[np.triu_indices(len(rows), k=1)])
+    ends = jnp.cumsum(as_counts(weights))
+    places = jnp.arange(max_rows) * jnp.ceil(ends[-1] / max_rows)
+    rows = x[jnp.searchsorted(ends, jnp.minimum(places, ends[-1] - 0.5), "right")]
+    earlier, later = np.triu_indices(max_rows, k=1)
+    distances = squared_distances(rows, rows)[earlier, later]
+    median = jnp.nanmedian(jnp.where(places[later] < ends[-1], distances, jnp.nan))
     return jnp.where(median > 0, median, 1)
 
 

@@ -5,11 +5,13 @@ loses its variation if it is cast to float32 before it is centred.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftax.errors import check_choice
+from shiftax.problem import Problem
 from shiftax.pytrees import pytree, static
 
 
@@ -62,7 +64,7 @@ MIN_ROWS = 20
 
 @pytree
 class Scaling:
-    """The fitted steps of each domain. New rows are taken to come from the target."""
+    """The fitted steps of each domain; of several sources, those of them all together."""
 
     source: tuple[Step, ...]
     target: tuple[Step, ...]
@@ -75,30 +77,50 @@ class Scaling:
         return rows
 
 
-def _deviation(x: np.ndarray) -> np.ndarray:
-    # Rounding in the mean gives a constant column a tiny deviation, which would be blown up.
-    return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 0)
+class Sample(NamedTuple):
+    """A domain's rows, less those of weight 0."""
+
+    x: np.ndarray
+    weights: np.ndarray
+
+    @staticmethod
+    def of(x: np.ndarray, weights: np.ndarray) -> "Sample":
+        live = weights > 0
+        return Sample(x, weights) if live.all() else Sample(x[live], weights[live])
+
+    def joined(self, other: "Sample", columns: np.ndarray | slice = slice(None)) -> "Sample":
+        x = np.concatenate([self.x[:, columns], other.x[:, columns]])
+        return Sample(x, np.concatenate([self.weights, other.weights]))
+
+    def mean(self) -> np.ndarray:
+        return self.weights @ self.x / self.weights.sum()
+
+    def deviation(self) -> np.ndarray:
+        centred = self.x - self.mean()
+        variance = self.weights @ np.square(centred, out=centred) / self.weights.sum()
+        # Rounding in the mean gives a constant column a tiny deviation, which would be blown up.
+        return np.where(np.ptp(self.x, axis=0) > 0, np.sqrt(variance), 0)
 
 
-def _zscore(x: np.ndarray, other: np.ndarray) -> Rescale:
-    """A column that is constant in x takes its scale from both domains, to stay free of units."""
-    deviation = _deviation(x)
+def _zscore(own: Sample, other: Sample) -> Rescale:
+    """A column that is constant here takes its scale from both domains, to stay free of units."""
+    deviation = own.deviation()
     flat = deviation == 0
-    deviation[flat] = _deviation(np.concatenate([x[:, flat], other[:, flat]]))
-    return Rescale(x.mean(axis=0), 1 / np.where(deviation > 0, deviation, np.inf))
+    deviation[flat] = own.joined(other, flat).deviation()
+    return Rescale(own.mean(), 1 / np.where(deviation > 0, deviation, np.inf))
 
 
-def _centre(x: np.ndarray) -> Rescale:
+def _centre(own: Sample, _: Sample) -> Rescale:
     """One factor for all columns: the mean squared row length becomes 1."""
-    spread = np.linalg.norm(_deviation(x))
-    return Rescale(x.mean(axis=0), np.asarray(1 / spread if spread > 0 else 1.0))
+    spread = np.linalg.norm(own.deviation())
+    return Rescale(own.mean(), np.asarray(1 / spread if spread > 0 else 1.0))
 
 
-def _components(source: np.ndarray, target: np.ndarray) -> Components:
+def _components(source: Sample, target: Sample) -> Components:
     """The leading principal components of both domains, from the smaller Gram matrix."""
-    pooled = np.concatenate([source, target])
-    centre = pooled.mean(axis=0)
-    x = (pooled - centre).astype(np.float32)
+    pooled = source.joined(target)
+    centre = pooled.mean()
+    x = ((pooled.x - centre) * np.sqrt(pooled.weights)[:, None]).astype(np.float32)
     if x.shape[1] <= len(x):
         return Components(centre, np.linalg.eigh(x.T @ x)[1][:, : -COMPONENTS - 1 : -1])
     return Components(
@@ -106,32 +128,54 @@ def _components(source: np.ndarray, target: np.ndarray) -> Components:
     )
 
 
-def _both(step: Step) -> tuple[Step, Step]:
-    return step, step
-
-
-STEPS: dict[str, Callable[[np.ndarray, np.ndarray], tuple[Step, Step]]] = {
-    "square_root": lambda source, target: _both(SquareRoot()),
-    "unit_sum": lambda source, target: _both(RowLength(1)),
-    "unit_length": lambda source, target: _both(RowLength(2)),
-    "network_length": lambda source, target: _both(RowLength(2, (source.shape[1] / 2) ** 0.5)),
-    "source_zscore": lambda source, target: _both(_zscore(source, target)),
-    "domain_zscore": lambda source, target: (_zscore(source, target), _zscore(target, source)),
-    "source_centre": lambda source, target: _both(_centre(source)),
-    "domain_centre": lambda source, target: (_centre(source), _centre(target)),
-    "components": lambda source, target: _both(_components(source, target)),
+# Each is fitted to the source and the target. A "domain_" step is fitted to each domain in turn.
+STEPS: dict[str, Callable[[Sample, Sample], Step]] = {
+    "square_root": lambda *_: SquareRoot(),
+    "unit_sum": lambda *_: RowLength(1),
+    "unit_length": lambda *_: RowLength(2),
+    "network_length": lambda source, _: RowLength(2, (source.x.shape[1] / 2) ** 0.5),
+    "source_zscore": _zscore,
+    "domain_zscore": _zscore,
+    "source_centre": _centre,
+    "domain_centre": _centre,
+    "components": _components,
 }
 
 
-def fit(
-    steps: Sequence[str], source_x: ArrayLike, target_x: ArrayLike
-) -> tuple[Scaling, np.ndarray, np.ndarray]:
-    """Fits the named steps in order. Returns the scaling and both domains, scaled."""
-    source, target = np.asarray(source_x, np.float64), np.asarray(target_x, np.float64)
+def is_by_domain(step: str) -> bool:
+    return step.startswith("domain_")
+
+
+def fit(steps: Sequence[str], problem: Problem) -> tuple[Scaling, Problem]:
+    """Fits the named steps in order. Returns the scaling, and the problem with its rows scaled.
+
+    With no steps the rows pass as they are, so they may be images, or be read lazily.
+    """
     scaling = Scaling((), ())
     for name in steps:
         check_choice("A preprocessing step", name, STEPS)
-        source_step, target_step = STEPS[name](source, target)
-        source, target = source_step(source), target_step(target)
+        source_step, target_step, problem = _fit_step(name, problem)
         scaling = Scaling((*scaling.source, source_step), (*scaling.target, target_step))
-    return scaling, source, target
+    return scaling, problem
+
+
+def _fit_step(name: str, problem: Problem) -> tuple[Step, Step, Problem]:
+    source_x, target_x = (np.asarray(x, np.float64) for x in (problem.source_x, problem.target_x))
+    source = Sample.of(source_x, problem.source_weights)
+    target = Sample.of(target_x, problem.target_weights)
+    source_step = target_step = STEPS[name](source, target)
+    scaled = source_step(source_x)
+    if is_by_domain(name):
+        target_step = STEPS[name](target, source)
+        for rows in _several_sources(problem):
+            own = Sample.of(source_x[rows], problem.source_weights[rows])
+            scaled[rows] = STEPS[name](own, source)(source_x[rows])
+    scaled_problem = problem.replace(source_x=scaled, target_x=target_step(target_x))
+    return source_step, target_step, scaled_problem
+
+
+def _several_sources(problem: Problem) -> list[np.ndarray]:
+    """The rows of each source that has enough for statistics of its own, if there are several."""
+    sizes = np.bincount(problem.source_domains, problem.source_weights > 0)
+    domains = np.flatnonzero((sizes >= MIN_ROWS) & (np.count_nonzero(sizes) > 1))
+    return [problem.source_domains == domain for domain in domains]

@@ -1,21 +1,55 @@
-"""Keeps a long-lived process from dying of its own compiled programs."""
+"""Compiles few programs, and cheaply: on small data, compiling is nearly all of a fit's time."""
 
-from pathlib import Path
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
 
 import jax
+import numpy as np
 
-# JAX keeps a program for every shape it has seen, each in dozens of memory mappings. Linux allows
-# a process 65,530 by default, and past that the compiler aborts it.
-MAX_MAPPINGS = 40_000
-_MAPPINGS = Path("/proc/self/maps")
+# A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
+MAX_PROGRAMS = 64
+# On CPU these compile in about half the time, and the programs run as fast.
+_CPU_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
+# 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
+_SMALLEST_SIZE = 160
+_FINER_SIZES_FROM = 2560
 
 
-def mappings() -> int:
-    """The number of the process's memory mappings on Linux, and otherwise 0."""
-    return _MAPPINGS.read_bytes().count(b"\n") if _MAPPINGS.exists() else 0
+def padded_size(rows: int) -> int:
+    """Sizes double while compiling costs more than the idle rows do, and then grow by quarters."""
+    doubled = _SMALLEST_SIZE * 2 ** max(math.ceil(math.log2(rows / _SMALLEST_SIZE)), 0)
+    step = doubled if doubled <= _FINER_SIZES_FROM else doubled // 8
+    return math.ceil(rows / step) * step
 
 
-def make_room() -> None:
-    """For whatever may be called on new shapes without end. Programs compile again on demand."""
-    if mappings() > MAX_MAPPINGS:
-        jax.clear_caches()
+def padded(values: Any, rows: int) -> np.ndarray:
+    """With zeros added to make up the rows."""
+    values = np.asarray(values)
+    return np.pad(values, [(0, rows - len(values))] + [(0, 0)] * (values.ndim - 1))
+
+
+def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Calls a pure function as one compiled program, and gives NumPy arrays. Not for use in `jit`.
+
+    Keywords that are names, counts, switches or tuples are static. Only the programs last used
+    are kept, and the host program's own are never touched.
+    """
+    static = {k: v for k, v in keywords.items() if isinstance(v, str | int | tuple | None)}
+    traced = (arguments, {name: keywords[name] for name in keywords.keys() - static.keys()})
+    leaves, structure = jax.tree.flatten(traced)
+    shapes = tuple((np.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
+    program = _program(function, tuple(sorted(static.items())), structure, shapes)
+    return jax.device_get(program(*traced))
+
+
+@functools.lru_cache(MAX_PROGRAMS)
+def _program(function: Callable[..., Any], static: tuple, *_signature: Any) -> Callable[..., Any]:
+    # JAX keeps a program for as long as its function lives, so each gets a function of its own.
+    def program(arguments: tuple, keywords: dict[str, Any]) -> Any:
+        return function(*arguments, **keywords, **dict(static))
+
+    program.__name__ = function.__name__
+    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
+    return jax.jit(program, compiler_options=options)

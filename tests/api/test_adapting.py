@@ -8,7 +8,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import shiftax
-from shiftax import ShiftaxError, ShiftaxWarning, adapt, methods
+from shiftax import ShiftaxError, ShiftaxWarning, adapt, methods, models
+from shiftax.problem import Problem
 from shiftax.tuning.recipes import Recipe
 from table_files import TOY_LABELS, TOY_X
 
@@ -98,7 +99,7 @@ def test_labels_left_in_the_target_play_no_part():
         ({"method": "score", "budget": 5}, "asks for 5 of the source's 4 rows"),
         ({"method": "score", "budget": 0}, "budget must be above 0"),
         ({"method": "score", "budget": 0.01}, "asks for 0 of"),
-        ({"method": "score", "threshold": 9}, "threshold keeps no source row"),
+        ({"method": "score", "threshold": 9}, "keeps no source row"),
     ],
 )
 def test_mistakes_are_explained(arguments, message):
@@ -121,7 +122,7 @@ def test_a_class_lost_in_selection_is_warned_of():
 
 
 @pytest.mark.parametrize(
-    ("copies", "message"), [(1, "4 rows are few"), (5, "jda keeps only each row's direction")]
+    ("copies", "message"), [(1, "4 rows are few"), (5, "keeps only each row's direction")]
 )
 def test_data_too_small_for_the_recipe_is_warned_of(copies, message):
     with pytest.warns(ShiftaxWarning, match=message):
@@ -169,7 +170,7 @@ def test_a_scikit_learn_classifier_can_end_a_method(classifier, tmp_path):
 @pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 def test_that_classifier_gets_the_rows_that_the_method_chose(method, settings, rows):
     model = toy(method, classifier=LabelsOnly(), **settings)
-    assert len(model._vote.pipelines[0].estimator.x_) == rows
+    assert len(model._vote.pipelines[0].head.estimator.x_) == rows
 
 
 @pytest.mark.slow
@@ -178,9 +179,10 @@ def test_a_saved_deep_method_predicts_as_its_flax_network(tmp_path):
     toy("dan", steps=20, seed=1, progress=lambda *done: reported.append(done)).save(tmp_path)
     assert reported[-1] == (20, 20)
     recipe = Recipe.of(methods.get("dan"), steps=20)
-    network = recipe.fit(TOY_X, np.array([0, 0, 1, 1]), TARGET, num_classes=2, seed=np.uint32(1))
+    problem = Problem.of(TOY_X, [0, 0, 1, 1], TARGET, num_classes=2)
+    network = recipe.fit(problem, seed=1, network=models.from_linen(models.DenseHead(2)))
     loaded, x = shiftax.load(tmp_path), np.asarray(jax.random.uniform(jax.random.key(0), (9, 2)))
-    np.testing.assert_allclose(loaded.predict_proba(x), network.predict_proba(x), atol=1e-5)
+    np.testing.assert_allclose(loaded.predict_proba(x), network.predict(x), atol=1e-5)
     for domain in ("source", "target"):
         features = (one.transform(x, domain=domain) for one in (loaded, network))
         np.testing.assert_allclose(*features, atol=1e-5)

@@ -8,7 +8,9 @@ import scipy.linalg
 import shallow_reference as reference
 from shallow_reference import TOY, TOY_LABELS, blobs, unit
 from shiftax import ShiftaxError
+from shiftax.problem import Problem
 from shiftax.shallow import jda, spectral
+from shiftax.shallow.transfer_components import mean_contrasts, prepare, projection
 
 
 def primitives(jaxpr):
@@ -51,8 +53,9 @@ def test_the_fast_solver_has_small_residuals_in_float32(regularization):
 
     @jax.jit
     def solve(rows, regularization):
-        contrasts = jda.mean_contrasts(y, labels, 3, jnp.float32)
-        return jda.solve(jda.prepare(rows, linear_kernel=False), contrasts, 12, regularization)
+        contrasts = mean_contrasts(Problem.of(source, y, target, num_classes=3).as_floats(), labels)
+        basis = prepare(rows, jnp.ones(500), linear_kernel=False)
+        return projection(basis, contrasts, 12, regularization)
 
     vectors = np.asarray(solve(rows, regularization), np.float64)
     values = scipy.linalg.eigvalsh(scatter, gap)[::-1][:12]

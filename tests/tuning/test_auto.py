@@ -3,6 +3,7 @@ import pytest
 from sklearn.datasets import make_circles
 
 from shallow_reference import TOY, TOY_LABELS, blobs
+from shiftax.problem import Problem
 from shiftax.tuning import auto, candidates
 
 SOURCE, LABELS, TARGET, TRUTH = blobs(rows=(240, 240), columns=12, classes=4, noise=1.1, shift=0)
@@ -12,7 +13,7 @@ def accuracies(target, truth):
     """Of the automatic choice and of no adaptation. All targets share a shape, to compile once."""
     choice = auto.choose(SOURCE, LABELS, target, num_classes=4, seed=0)
     plain = candidates.BASELINE.fit(SOURCE, LABELS, target, num_classes=4, seed=0)
-    predictions = (one.predict_proba(target).argmax(axis=1) for one in (choice.vote, plain))
+    predictions = (one.predict(target).argmax(axis=1) for one in (choice.vote, plain))
     return choice, *(np.mean(predicted == truth) for predicted in predictions)
 
 
@@ -56,7 +57,7 @@ def two_classes(share, separation):
 def test_plain_tables_are_labelled_well(x, labels, offset, least):
     target = x[600:] + offset
     vote, *_ = auto.choose(x[:600], labels[:600].astype(np.int32), target, num_classes=2, seed=0)
-    assert np.mean(vote.predict_proba(target).argmax(axis=1) == labels[600:]) > least
+    assert np.mean(vote.predict(target).argmax(axis=1) == labels[600:]) > least
 
 
 @pytest.mark.slow
@@ -66,12 +67,14 @@ def test_voters_are_refitted_after_a_search_on_a_sample(monkeypatch):
     vote, _, reasons = auto.choose(source, labels, target, num_classes=4, seed=0)
     assert {len(pipeline.fitted.target_labels) for pipeline in vote.pipelines} == {480}
     assert "about 240 rows" in reasons[0]
-    assert np.mean(vote.predict_proba(target).argmax(axis=1) == truth) > 0.9
+    assert np.mean(vote.predict(target).argmax(axis=1) == truth) > 0.9
 
 
 def test_a_few_rows_are_left_unadapted():
-    vote, ranking, reasons = auto.choose(TOY, TOY_LABELS, TOY + 0.05, num_classes=2, seed=0)
-    assert vote.predict_proba(TOY + 0.05).argmax(axis=1).tolist() == [0, 0, 1, 1]
+    vote, ranking, reasons = auto.choose(
+        Problem.of(TOY, TOY_LABELS, TOY + 0.05, num_classes=2), seed=0
+    )[:3]
+    assert vote.predict(TOY + 0.05).argmax(axis=1).tolist() == [0, 0, 1, 1]
     assert [row["candidate"] for row in ranking] == ["source_only after source_zscore"]
     assert "too few" in reasons[0]
 

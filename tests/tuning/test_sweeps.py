@@ -9,16 +9,18 @@ import pytest
 
 from shallow_reference import blobs
 from shiftax import ShiftaxError, methods, tuning
+from shiftax.problem import Problem
 from shiftax.tuning import sweeps
+from shiftax.tuning.recipes import Recipe
 
 SOURCE, LABELS, TARGET, _ = blobs()
 DATA = (SOURCE, LABELS, TARGET)
 
 
 def single(name, member, **shared):
-    method = methods.get(name)
-    settings = {"seed": 0, **method.defaults, **shared, **member}
-    return method.predict_proba(method.fit(*DATA, num_classes=3, **settings), TARGET)
+    settings = shared | member
+    seed, problem = settings.pop("seed", 0), Problem.of(*DATA, num_classes=3)
+    return Recipe.of(methods.get(name), (), **settings).fit(problem, seed=seed).predict(TARGET)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numpy as np
 from shiftax.api import storage
 from shiftax.data import tables
 from shiftax.errors import ShiftaxError
-from shiftax.tuning.recipes import Vote
+from shiftax.tuning.votes import Vote
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Model:
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """[n, classes]. Each row sums to 1, but is an uncalibrated confidence."""
-        return finite(self._vote.predict_proba(self._rows(x)), name="x")
+        return finite(self._vote.predict(self._rows(x)), name="x")
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from shiftax.api import labels, outputs
-from shiftax.api.adapting import Plan
+from shiftax.api.adapting import fit_model
 from shiftax.api.model import finite, load
 from shiftax.api.reading import Reader
 from shiftax.errors import ShiftaxWarning
+from shiftax.problem import Problem
 from shiftax.reporting.progress import progress_bar
+from shiftax.tuning.plans import Plan
 
 
 def fit(source_path: Path, target_path: Path, workdir: Path, plan: Plan, reader: Reader) -> str:
@@ -29,11 +31,12 @@ def fit(source_path: Path, target_path: Path, workdir: Path, plan: Plan, reader:
         source, target = reader.both(source_path, target_path)
         classes, codes = labels.encode(source.labels, rows=len(source.x), name=str(source_path))
         truth = labels.match(target.labels, classes, name=str(target_path))
-        data = (source.x, codes, target.x, classes, source.columns)
+        problem = Problem.of(source.x, codes, target.x, num_classes=len(classes))
+        data = (problem, classes, source.columns)
         with progress_bar(f"Fitting {plan.method}") as progress:
-            model, probabilities = plan.fit(*data, progress)
+            model, probabilities = fit_model(plan, *data, progress)
     with warnings.catch_warnings(action="ignore", category=ShiftaxWarning):
-        baseline, baseline_probabilities = Plan.of("source_only", 0, None, {}).fit(*data)
+        baseline, baseline_probabilities = fit_model(Plan.of("source_only"), *data)
 
     predicted = baseline_probabilities.argmax(axis=1), probabilities.argmax(axis=1)
     facts = report.Report(
@@ -70,7 +73,7 @@ def predict(model_folder: Path, path: Path, stream: TextIO, reader: Reader) -> N
     """Writes the prediction of each row or image, holding only a piece of them at a time."""
     model, done = load(model_folder), 0
     for piece in reader.as_saved(model._reading, path).pieces(path, model.columns):
-        probabilities = finite(model._vote.predict_proba(piece.x), name=str(path), rows_before=done)
+        probabilities = finite(model._vote.predict(piece.x), name=str(path), rows_before=done)
         outputs.write_rows(stream, model.classes, probabilities, piece.carried, header=not done)
         done += len(piece.x)
 

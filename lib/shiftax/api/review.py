@@ -5,54 +5,59 @@ import warnings
 import numpy as np
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
-from shiftax.preprocessing import MIN_FEATURES_FOR_UNIT_LENGTH, MIN_ROWS
-from shiftax.shallow.score import Selection
-from shiftax.tuning.recipes import Recipe
+from shiftax.preprocessing import MIN_ROWS
+from shiftax.problem import Problem
+from shiftax.tuning.plans import Plan
 
 _COLLAPSED_SHARE = 0.95
 
 
-def check_recipe(recipe: Recipe, target_rows: int, features: int) -> None:
-    if recipe.scales_by_domain and target_rows < MIN_ROWS:
+def check_plan(plan: Plan, problem: Problem) -> None:
+    rows = np.count_nonzero(problem.target_weights)
+    if plan.recipe and plan.recipe.scales_by_domain and rows < MIN_ROWS:
         warnings.warn(
-            f"The target is scaled by its own statistics, and {target_rows} rows are few for that. "
+            f"The target is scaled by its own statistics, and {rows} rows are few for that. "
             "Unless it has the source's class mix, use the preprocessing source_zscore.",
             ShiftaxWarning,
             stacklevel=2,
         )
-    elif recipe.method.name in ("jda", "tca") and features < MIN_FEATURES_FOR_UNIT_LENGTH:
-        warnings.warn(
-            f"{recipe.method.name} keeps only each row's direction, which can lose much of "
-            f"{features} features. Compare it with source_only or auto.",
-            ShiftaxWarning,
-            stacklevel=2,
-        )
 
 
-def check_selection(selection: Selection, source_y: np.ndarray, classes: np.ndarray) -> None:
-    kept = np.asarray(selection.kept)
+def check_kept(kept: np.ndarray | None, problem: Problem, classes: np.ndarray) -> None:
+    """`kept` marks the source rows that the method trained on."""
+    if kept is None:
+        return
     if not kept.any():
         raise ShiftaxError(
-            "The threshold keeps no source row. Lower it below the highest score, "
-            f"{float(selection.scores.max()):.3g}, or give a budget instead."
+            "The method keeps no source row to train on. "
+            "If it has a threshold, lower it, or give a budget instead."
         )
-    if lost := [str(classes[label]) for label in np.setdiff1d(source_y, source_y[kept])]:
+    labels = problem.source_y
+    lost = np.setdiff1d(labels[problem.source_weights > 0], labels[kept])
+    if problem.num_classes and len(lost):
         warnings.warn(
-            f"The selection kept no row of the class {', '.join(lost)}, which can then never be "
-            "predicted. Keep more rows, or use a budget with keep_class_shares=True.",
+            f"The method kept no row of the class {', '.join(map(str, classes[lost]))}, which can "
+            "then never be predicted. Keep more rows, or use a budget with keep_class_shares=True.",
             ShiftaxWarning,
             stacklevel=2,
         )
 
 
-def check_predictions(probabilities: np.ndarray, classes: np.ndarray) -> None:
-    if not np.isfinite(probabilities).all():
+def check_predictions(outputs: np.ndarray, problem: Problem, classes: np.ndarray) -> None:
+    """Rows of weight 0 had no say in the fit, and have none here."""
+    outputs = outputs[problem.target_weights > 0]
+    if not np.isfinite(outputs).all():
         raise ShiftaxError(
             "The fit gave values that are not finite. Scale the features with the method's "
             "default preprocessing, or choose milder settings."
         )
-    counts = np.bincount(probabilities.argmax(axis=1), minlength=len(classes))
-    if counts.sum() > 1 and counts.max() >= _COLLAPSED_SHARE * counts.sum():
+    if problem.num_classes is None:
+        return
+    counts = np.bincount(outputs.argmax(axis=1), minlength=len(classes))
+    known = problem.target_shares
+    expected = np.bincount(problem.source_y, problem.source_weights) if known is None else known
+    is_expected = expected[counts.argmax()] >= (2 * _COLLAPSED_SHARE - 1) * expected.sum()
+    if counts.sum() > 1 and counts.max() >= _COLLAPSED_SHARE * counts.sum() and not is_expected:
         listed = ", ".join(
             f"{classes[label]}: {counts[label]}" for label in np.argsort(-counts)[:10]
         )

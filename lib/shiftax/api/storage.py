@@ -14,15 +14,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from shiftax import methods, preprocessing
-from shiftax.api.endings import WithEstimator
+from shiftax import preprocessing
 from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
-from shiftax.shallow import classifiers, maps
-from shiftax.shallow.contract import Fit
-from shiftax.tuning.recipes import Pipeline, Vote
+from shiftax.shallow import classifiers, heads, maps
+from shiftax.shallow.estimators import TrainedEstimator
+from shiftax.shallow.kernel_ridge import KernelMachine
+from shiftax.shallow.stages import Fit
+from shiftax.shallow.trees import Forest
+from shiftax.tuning.pipelines import Pipeline
+from shiftax.tuning.votes import Vote
 
-FORMAT_VERSION = 1
+# Format 2 only adds parts, and fields that have defaults, so one reader serves both.
+FORMAT_VERSION = 2
 
 # These names, and the fields of their classes, are the format. To change one needs a new version.
 _PARTS: dict[str, type] = {
@@ -44,6 +48,8 @@ _PARTS: dict[str, type] = {
     "neighbours": classifiers.Neighbours,
     "linear": classifiers.Linear,
     "random_layer": classifiers.RandomLayer,
+    "kernel_machine": KernelMachine,
+    "forest": Forest,
 }
 _PART_NAMES = {kind: name for name, kind in _PARTS.items()}
 _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{16}\.npz")
@@ -116,16 +122,15 @@ def _checksum(model: Any, packed: bytes) -> str:
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     """Lists and scalars are themselves; all else is an object whose one key says what it is."""
-    if isinstance(value, WithEstimator):
+    if isinstance(value, TrainedEstimator):
         raise ShiftaxError(
-            "A model that ends in a scikit-learn classifier cannot be saved, as that needs pickle. "
-            f"Use one of: {', '.join(methods.CLASSIFIERS)}."
+            "A model that ends in a scikit-learn estimator cannot be saved, as that needs pickle. "
+            f"Use one of: {', '.join(dict.fromkeys(heads.CLASSIFIERS + heads.REGRESSORS))}."
         )
     if isinstance(value, Fit):
-        value = dataclasses.replace(value, details=None)  # The model holds them by name.
+        value = dataclasses.replace(value, details=None, training=None)  # Neither predicts.
     if type(value) in _PART_NAMES:
-        fields = {name: part for name, part in vars(value).items() if name != "method"}
-        return {_PART_NAMES[type(value)]: _encode(fields, arrays)["dict"]}
+        return {_PART_NAMES[type(value)]: _encode(vars(value), arrays)["dict"]}
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": _encode(value.tolist(), arrays)}
     if isinstance(value, np.ndarray | jax.Array):
@@ -135,7 +140,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"array": key}
     if isinstance(value, dict):
         return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
-    if isinstance(value, list | tuple):
+    if type(value) in (list, tuple):
         items = [_encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, datetime.date):
@@ -143,6 +148,11 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or type(value) in (str, int, float, bool):
         return value
+    if dataclasses.is_dataclass(value) or callable(value):
+        raise ShiftaxError(
+            f"This model holds a {type(value).__name__}, which cannot be saved without pickle. "
+            "A method of your own can be saved if its maps are of Project and Translate steps."
+        )
     raise ShiftaxError(
         f"The label {value!r} is a {type(value).__name__}, which cannot be saved without pickle. "
         "Use text, numbers or dates as labels."
@@ -165,6 +175,4 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case "date" | "datetime":
             return getattr(datetime, kind).fromisoformat(content)
     fields = {name: _decode(item, arrays) for name, item in content.items()}
-    if kind == "pipeline":
-        fields["method"] = methods.get("source_only")  # Every `Fit` predicts in the same way.
     return fields if kind == "dict" else _PARTS[kind](**fields)

@@ -38,11 +38,12 @@ def main(flag_values: flags.FlagValues) -> None:
             raise ShiftaxError(f"--set={setting} needs a value: --set={setting}=VALUE.")
         settings[key.strip()] = parse_setting(key.strip(), value)
 
-    from shiftax.api import adapting, on_files
+    from shiftax.api import on_files
     from shiftax.api.reading import Reader
+    from shiftax.tuning.plans import Plan
 
     steps = settings.pop("preprocessing", None)
-    plan = adapting.Plan.of(flag_values.method, flag_values.seed, steps, settings)
+    plan = Plan.of(flag_values.method, flag_values.seed, steps, settings)
     reader = Reader(label=flag_values.label, backbone=flag_values.backbone, **reading)
     summary = on_files.fit(source, target, workdir, plan, reader)
     print(summary, file=file_flags.utf8_output())

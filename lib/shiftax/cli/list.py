@@ -15,7 +15,7 @@ def main(flag_values: flags.FlagValues) -> None:
 
     listed = {
         "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
-        "method": {name: methods.get(name).summary for name in methods.NAMES}
+        "method": {name: methods.get(name).summary for name in methods.names()}
         | {"auto": "Chooses and combines methods without target labels."},
         "data set": {name: suite.summary for name, suite in SUITES.items()},
     }

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
 
 from absl import flags
@@ -28,7 +29,7 @@ def guarded(work: Callable[[], object]) -> None:
     prepare_process()
     with warnings.catch_warnings():
         warnings.simplefilter("default", ShiftaxWarning)
-        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+        warnings.showwarning = _show_warning
         try:
             work()
         except BrokenPipeError:  # The reader, such as `head`, has seen enough.
@@ -36,14 +37,27 @@ def guarded(work: Callable[[], object]) -> None:
             sys.exit(141)
         except (ShiftaxError, OSError) as error:
             sys.exit(f"Error: {error}")
+        except MemoryError as error:
+            sys.exit(f"Error: The memory ran out ({error}). Use fewer rows or features.")
         except KeyboardInterrupt:
             sys.exit(130)
+
+
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    if not str(message).startswith("Error reading persistent compilation cache entry"):
+        print(f"Warning: {message}", file=sys.stderr)
+        return
+    # JAX never writes over an entry, so a damaged one would stay. Its warning names only the
+    # function, whose entries all go; each is compiled and stored again when it is next needed.
+    function = str(message).split("'")[1]
+    for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{function}-*-cache"):
+        entry.unlink(missing_ok=True)
 
 
 def prepare_process() -> None:
     """Settings that JAX and SciPy read when they load. The user's own environment wins."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
 
 

@@ -13,8 +13,8 @@ from shiftax.reporting import plots, tables
 from shiftax.reporting.progress import progress_bar
 from shiftax.runner.evaluation import accuracies
 from shiftax.runner.suites import Task
-from shiftax.tuning import auto
 from shiftax.tuning.candidates import BASELINE
+from shiftax.tuning.plans import Plan
 from shiftax.tuning.recipes import Recipe
 
 
@@ -54,8 +54,8 @@ def show(picture: Path) -> None:
             name, task = f"{source}->{target}", Task(domains[source], domains[target])
             predictors, scores = {}, {}
             for recipe in recipes:
-                predictors[recipe] = _fit(recipe, task)
-                probabilities = predictors[recipe].predict_proba(task.target.x)
+                predictors[recipe] = Plan(name, 0, recipe).fit(task.problem).vote
+                probabilities = predictors[recipe].predict(task.target.x)
                 scores[recipe] = accuracies(probabilities, task)["accuracy"]
                 report(next(fits), 2 * len(recipes))
             for method, (ending, baseline, adapted) in _PAIRS.items():
@@ -71,10 +71,3 @@ def show(picture: Path) -> None:
     title = f"Target accuracy (%) on {len(rows):,} 8×8 digits a domain, one seed"
     tables.show(title, ("task", "method", "baseline", "source_only", "adapted", "gain"), lines)
     plots.save(plots.domains(views), picture)
-
-
-def _fit(recipe: Recipe | None, task: Task) -> Any:
-    data = (task.source.x, task.source.y, task.target.x)
-    if recipe is None:
-        return auto.choose(*data, num_classes=task.num_classes, seed=0).vote
-    return recipe.fit(*data, num_classes=task.num_classes, seed=0)

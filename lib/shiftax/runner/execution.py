@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import models, programs, tuning
+from shiftax import deep, models
 from shiftax.api import review
 from shiftax.errors import ShiftaxError
 from shiftax.reporting import plots, training_plots
@@ -23,9 +23,11 @@ from shiftax.runner import evaluation, plan, suites
 from shiftax.runner.monitor import TrainingMonitor
 from shiftax.runner.plan import Experiment, Run
 from shiftax.runner.workdir import Workdir
-from shiftax.shallow.score import Selection
-from shiftax.tuning import auto
-from shiftax.tuning.recipes import Pipeline, Recipe, Vote
+from shiftax.shallow import heads
+from shiftax.tuning import sweeps
+from shiftax.tuning.auto import Choice
+from shiftax.tuning.plans import Plan
+from shiftax.tuning.recipes import Recipe
 
 Measured = Mapping[str, Any]
 
@@ -98,34 +100,27 @@ class _Runner:
         return models.from_linen(module(num_classes))
 
     def _single(self, run: Run) -> Measured:
-        programs.make_room()
         recipe = plan.recipe(self.experiment, run)
-        task = self._task(run, recipe)
-        data = (task.source.x, task.source.y, task.target.x)
-        context: dict[str, Any] = {"num_classes": task.num_classes, "seed": run.seed}
+        task, asked = self._task(run, recipe), Plan(run.method, run.seed, recipe)
         start = time.perf_counter()
-        notes: dict[str, Any] = {}
-        predictor: Pipeline | Vote
-        if recipe is None:
-            predictor, ranking, _ = auto.choose(*data, **context)
-            notes["chosen"] = ranking[0]["candidate"]
-        elif recipe.method.is_deep:
-            predictor = self._train(run, recipe, task)
+        if recipe and recipe.method.is_deep:
+            choice = self._train(run, asked, recipe, task)
         else:
-            predictor = recipe.fit(*data, **context)
-            if isinstance(selection := predictor.fitted.details, Selection):
-                review.check_selection(selection, task.source.y, np.arange(task.num_classes))
-                notes = evaluation.selection_figures(selection, task)
-        scores = evaluation.accuracies(predictor.predict_proba(task.target.x), task)
-        seconds = round(time.perf_counter() - start, 2)
+            choice = asked.fit(task.problem)
+        review.check_kept(choice.kept, task.problem, np.arange(task.num_classes))
+        scores = evaluation.accuracies(choice.vote.predict(task.target.x), task)
+        seconds, notes = (
+            round(time.perf_counter() - start, 2),
+            evaluation.method_figures(choice, task),
+        )
         return {**scores, "classifier": _classifier(recipe), "seconds": seconds, **notes}
 
-    def _train(self, run: Run, recipe: Recipe, task: suites.Task) -> Pipeline:
+    def _train(self, run: Run, asked: Plan, recipe: Recipe, task: suites.Task) -> Choice:
         folder = self.workdir.training_folder(run)
-        scaling, source_x, target_x = recipe.scale(task.source.x, task.target.x)
+        target_x = recipe.scale(task.problem)[1].target_x
 
         def evaluate(fitted: Any) -> dict[str, float]:
-            probabilities = recipe.method.predict_proba(fitted, target_x)
+            probabilities = deep.predict_proba(fitted, target_x)
             return evaluation.accuracies(np.asarray(probabilities), task)
 
         with progress_bar(f"{run.task} {run.method} seed {run.seed}") as report:
@@ -136,37 +131,23 @@ class _Runner:
                 evaluations=self.experiment.evaluations,
                 checkpoint_every=self.experiment.checkpoint_seconds,
             )
-            fitted = recipe.method.fit(
-                source_x,
-                task.source.y,
-                target_x,
-                num_classes=task.num_classes,
-                seed=run.seed,
-                network=self._network(task.num_classes),
-                monitor=monitor,
-                **recipe.settings,
+            choice = asked.fit(
+                task.problem, network=self._network(task.num_classes), monitor=monitor
             )
-        pipeline = Pipeline(scaling, fitted, recipe.method)
         if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
             training_plots.plot_curves(monitor.metrics_path, folder / "curves.png")
-            view = plots.adapted_view(pipeline.transform, task.source.x, task.target.x)
+            view = plots.adapted_view(choice.vote.transform, task.source.x, task.target.x)
             plots.save(plots.domains({f"{run.task}, {run.method}": view}), folder / "features.png")
-        return pipeline
+        return choice
 
     def _sweep(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
         recipe_of: Callable[[Run], Any] = functools.partial(plan.recipe, self.experiment)
         recipe = recipe_of(runs[0])
         task = self._task(runs[0], recipe)
-        _, source_x, target_x = recipe.scale(task.source.x, task.target.x)
         members = [{**recipe_of(run).settings, "seed": run.seed} for run in runs]
-        outcomes = tuning.sweep(
-            recipe.method.name,
-            source_x,
-            task.source.y,
-            target_x,
-            num_classes=task.num_classes,
-            members=members,
-            network=self._network(task.num_classes) if recipe.method.is_deep else None,
+        network = self._network(task.num_classes) if recipe.method.is_deep else None
+        outcomes = sweeps.sweep_problem(
+            recipe.method, recipe.scale(task.problem)[1], members, network
         )
         run_of = {id(member): run for member, run in zip(members, runs, strict=True)}
         for member, probabilities, diverged in outcomes:
@@ -177,4 +158,4 @@ class _Runner:
 
 
 def _classifier(recipe: Recipe | None) -> str:
-    return "vote" if recipe is None else recipe.settings.get("classifier", "network")
+    return "vote" if recipe is None else heads.name_of(recipe.settings.get("classifier", "network"))

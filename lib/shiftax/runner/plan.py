@@ -9,8 +9,8 @@ from shiftax import methods, tuning
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.runner.evaluation import MEASURES
 from shiftax.runner.suites import SUITES
+from shiftax.settings import as_tuple
 from shiftax.tuning.recipes import Recipe
-from shiftax.tuning.settings import as_tuple, complete
 
 NETWORKS = ("none", "dense", "digits", "backbone")
 SELECTION = ("suites", "tasks", "methods", "seeds")
@@ -95,19 +95,20 @@ def _check_rows(experiment: Experiment) -> None:
     for name, row in experiment.rows.items():
         if not isinstance(row, Mapping):
             raise ShiftaxError(f"config.rows.{name} must hold settings, as in rows.{name}.dim=30.")
-        check_choice(f"The method of the row {name}", row.get("method", name), _METHODS)
+        check_choice(
+            f"The method of the row {name}", row.get("method", name), (*methods.names(), "auto")
+        )
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
     for name in experiment.methods:
-        check_choice("config.methods", name, dict.fromkeys([*experiment.rows, *_METHODS]))
+        check_choice(
+            "config.methods", name, dict.fromkeys([*experiment.rows, *methods.names(), "auto"])
+        )
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
-    for method in (*methods.SHALLOW.values(), *methods.DEEP.values()):
+    for method in methods.every():
         known |= dict.fromkeys(method.defaults)
     for key in experiment.shared:
         check_choice("A key of the config", key, known)
-
-
-_METHODS = (*methods.NAMES, "auto")
 
 
 def _method(experiment: Experiment, row: str) -> methods.Method | None:
@@ -152,7 +153,7 @@ def _members(experiment: Experiment, row: str) -> list[tuple]:
         raise ShiftaxError("A setting in config.sweep has no values.")
     method = _method(experiment, row)
     values = {
-        name: tuple(complete(method, {name: option})[name] for option in values[name])
+        name: tuple(Recipe.of(method, **{name: option}).settings[name] for option in values[name])
         for name in values
         if method and name in method.defaults
     }

@@ -12,6 +12,7 @@ import numpy as np
 from shiftax.api.embedding import embed
 from shiftax.data import benchmarks, images, office31, pixels, tfds_images
 from shiftax.data.benchmarks import Domain
+from shiftax.problem import Problem
 from shiftax.reporting.progress import progress_bar
 
 
@@ -33,6 +34,10 @@ class Task(NamedTuple):
     @property
     def num_classes(self) -> int:
         return int(self.source.y.max()) + 1
+
+    @property
+    def problem(self) -> Problem:
+        return Problem.of(self.source.x, self.source.y, self.target.x, num_classes=self.num_classes)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,11 +9,12 @@ import dataclasses
 import functools
 from typing import ClassVar
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.kernels import as_float, in_blocks, matmul
+from shiftax.kernels import as_float, in_blocks, matmul, mean_row, spread
 from shiftax.pytrees import pytree, static
 from shiftax.shallow import convex
 
@@ -90,9 +91,6 @@ class RandomLayer:
         return self.output.margins(jnp.tanh(self.hidden.margins(x)))
 
 
-Trained = Neighbours | Linear | RandomLayer
-
-
 def class_balanced(labels: jax.Array, weights: jax.Array, num_classes: int) -> jax.Array:
     """Rescales row weights, keeping their sum, so that each class present has an equal part."""
     totals = jnp.bincount(labels, weights, length=num_classes)
@@ -102,18 +100,13 @@ def class_balanced(labels: jax.Array, weights: jax.Array, num_classes: int) -> j
 
 def _rows(x: ArrayLike, weights: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
     x = as_float(x)
-    return x, jnp.ones(len(x), x.dtype) if weights is None else jnp.asarray(weights, x.dtype)
+    weights = jnp.ones(len(x), x.dtype) if weights is None else jnp.asarray(weights, x.dtype)
+    chex.assert_rank([x, weights], [2, 1])
+    chex.assert_equal_shape_prefix([x, weights], 1)
+    return x, weights
 
 
-def _moments(x: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The weighted centre, and the mean squared distance to it (1 where that is 0)."""
-    shares = weights / jnp.maximum(jnp.sum(weights), jnp.finfo(x.dtype).tiny)
-    centre = matmul(shares, x)
-    variance = jnp.sum(shares * jnp.sum((x - centre) ** 2, axis=1))
-    return centre, jnp.where(variance > 0, variance, 1)
-
-
-def _never_if_absent(one_hot: jax.Array, weights: jax.Array) -> jax.Array:
+def never_if_absent(one_hot: jax.Array, weights: jax.Array) -> jax.Array:
     """A margin offset [C]: minus infinity for each class that has no weight."""
     present = matmul(weights, one_hot) > 0
     return jnp.where(present | ~jnp.any(present), 0, -jnp.inf).astype(one_hot.dtype)
@@ -130,7 +123,7 @@ class NearestNeighbour:
         self, x: ArrayLike, y: ArrayLike, *, num_classes: int, weights: ArrayLike | None = None
     ) -> Neighbours:
         x, weights = _rows(x, weights)
-        centre, variance = _moments(x, weights)
+        centre, variance = mean_row(x, weights), spread(x, weights)
         lengths = jnp.where(weights > 0, jnp.sum((x - centre) ** 2, axis=1), jnp.inf)
         return Neighbours(centre, x - centre, lengths, jnp.asarray(y), variance / 10, num_classes)
 
@@ -156,7 +149,7 @@ class LinearSVM:
             outputs=num_classes,
             penalise_bias=True,
         )
-        return Linear(matrix, bias + _never_if_absent(one_hot, weights))
+        return Linear(matrix, bias + never_if_absent(one_hot, weights))
 
 
 @pytree
@@ -172,7 +165,7 @@ class LogisticRegression:
     ) -> Linear:
         x, weights = _rows(x, weights)
         one_hot = jax.nn.one_hot(y, num_classes, dtype=x.dtype)
-        never = _never_if_absent(one_hot, weights)
+        never = never_if_absent(one_hot, weights)
         # Two classes share one weight vector there, whose penalty is twice that of its halves.
         cost = jnp.where(jnp.sum(never == 0) == 2, 0.5, 1) * self.cost
         matrix, bias = convex.minimise(
@@ -199,7 +192,7 @@ class ExtremeLearningMachine:
         self, x: ArrayLike, y: ArrayLike, *, num_classes: int, weights: ArrayLike | None = None
     ) -> RandomLayer:
         x, weights = _rows(x, weights)
-        centre, variance = _moments(x, weights)
+        centre, variance = mean_row(x, weights), spread(x, weights)
         draws = jax.random.normal(jax.random.key(self.seed), (x.shape[1] + 1, self.width), x.dtype)
         matrix = draws[:-1] * jax.lax.rsqrt(variance)
         hidden = Linear(matrix, draws[-1] - matmul(centre, matrix))
@@ -209,7 +202,7 @@ class ExtremeLearningMachine:
         weighted = (units * weights[:, None]).T
         gram = matmul(weighted, units) + jnp.eye(self.width, dtype=x.dtype) / self.cost
         output = jnp.linalg.solve(gram, matmul(weighted, 2 * one_hot - 1)).astype(x.dtype)
-        return RandomLayer(hidden, Linear(output, _never_if_absent(one_hot, weights)))
+        return RandomLayer(hidden, Linear(output, never_if_absent(one_hot, weights)))
 
 
 Classifier = NearestNeighbour | LinearSVM | LogisticRegression | ExtremeLearningMachine

@@ -1,85 +1,111 @@
-"""What every shallow method returns, and how it labels new rows."""
+"""What a method declares of itself, and its form as a plain function of arrays."""
 
+import dataclasses
 import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError, check_choice
-from shiftax.kernels import as_float
-from shiftax.pytrees import pytree
-from shiftax.shallow import maps
-from shiftax.shallow.classifiers import Classifier, Trained
+from shiftax import settings as declarations
+from shiftax.problem import Problem
+from shiftax.settings import Setting
+from shiftax.shallow import heads
+from shiftax.shallow.stages import Fit
+
+SAME_MIX = "the classes are about as common in the target as in the source"
+SAME_RULE = "rows that look alike have the same label in both domains"
+OVERLAP = "the target's rows lie among the source's"
+CLUSTERS = "the target's classes form clusters"
+LINEAR_SHIFT = "the shift is a linear change of the features"
+SAME_CLASSES = "each class looks the same in both domains"
+
+transform = jax.jit(Fit.transform, static_argnames="domain")
+predict_proba = jax.jit(Fit.predict)
 
 
-@pytree
-class Fit:
-    """A fitted shallow method.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Method:
+    """A method behind the one contract. `Method.of` makes one from a function.
 
     Attributes:
-      source_map: Takes source rows to the classifier's features.
-      target_map: The same for target rows and new rows.
-      classifier: The trained classifier.
-      target_labels: The predicted class of each target row, [m].
-      details: What is particular to the method; its `fit` says what.
+      name: What `adapt`, configs and sweeps call it.
+      summary: One line.
+      fit: `fit(problem, *, seed, **settings)` is pure, and needs every setting. It gives a pytree
+        with the `predict` and `transform` of a `Fit`.
+      settings: Each one's default and check. A float is traced; anything else is static.
+      preprocessing: The steps that `adapt` applies unless it is told otherwise.
+      assumes: What must hold for it to help, in words for the report.
+      regresses: Whether it can predict a number too.
+      check: `check(problem, settings)` refuses, or warns of, data that does not suit it.
+      is_deep: Whether `fit` runs a loop of its own, and takes `network`, `monitor` and `progress`.
     """
 
-    source_map: maps.FeatureMap
-    target_map: maps.FeatureMap
-    classifier: Trained
-    target_labels: jax.Array
-    details: Any = None
+    name: str
+    summary: str
+    fit: Callable[..., Any]
+    settings: Mapping[str, Setting]
+    preprocessing: tuple[str, ...]
+    assumes: tuple[str, ...] = ()
+    regresses: bool = False
+    check: Callable[[Problem, Mapping[str, Any]], None] = lambda problem, settings: None
+    is_deep: bool = False
+
+    @staticmethod
+    def of(
+        name: str,
+        solve: Callable[..., Fit],
+        *,
+        preprocessing: tuple[str, ...] = ("domain_zscore", "domain_centre"),
+        defaults: Mapping[str, Any] | None = None,
+        **declared: Any,
+    ) -> "Method":
+        """The method `solve(problem, **settings)`, whose keywords with defaults are its settings.
+
+        The keyword `classifier` gets the head that the user names, and `seed` gets the seed.
+
+        Args:
+          name: Its name.
+          solve: A pure JAX function. The first line of its docstring is the summary.
+          preprocessing: Its default steps.
+          defaults: For keywords that have none in the signature.
+          **declared: `assumes`, `regresses` and `check`.
+        """
+        parameters = inspect.signature(solve).parameters
+        settings = declarations.declared(solve, **defaults or {})
+        settings.pop("seed", None)
+        if "classifier" in parameters:
+            settings |= heads.settings(parameters["classifier"].default)
+
+        def fit(problem: Problem, *, seed: Any, **given: Any) -> Fit:
+            if "classifier" in parameters:
+                given["classifier"] = heads.build(given["classifier"], given.pop("cost"), seed)
+            if "seed" in parameters:
+                given["seed"] = seed
+            return solve(problem.as_floats(), **given)
+
+        fit.__name__ = f"fit_{re.sub(r'[^0-9a-zA-Z]', '_', name)}"  # It names its programs.
+        return Method(name, summary_of(solve), fit, settings, preprocessing, **declared)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: setting.default for name, setting in self.settings.items()}
 
 
-def as_arrays(
-    source_x: ArrayLike, source_y: ArrayLike, target_x: ArrayLike
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Checks shapes at trace time, and brings both domains to one floating type."""
-    source, labels, target = as_float(source_x), jnp.asarray(source_y), as_float(target_x)
-    for name, x in (("source_x", source), ("target_x", target)):
-        if x.ndim != 2 or x.size == 0:
-            raise ShiftaxError(f"{name} must be [rows, features] and not empty, not {x.shape}.")
-    if source.shape[1] != target.shape[1]:
-        raise ShiftaxError(
-            f"source_x has {source.shape[1]} features and target_x has {target.shape[1]}."
-        )
-    if labels.shape != source.shape[:1] or not jnp.issubdtype(labels.dtype, jnp.integer):
-        raise ShiftaxError(
-            f"source_y must hold {len(source)} integers, one for each source row, "
-            f"not {labels.dtype}{list(labels.shape)}."
-        )
-    dtype = jnp.result_type(source, target)
-    return source.astype(dtype), labels.astype(jnp.int32), target.astype(dtype)
+def summary_of(documented: object) -> str:
+    return (documented.__doc__ or "").partition("\n")[0]
 
 
-def train_on_map(
-    feature_map: maps.FeatureMap,
-    source_x: jax.Array,
-    source_y: jax.Array,
-    target_x: jax.Array,
-    *,
-    num_classes: int,
-    classifier: Classifier,
-    unit_length: bool = False,
-) -> Fit:
-    """Ends a method whose one map serves both domains."""
-    if unit_length:
-        feature_map = (*feature_map, maps.UnitRows())
-    trained = classifier.fit(maps.apply(feature_map, source_x), source_y, num_classes=num_classes)
-    labels = trained.predict(maps.apply(feature_map, target_x))
-    return Fit(feature_map, feature_map, trained, labels)
+def on_arrays(solve: Callable[..., Fit], *static: str) -> Callable[..., Fit]:
+    """`solve` as the jitted `fit(source_x, source_y, target_x, *, num_classes, **settings)`."""
 
+    def fit(source_x: Any, source_y: Any, target_x: Any, *, num_classes: int, **given: Any) -> Fit:
+        problem = Problem.of(source_x, source_y, target_x, num_classes=num_classes)
+        return solve(problem.as_floats(), **given)
 
-@functools.partial(jax.jit, static_argnames="domain")
-def transform(fitted: Fit, x: ArrayLike, *, domain: str = "target") -> jax.Array:
-    """The adapted features of rows x [n, d] from the given domain, "source" or "target"."""
-    check_choice("domain", domain, ("source", "target"))
-    return maps.apply(fitted.source_map if domain == "source" else fitted.target_map, as_float(x))
-
-
-@jax.jit
-def predict_proba(fitted: Fit, x: ArrayLike) -> jax.Array:
-    """Class probabilities [n, C] of target rows x [n, d]: an uncalibrated confidence."""
-    return jax.nn.softmax(fitted.classifier.margins(transform(fitted, x)))
+    data, settings = ([*inspect.signature(one).parameters.values()] for one in (fit, solve))
+    functools.update_wrapper(fit, solve, assigned=("__module__", "__doc__"))
+    fit.__signature__ = inspect.Signature(data[:-1] + settings[1:])  # type: ignore[attr-defined]
+    return jax.jit(fit, static_argnames=("num_classes", *static))

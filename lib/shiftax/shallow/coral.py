@@ -1,46 +1,50 @@
 """Correlation alignment (Sun, Feng and Saenko, AAAI 2016)."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
-from shiftax.shallow import maps, spectral
+from shiftax.kernels import as_counts, mean_row, spread
+from shiftax.problem import Problem
+from shiftax.settings import Positive
+from shiftax.shallow import contract, maps, spectral
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
-from shiftax.shallow.contract import Fit, as_arrays, predict_proba, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@functools.partial(jax.jit, static_argnames="num_classes")
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
-    regularization: ArrayLike = 1.0,
+    regularization: Positive = 1.0,
     classifier: Classifier = LogisticRegression(),
 ) -> Fit:
-    """Gives the source the target's mean and covariance, and leaves the target as it is.
+    """Correlation alignment (Sun et al. 2016): gives the source the target's mean and covariance.
 
     Both covariances get a ridge of `regularization` times the source's mean variance. On z-scores
     the default is the paper's identity matrix.
     """
-    source_x, source_y, target_x = as_arrays(source_x, source_y, target_x)
-    variance = jnp.mean(jnp.var(source_x, axis=0))
-    ridge = regularization * jnp.where(variance > 0, variance, 1)
+    source = problem.source_x, as_counts(problem.source_weights)
+    target = problem.target_x, as_counts(problem.target_weights)
+    ridge = regularization * spread(*source) / problem.source_x.shape[1]
 
-    def covariance_power(x: jax.Array, power: float) -> maps.Stretch:
-        values, axes = spectral.decompose_scatter(x)
-        return maps.Stretch(axes, (1 + values / (max(len(x) - 1, 1) * ridge)) ** power)
+    def covariance_power(x: jax.Array, counts: jax.Array, power: float) -> maps.Stretch:
+        values, axes = spectral.decompose_scatter(x, counts)
+        return maps.Stretch(
+            axes, (1 + values / (jnp.maximum(counts.sum() - 1, 1) * ridge)) ** power
+        )
 
     source_map = (
-        maps.Translate(-jnp.mean(source_x, axis=0)),
-        covariance_power(source_x, -0.5),
-        covariance_power(target_x, 0.5),
-        maps.Translate(jnp.mean(target_x, axis=0)),
+        maps.Translate(-mean_row(*source)),
+        covariance_power(*source, -0.5),
+        covariance_power(*target, 0.5),
+        maps.Translate(mean_row(*target)),
     )
-    trained = classifier.fit(maps.apply(source_map, source_x), source_y, num_classes=num_classes)
-    return Fit(source_map, (), trained, trained.predict(target_x))
+    return Fit.train(problem, classifier, source_map, ())
+
+
+fit = on_arrays(solve)
+METHOD = Method.of(
+    "coral", solve, assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT), regresses=True
+)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from shiftax.kernels import matmul
+from shiftax.problem import Problem
 from shiftax.shallow import spectral
 
 
@@ -34,7 +35,12 @@ def between(source_basis: jax.Array, target_basis: jax.Array) -> Geodesic:
     )
 
 
-def between_domains(source_x: jax.Array, target_x: jax.Array, dim: int) -> Geodesic:
-    """The geodesic between the two domains' leading principal subspaces."""
-    dim = min(dim, *source_x.shape, len(target_x))
-    return between(*(spectral.decompose_scatter(x).leading_axes(dim) for x in (source_x, target_x)))
+def between_domains(problem: Problem, dim: int) -> Geodesic:
+    """The geodesic between the domains' leading principal subspaces, cut to the lower rank."""
+    dim = min(dim, *problem.source_x.shape, len(problem.target_x))
+    source = spectral.decompose_scatter(problem.source_x, problem.source_weights)
+    target = spectral.decompose_scatter(problem.target_x, problem.target_weights)
+    in_source, in_target = source.values[:dim] > 0, target.values[:dim] > 0
+    # A target of one row has no subspace, and leaves the source's as it is.
+    source_axes = source.leading_axes(dim) * (in_target | ~in_target[0])
+    return between(source_axes, target.leading_axes(dim) * in_source)

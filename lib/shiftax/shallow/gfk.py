@@ -7,9 +7,11 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import as_float, matmul
-from shiftax.shallow import geodesic, maps, spectral
+from shiftax.problem import Problem
+from shiftax.shallow import contract, geodesic, maps, spectral
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Fit, as_arrays, predict_proba, train_on_map, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit
 
 __all__ = ["disagreement_dim", "fit", "predict_proba", "transform"]
 
@@ -35,8 +37,10 @@ def disagreement_dim(source_x: ArrayLike, target_x: ArrayLike, *, max_dim: int =
     """
     source, target = as_float(source_x), as_float(target_x)
     max_dim = min(max_dim, *source.shape, len(target))
-    pooled = spectral.decompose_scatter(jnp.concatenate([source, target])).leading_axes(max_dim)
-    bases = [spectral.decompose_scatter(x).leading_axes(max_dim) for x in (source, target)]
+    pooled, *bases = (
+        spectral.decompose_scatter(x, jnp.ones_like(x[:, 0])).leading_axes(max_dim)
+        for x in (jnp.concatenate([source, target]), source, target)
+    )
     overlaps = jnp.stack([matmul(basis.T, pooled) for basis in bases])
 
     def disagreement(dim: jax.Array) -> jax.Array:
@@ -52,24 +56,23 @@ def disagreement_dim(source_x: ArrayLike, target_x: ArrayLike, *, max_dim: int =
     )
 
 
-@functools.partial(jax.jit, static_argnames=("num_classes", "dim", "unit_length"))
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
     unit_length: bool = False,
     classifier: Classifier = NearestNeighbour(),
 ) -> Fit:
-    """Compares rows in every subspace on the way from the source's to the target's.
+    """The geodesic flow kernel (Gong et al. 2012): every subspace between the two domains'.
 
     `dim` is the size of those subspaces; `int(disagreement_dim(...))` chooses it without labels.
     `unit_length` scales the adapted rows.
     """
-    data = source_x, _, target_x = as_arrays(source_x, source_y, target_x)
-    feature_map = (maps.Project(kernel_factor(geodesic.between_domains(source_x, target_x, dim))),)
-    return train_on_map(
-        feature_map, *data, num_classes=num_classes, classifier=classifier, unit_length=unit_length
-    )
+    project = maps.Project(kernel_factor(geodesic.between_domains(problem, dim)))
+    return Fit.train(problem, classifier, (project, *maps.unit_rows_if(unit_length)))
+
+
+fit = on_arrays(solve, "dim", "unit_length")
+METHOD = Method.of(
+    "gfk", solve, defaults={"dim": 20}, assumes=(contract.LINEAR_SHIFT,), regresses=True
+)

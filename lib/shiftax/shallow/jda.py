@@ -1,25 +1,31 @@
-"""Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013).
-
-docs/methods.md derives the form that is solved here, which needs no rows × rows matrix.
-"""
+"""Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013)."""
 
 import dataclasses
-import functools
-from typing import NamedTuple
+import warnings
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
-from shiftax.errors import ShiftaxError, check_choice
-from shiftax.kernels import gaussian, matmul, mean_bandwidth, unit_rows
-from shiftax.shallow import maps, spectral
+from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
+from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_rows
+from shiftax.preprocessing import MIN_FEATURES_FOR_UNIT_LENGTH, MIN_ROWS
+from shiftax.problem import Problem
+from shiftax.settings import Positive
+from shiftax.shallow import contract, maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Fit, as_arrays, predict_proba, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit
+from shiftax.shallow.transfer_components import mean_contrasts, prepare, projection
 
 __all__ = ["fit", "predict_proba", "transform"]
 
-KERNELS = ("primal", "linear", "rbf")
+Kernel = Literal["primal", "linear", "rbf"]
+KERNELS = get_args(Kernel)
+DEFAULTS = {"dim": 30, "regularization": 1.0}
+# The RBF form holds about eight (n + m)² arrays: 3.2 GB in float32 at this limit.
+MAX_RBF_ROWS = 10_000
 
 
 class History(NamedTuple):
@@ -30,91 +36,19 @@ class History(NamedTuple):
     conditional: jax.Array
 
 
-class Problem(NamedTuple):
-    """All that the iterations and the members of a λ sweep share.
-
-    In the scatter's axes, the kernel is the inner product P = diag(metric) + shift·shiftᵀ: the
-    identity in the primal form, and XᵀX in the linear form.
-    """
-
-    features: jax.Array
-    scatter: spectral.Scatter
-    metric: jax.Array
-    shift: jax.Array
-
-    def apply_metric(self, vectors: jax.Array) -> jax.Array:
-        return self.metric[:, None] * vectors + matmul(self.shift, matmul(self.shift.T, vectors))
-
-
-def prepare(features: jax.Array, *, linear_kernel: bool) -> Problem:
-    scatter = spectral.decompose_scatter(features)
-    mean = matmul(jnp.mean(features, axis=0, keepdims=True), scatter.axes).T
-    if linear_kernel:
-        return Problem(features, scatter, scatter.values, len(features) ** 0.5 * mean)
-    return Problem(features, scatter, jnp.ones_like(scatter.values), mean[:, :0])
-
-
-def mean_contrasts(
-    source_y: jax.Array, target_y: jax.Array, num_classes: int, dtype: jnp.dtype
-) -> jax.Array:
-    """The columns e₀, e₁ … e_C: each takes rows to a source mean less a target mean.
-
-    A target label of −1 means none yet, which leaves e₀ alone.
-    """
-
-    def averagers(labels: jax.Array) -> jax.Array:
-        members = jax.nn.one_hot(labels, num_classes, dtype=dtype)
-        members = jnp.concatenate([jnp.ones_like(members[:, :1]), members], axis=1)
-        return members / jnp.maximum(jnp.sum(members, axis=0), 1)
-
-    source_y = jnp.where(jnp.any(target_y >= 0), source_y, -1)
-    return jnp.concatenate([averagers(source_y), -averagers(target_y)])
-
-
-def solve(problem: Problem, contrasts: jax.Array, dim: int, regularization: ArrayLike) -> jax.Array:
-    """The projection [d, dim] of one iteration: unit eigenvectors, zero past the rank."""
-    values, axes = problem.scatter
-    terms = contrasts.shape[1]
-    contrasts = contrasts.at[:, 0].multiply((terms - 1) ** 0.5)
-    contrasts = contrasts * jax.lax.rsqrt(jnp.linalg.norm(matmul(contrasts.T, contrasts)))
-    gaps = matmul(matmul(contrasts.T, problem.features), axes).T
-
-    # An eigendecomposition, not Cholesky: the gaps are dependent, and λ may be below rounding.
-    overlaps, rotation = jnp.linalg.eigh(matmul(gaps.T, problem.apply_metric(gaps)))
-    floor = jnp.finfo(values.dtype).eps * overlaps[-1]
-    whitening = jax.lax.rsqrt(jnp.maximum(overlaps, floor) + regularization)
-    gaps = matmul(gaps, rotation) * whitening.astype(values.dtype)
-    metric_gaps = problem.apply_metric(gaps)
-
-    roots = jnp.sqrt(values)[:, None]
-    vectors = roots * spectral.leading_eigenvectors(
-        values * problem.metric,
-        roots * jnp.concatenate([problem.shift, metric_gaps], axis=1),
-        jnp.array([1] * problem.shift.shape[1] + [-1] * terms, values.dtype),
-        dim,
-    )
-    vectors = vectors - matmul(gaps, matmul(metric_gaps.T, vectors))
-    directions = problem.apply_metric(vectors)
-    lengths = jnp.sum(vectors * directions, axis=0)
-    kept = (values[:dim] > 0) & (lengths > 0)
-    return matmul(axes, directions * jnp.where(kept, jax.lax.rsqrt(lengths), 0))
-
-
-@functools.partial(jax.jit, static_argnames=("num_classes", "dim", "kernel", "iterations"))
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
-    regularization: ArrayLike,
-    kernel: str = "primal",
+    regularization: Positive,
+    kernel: Kernel = "primal",
     iterations: int = 10,
-    bandwidth: ArrayLike | None = None,
+    bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
 ) -> Fit:
-    """Finds a projection that keeps variance and brings the domains' class means together.
+    """Joint distribution adaptation (Long et al. 2013): keeps variance, and matches class means.
+
+    Rows are scaled to unit length, but not centred.
 
     >>> source = jnp.array([[1.0, 0.0], [1.0, 0.1], [0.0, 1.0], [0.1, 1.0]])
     >>> labels = jnp.array([0, 0, 1, 1])
@@ -123,10 +57,6 @@ def fit(
     [0, 0, 1, 1]
 
     Args:
-      source_x: Source rows [n, d]. Rows are scaled to unit length, but not centred.
-      source_y: Their classes [n], in 0..C−1.
-      target_x: Target rows [m, d].
-      num_classes: C.
       dim: The paper's k, capped at the number of columns and of rows.
       regularization: The paper's λ, above 0. Traced.
       kernel: "primal", "linear" or "rbf". Only "rbf" holds (n + m)² numbers.
@@ -138,33 +68,37 @@ def fit(
       A `Fit`. Its `details` holds, for each iteration, the share of labels that `changed`, and
       the `marginal` and `conditional` distances.
     """
-    source_x, source_y, target_x = as_arrays(source_x, source_y, target_x)
     check_choice("kernel", kernel, KERNELS)
     if min(dim, iterations) < 1:
         raise ShiftaxError(f"dim and iterations must be at least 1, not {dim} and {iterations}.")
-    rows = unit_rows(jnp.concatenate([source_x, target_x]))
-    width = mean_bandwidth(rows) if bandwidth is None else jnp.asarray(bandwidth, rows.dtype)
-    features = gaussian(rows, rows, width) if kernel == "rbf" else rows
-    problem = prepare(features, linear_kernel=kernel == "linear")
+    pooled, weights = problem.pooled()
+    rows, roots = unit_rows(pooled), jnp.sqrt(weights)
+    width = (
+        mean_bandwidth(rows, weights) if bandwidth is None else jnp.asarray(bandwidth, rows.dtype)
+    )
+    features = gaussian(rows, rows, width) * roots if kernel == "rbf" else rows
+    basis = prepare(features, weights, linear_kernel=kernel == "linear")
 
     def iterate(labels: jax.Array) -> Fit:
-        contrasts = mean_contrasts(source_y, labels, num_classes, rows.dtype)
-        matrix = solve(problem, contrasts, min(dim, *features.shape), regularization)
+        contrasts = mean_contrasts(problem, labels)
+        matrix = projection(basis, contrasts, min(dim, *features.shape), regularization)
         adapted = unit_rows(matmul(features, matrix))
-        trained = classifier.fit(adapted[: len(source_y)], source_y, num_classes=num_classes)
-        new_labels = trained.predict(adapted[len(source_y) :])
+        source, target = jnp.split(adapted, [len(problem.source_x)])
+        fitted = Fit.train(problem.replace(source_x=source, target_x=target), classifier)
 
-        contrasts = mean_contrasts(source_y, new_labels, num_classes, rows.dtype)
-        distances = jnp.sum(matmul(contrasts.T, adapted) ** 2, axis=1)
+        contrasts = mean_contrasts(problem, fitted.target_labels)
+        distances = jnp.sum(matmul(contrasts.T * weights, adapted) ** 2, axis=1)
         in_both = jnp.any(contrasts < 0, axis=0)
         history = History(
-            jnp.mean(new_labels != labels, dtype=rows.dtype),
+            mean_row((fitted.target_labels != labels).astype(rows.dtype), problem.target_weights),
             distances[0],
             jnp.sum(distances[1:], where=in_both[1:]),
         )
-        step = maps.KernelProject(rows, width, matrix) if kernel == "rbf" else maps.Project(matrix)
-        feature_map = (maps.UnitRows(), step, maps.UnitRows())
-        return Fit(feature_map, feature_map, trained, new_labels, history)
+        step: maps.Project | maps.KernelProject = maps.Project(matrix)
+        if kernel == "rbf":
+            step = maps.KernelProject(rows, width, roots[:, None] * matrix)
+        steps = (maps.UnitRows(), step, maps.UnitRows())
+        return dataclasses.replace(fitted, source_map=steps, target_map=steps, details=history)
 
     def advance(carry: tuple[jax.Array, Fit]) -> tuple[jax.Array, Fit]:
         done, previous = carry
@@ -176,7 +110,7 @@ def fit(
         )
         return done + 1, dataclasses.replace(latest, details=history)
 
-    unlabelled = jnp.full(len(target_x), -1, jnp.int32)
+    unlabelled = jnp.full(len(problem.target_x), -1, problem.source_y.dtype)
     start = dataclasses.replace(
         jax.tree.map(jnp.zeros_like, jax.eval_shape(iterate, unlabelled)),
         target_labels=unlabelled,
@@ -188,3 +122,30 @@ def fit(
         advance,
         (jnp.array(0), start),
     )[1]
+
+
+def check(problem: Problem, settings: Mapping[str, Any]) -> None:
+    rows, features = len(problem.source_x) + len(problem.target_x), problem.source_x.shape[1]
+    if settings["kernel"] == "rbf" and rows > MAX_RBF_ROWS:
+        raise ShiftaxError(
+            f"The RBF form takes at most {MAX_RBF_ROWS:,} rows in all, as its memory grows with "
+            f"their square; here are {rows:,}. "
+            "Use kernel='primal' or 'linear', which have no such limit."
+        )
+    if features < MIN_FEATURES_FOR_UNIT_LENGTH and len(problem.target_x) >= MIN_ROWS:
+        warnings.warn(
+            f"This method keeps only each row's direction, which can lose much of {features} "
+            "features. Compare it with source_only or auto.",
+            ShiftaxWarning,
+            stacklevel=2,
+        )
+
+
+fit = on_arrays(solve, "dim", "kernel", "iterations")
+METHOD = Method.of(
+    "jda",
+    solve,
+    defaults=DEFAULTS,
+    assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT, contract.CLUSTERS),
+    check=check,
+)

@@ -15,6 +15,8 @@ class UnitRows:
 
 @pytree
 class Translate:
+    """A step of a feature map, which adds an offset [d] to each row."""
+
     offset: jax.Array
 
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -23,6 +25,8 @@ class Translate:
 
 @pytree
 class Project:
+    """A step of a feature map, which multiplies rows by a matrix [d, k]."""
+
     matrix: jax.Array
 
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -71,6 +75,10 @@ class KernelProject:
 
 
 FeatureMap = tuple[UnitRows | Translate | Project | Rectify | Append | Stretch | KernelProject, ...]
+
+
+def unit_rows_if(wanted: bool) -> FeatureMap:
+    return (UnitRows(),) if wanted else ()
 
 
 def apply(feature_map: FeatureMap, x: jax.Array) -> jax.Array:

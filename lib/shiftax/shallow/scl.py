@@ -1,18 +1,18 @@
 """Structural correspondence learning (Blitzer, McDonald and Pereira, EMNLP 2006)."""
 
-import dataclasses
-import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
-from shiftax.kernels import matmul
+from shiftax.kernels import matmul, mean_row
+from shiftax.problem import Problem
+from shiftax.settings import Positive
 from shiftax.shallow import maps, spectral
 from shiftax.shallow.classifiers import Classifier, LinearSVM
-from shiftax.shallow.contract import Fit, as_arrays, predict_proba, train_on_map, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -21,21 +21,28 @@ class Pivots(NamedTuple):
     columns: jax.Array
 
 
-@functools.partial(jax.jit, static_argnames=("num_classes", "dim", "pivots", "unit_length"))
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def _presence(x: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Which cells exceed their column's median, and the share that do in each column."""
+    order = jnp.argsort(x, axis=0)
+    middle = jnp.argmax(jnp.cumsum(weights[order], axis=0) >= jnp.sum(weights) / 2, axis=0)
+    columns = jnp.arange(x.shape[1])
+    present = (x > x[order[middle, columns], columns]).astype(x.dtype)
+    # Summed before the division, so that equal counts tie exactly.
+    return present, matmul(weights, present) / jnp.sum(weights)
+
+
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
     pivots: int = 100,
-    regularization: ArrayLike = 1.0,
+    regularization: Positive = 1.0,
     unit_length: bool = False,
     classifier: Classifier = LinearSVM(),
 ) -> Fit:
-    """Appends the `dim` directions that best predict the features common to both domains.
+    """Structural correspondence (Blitzer et al. 2006): appends what predicts common features.
 
+    It appends the `dim` directions that best predict the features common to both domains.
     A feature is present where it exceeds its domain's median. For sparse counts that means
     "not zero", and it stays so after z-scores. The `pivots` features (at most half of all) that
     are most often present in both domains are predicted from the others by ridge regression,
@@ -43,26 +50,30 @@ def fit(
 
     The `details` of the result hold the pivots' `columns`.
     """
-    data = source_x, _, target_x = as_arrays(source_x, source_y, target_x)
     if min(dim, pivots) < 1:
         raise ShiftaxError(f"dim and pivots must be at least 1, not {dim} and {pivots}.")
-    columns = source_x.shape[1]
-    present = [x > jnp.median(x, axis=0) for x in (source_x, target_x)]
-    frequency = jnp.minimum(*(jnp.mean(is_present, axis=0) for is_present in present))
+    pooled, weights = problem.pooled()
+    columns = pooled.shape[1]
+    in_source, source_shares = _presence(problem.source_x, problem.source_weights)
+    in_target, target_shares = _presence(problem.target_x, problem.target_weights)
+    frequency = jnp.minimum(source_shares, target_shares)
     chosen = jax.lax.top_k(frequency, max(min(pivots, columns // 2), 1))[1]
 
-    others = jnp.concatenate([source_x, target_x]).at[:, chosen].set(0)
-    others = others - jnp.mean(others, axis=0)
-    values, axes = spectral.decompose_scatter(others)
+    others = pooled.at[:, chosen].set(0)
+    others = others - mean_row(others, weights)
+    values, axes = spectral.decompose_scatter(others, weights)
     ridge = regularization * jnp.sum(values) / columns
-    covariance = matmul(others.T, jnp.concatenate(present)[:, chosen].astype(others.dtype))
+    covariance = matmul(others.T * weights, jnp.concatenate([in_source, in_target])[:, chosen])
     inverse = jnp.where(values > 0, 1 / (values + ridge), 0)
     predictors = matmul(axes * inverse, matmul(axes.T, covariance))
 
     directions, strengths, _ = jnp.linalg.svd(predictors, full_matrices=False)
     real = strengths > jnp.sqrt(jnp.finfo(strengths.dtype).eps) * strengths[0]
-    feature_map = (maps.Append((directions * real)[:, :dim]),)
-    fitted = train_on_map(
-        feature_map, *data, num_classes=num_classes, classifier=classifier, unit_length=unit_length
-    )
-    return dataclasses.replace(fitted, details=Pivots(chosen))
+    steps = (maps.Append((directions * real)[:, :dim]), *maps.unit_rows_if(unit_length))
+    return Fit.train(problem, classifier, steps, details=Pivots(chosen))
+
+
+fit = on_arrays(solve, "dim", "pivots", "unit_length")
+METHOD = Method.of(
+    "scl", solve, defaults={"dim": 25}, assumes=("common features mean the same in both domains",)
+)

@@ -1,54 +1,55 @@
 """Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit."""
 
-import functools
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.kernels import median_squared_distance
-from shiftax.shallow import selection
+from shiftax.kernels import mean_row, median_squared_distance
+from shiftax.problem import Problem
+from shiftax.settings import ABOVE_ZERO, Number, Positive
+from shiftax.shallow import contract, selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
-from shiftax.shallow.contract import Fit, as_arrays, predict_proba, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit, SourceRows
 
 __all__ = ["fit", "predict_proba", "transform"]
 
-RULES = ("witness", "affinity", "greedy", "random")
+Rule = Literal["witness", "affinity", "greedy", "random"]
 
 
 class Selection(NamedTuple):
     """Each source row's score, whether it was kept, and the squared MMD to the target."""
 
-    scores: jax.Array
-    kept: jax.Array
+    scores: SourceRows
+    kept: SourceRows
     mmd_before: jax.Array
     mmd_after: jax.Array
 
 
-@functools.partial(jax.jit, static_argnames=("num_classes", "rule", "keep_class_shares"))
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def _count_or_share(name: str, budget: Any) -> int | float:
+    share = ABOVE_ZERO(name, budget)
+    return budget if isinstance(budget, int) else share
+
+
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
-    budget: ArrayLike = 0.8,
-    threshold: ArrayLike | None = None,
-    rule: str = "witness",
+    budget: Annotated[ArrayLike, _count_or_share] = 0.8,
+    threshold: Number | None = None,
+    rule: Rule = "witness",
     keep_class_shares: bool = True,
-    bandwidth: ArrayLike | None = None,
+    bandwidth: Positive | None = None,
     seed: ArrayLike | None = None,
     classifier: Classifier = LinearSVM(),
 ) -> Fit:
-    """Selects source rows, and trains the classifier on them alone.
+    """Score-based sample selection (Dong, Deng and Liu): trains on the source rows that fit.
 
     Args:
-      source_x: Source rows [n, d].
-      source_y: Their classes [n], in 0..C−1.
-      target_x: Target rows [m, d].
-      num_classes: C.
       budget: The paper's B: a count if an integer, a share of the source if a float.
       threshold: If given, every row that scores above it is kept, whatever its class or the budget.
       rule: "witness", "affinity", "greedy" (which reports witness scores), or "random", a control.
@@ -60,35 +61,63 @@ def fit(
     Returns:
       A `Fit` whose `details` holds `scores`, `kept`, `mmd_before` and `mmd_after`.
     """
-    source_x, source_y, target_x = as_arrays(source_x, source_y, target_x)
-    check_choice("rule", rule, RULES)
+    check_choice("rule", rule, get_args(Rule))
     if rule == "greedy" and threshold is not None:
         raise ShiftaxError("The greedy rule takes a budget, not a threshold.")
     if bandwidth is None:
-        bandwidth = jnp.sqrt(median_squared_distance(jnp.concatenate([source_x, target_x])) / 8)
-    to_target = selection.affinity(source_x, target_x, bandwidth=bandwidth)
-    to_source = selection.affinity(source_x, source_x, bandwidth=bandwidth)
+        bandwidth = jnp.sqrt(median_squared_distance(*problem.pooled()) / 8)
+    source_x, weights = problem.source_x, problem.source_weights
+    target = target_x, target_weights = problem.target_x, problem.target_weights
 
+    def affinity(x: jax.Array, others: jax.Array, weights: jax.Array) -> jax.Array:
+        return selection.affinity(x, others, bandwidth=bandwidth, target_weights=weights)
+
+    to_target, to_source = affinity(source_x, *target), affinity(source_x, source_x, weights)
     scores = to_target if rule == "affinity" else to_target - to_source
     if rule == "random":
         if seed is None:
             raise ShiftaxError("The random rule needs a seed.")
         scores = jax.random.uniform(jax.random.key(seed), scores.shape, scores.dtype)
-    labels = source_y if keep_class_shares else None
+    labels = problem.source_y if keep_class_shares and problem.num_classes else None
     if threshold is not None:
-        kept = scores > threshold
+        kept = (scores > threshold) & (weights > 0)
     elif rule == "greedy":
-        kept = selection.greedy(source_x, target_x, budget, bandwidth=bandwidth, labels=labels)
+        weighted = {"source_weights": weights, "target_weights": target_weights}
+        kept = selection.greedy(
+            source_x, target_x, budget, bandwidth=bandwidth, labels=labels, **weighted
+        )
     else:
-        kept = selection.top(scores, budget, labels=labels)
+        kept = selection.top(scores, budget, labels=labels, weights=weights)
 
-    within_target = jnp.mean(selection.affinity(target_x, target_x, bandwidth=bandwidth))
-    to_kept = selection.kernel_means(source_x, source_x, kept, bandwidth)
+    within_target = mean_row(affinity(target_x, *target), target_weights)
+    to_kept = affinity(source_x, source_x, weights * kept)
     details = Selection(
         scores,
         kept,
-        jnp.mean(to_source - 2 * to_target) + within_target,
-        jnp.mean(to_kept - 2 * to_target, where=kept) + within_target,
+        mean_row(to_source - 2 * to_target, weights) + within_target,
+        mean_row(to_kept - 2 * to_target, weights * kept) + within_target,
     )
-    trained = classifier.fit(source_x, source_y, num_classes=num_classes, weights=kept)
-    return Fit((), (), trained, trained.predict(target_x), details)
+    return Fit.train(problem, classifier, source_weights=weights * kept, details=details)
+
+
+def _check(problem: Problem, settings: Mapping[str, Any]) -> None:
+    budget, weights = settings["budget"], problem.source_weights
+    available = max(np.count_nonzero(weights), np.sum(weights))
+    rows = budget if isinstance(budget, int) else budget * available
+    if settings["threshold"] is None and not 0.5 < rows <= available:
+        raise ShiftaxError(
+            f"budget={budget!r} asks for {rows:,.0f} of the source's {available:,.0f} rows. "
+            f"Give a count from 1 to {available:.0f}, or a share up to 1.0."
+        )
+
+
+fit = on_arrays(solve, "rule", "keep_class_shares")
+METHOD = Method.of(
+    "score",
+    solve,
+    # Scaling each domain by itself would hide which source rows are unlike the target.
+    preprocessing=("source_zscore", "source_centre"),
+    assumes=(contract.SAME_RULE, contract.OVERLAP),
+    regresses=True,
+    check=_check,
+)

@@ -6,13 +6,15 @@ import jax
 import jax.numpy as jnp
 
 from shiftax.errors import ShiftaxError
-from shiftax.kernels import matmul
+from shiftax.kernels import matmul, mean_row
 
 # The Rayleigh–Ritz space: exact coordinates beyond those wanted, and the shifts of the
 # resolvents that stand in for all the others, as multiples of the first unwanted eigenvalue.
 SPARE_COORDINATES = 40
 SHIFTS = (1.0, 1.3, 3.0)
 MAX_RESIDUAL = 1e-3
+# An eigenvalue under this many eps of the largest is rounding.
+ROUNDING = 10
 
 
 class Scatter(NamedTuple):
@@ -33,15 +35,16 @@ def _descending_eigh(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
     return -values, vectors
 
 
-def decompose_scatter(x: jax.Array) -> Scatter:
+def decompose_scatter(x: jax.Array, weights: jax.Array) -> Scatter:
     """Decomposes the centred scatter of x [n, d]. Eigenvalues that are rounding become 0."""
     if x.shape[1] > len(x):
         span, coordinates = jnp.linalg.qr(x.T)
-        values, axes = decompose_scatter(coordinates.T)
+        values, axes = decompose_scatter(coordinates.T, weights)
         return Scatter(values, matmul(span, axes))
-    centred = x - jnp.mean(x, axis=0)
+    centred = (x - mean_row(x, weights)) * jnp.sqrt(weights)[:, None]
     values, axes = _descending_eigh(matmul(centred.T, centred))
-    return Scatter(jnp.where(values > 10 * jnp.finfo(x.dtype).eps * values[0], values, 0), axes)
+    is_real = values > ROUNDING * jnp.finfo(x.dtype).eps * values[0]
+    return Scatter(jnp.where(is_real, values, 0), axes)
 
 
 def _dense(diagonal: jax.Array, factors: jax.Array, signs: jax.Array, count: int) -> jax.Array:

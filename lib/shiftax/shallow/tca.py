@@ -1,32 +1,30 @@
 """Transfer component analysis (Pan, Tsang, Kwok and Yang, 2011)."""
 
-from jax.typing import ArrayLike
-
-from shiftax.shallow import jda
+from shiftax.problem import Problem
+from shiftax.settings import Positive
+from shiftax.shallow import contract, jda
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Fit, predict_proba, transform
+from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
+from shiftax.shallow.stages import Fit
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+def solve(
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
-    regularization: ArrayLike,
-    kernel: str = "primal",
-    bandwidth: ArrayLike | None = None,
+    regularization: Positive,
+    kernel: jda.Kernel = "primal",
+    bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
 ) -> Fit:
-    """JDA's eigenproblem with the marginal term alone, solved once. See `jda.fit`."""
-    return jda.fit(
-        source_x,
-        source_y,
-        target_x,
-        num_classes=num_classes,
+    """Transfer component analysis (Pan et al. 2011): keeps variance, and matches the means.
+
+    It is JDA's eigenproblem with the marginal term alone, solved once. See `jda.fit`.
+    """
+    return jda.solve(
+        problem,
         dim=dim,
         regularization=regularization,
         kernel=kernel,
@@ -34,3 +32,14 @@ def fit(
         bandwidth=bandwidth,
         classifier=classifier,
     )
+
+
+fit = on_arrays(solve, "dim", "kernel")
+METHOD = Method.of(
+    "tca",
+    solve,
+    defaults=jda.DEFAULTS,
+    assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT),
+    regresses=True,
+    check=jda.check,
+)

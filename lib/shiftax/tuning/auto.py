@@ -9,9 +9,11 @@ import numpy as np
 import scipy.special
 
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.problem import Problem
 from shiftax.tuning import candidates
 from shiftax.tuning.candidates import BASELINE, Candidate, Workbench
-from shiftax.tuning.recipes import Pipeline, Vote
+from shiftax.tuning.pipelines import Pipeline
+from shiftax.tuning.votes import Vote
 
 # The budget of work, in rows of each domain: every candidate is fitted to a sample, and those
 # that vote are fitted again to a larger one.
@@ -38,19 +40,20 @@ class Choice(NamedTuple):
     vote: Vote
     ranking: list[dict[str, Any]]
     reasons: list[str]
+    details: dict[str, np.ndarray] = {}  # noqa: RUF012
+    kept: np.ndarray | None = None
 
 
 def choose(
-    source_x: np.ndarray,
-    source_y: np.ndarray,
-    target_x: np.ndarray,
+    problem: Problem,
     *,
-    num_classes: int,
     seed: int,
     progress: Callable[[int, int], None] | None = None,
 ) -> Choice:
     """Takes raw features, and labels 0..C−1 among which every class occurs."""
-    everything = Workbench(source_x, source_y, target_x, num_classes, seed)
+    problem = problem.rows(problem.source_weights > 0, problem.target_weights > 0)
+    source_x, target_x = problem.source_x, problem.target_x
+    everything = Workbench(source_x, problem.source_y, target_x, problem.num_classes or 0, seed)
     if min(len(source_x), len(target_x)) < MIN_ROWS:
         reason = f"Under {MIN_ROWS} rows in a domain are too few to compare methods: no adaptation."
         ranking = [{"candidate": BASELINE.describe(), "weight": 1.0}]

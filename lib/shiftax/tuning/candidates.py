@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax import methods, preprocessing, programs
+from shiftax import methods, preprocessing
+from shiftax.problem import Problem
+from shiftax.shallow import heads
 from shiftax.shallow.classifiers import Classifier
 from shiftax.tuning import class_mix, scorers
-from shiftax.tuning.recipes import Pipeline, Recipe
+from shiftax.tuning.pipelines import Pipeline
+from shiftax.tuning.recipes import Recipe
 
 BASELINE = Recipe.of(methods.get("source_only"))
 
@@ -57,14 +60,15 @@ class Workbench:
 
     def scaled(self, recipe: Recipe) -> tuple[preprocessing.Scaling, np.ndarray, np.ndarray]:
         if recipe.preprocessing not in self._scaled:
-            self._scaled[recipe.preprocessing] = recipe.scale(self.source_x, self.target_x)
+            data = self.source_x, self.source_y, self.target_x
+            scaling, scaled = recipe.scale(Problem.of(*data, num_classes=self.num_classes))
+            self._scaled[recipe.preprocessing] = scaling, scaled.source_x, scaled.target_x
         return self._scaled[recipe.preprocessing]
 
     def fit(self, recipe: Recipe) -> Pipeline:
         scaling, source, target = self.scaled(recipe)
-        context = {"num_classes": self.num_classes, "seed": self.seed, **recipe.settings}
-        fitted = recipe.method.fit(source, self.source_y, target, **context)
-        return Pipeline(scaling, fitted, recipe.method)
+        problem = Problem.of(source, self.source_y, target, num_classes=self.num_classes)
+        return recipe.fit_scaled(scaling, problem, seed=self.seed)
 
     @property
     def source_shares(self) -> np.ndarray:
@@ -84,7 +88,7 @@ class Workbench:
 def stand_in(recipe: Recipe) -> Classifier:
     """The classifier that is validated for a recipe. Those on one scaling share one cost."""
     cost = (BASELINE.settings if recipe is BASELINE else _LINEAR[1])["cost"]
-    return methods.CLASSIFIERS[recipe.settings["classifier"]](cost, 0)
+    return heads.build(recipe.settings["classifier"], cost, 0)
 
 
 def _recipe(
@@ -152,11 +156,10 @@ def examine(
     bench: Workbench, lineup: Lineup, done: Callable[[], None] = lambda: None
 ) -> list[Candidate]:
     """Fits every candidate, and calls `done` after each."""
-    programs.make_room()
     found, mix = [], lineup.target_mix
     for recipe in lineup.recipes:
         pipeline = bench.fit(recipe)
-        probabilities = recipe.method.predict_proba(pipeline.fitted, bench.scaled(recipe)[2])
+        probabilities = pipeline.predict_scaled(bench.scaled(recipe)[2])
         evidence = {"source validation": bench.validation(recipe, mix)}
         found.append(Candidate(recipe, pipeline, np.asarray(probabilities), evidence))
         done()

@@ -4,17 +4,20 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import methods, models, programs
+from shiftax import methods
 from shiftax.errors import ShiftaxError
-from shiftax.shallow.score import Selection
-from shiftax.tuning import settings as method_settings
+from shiftax.problem import Problem
+from shiftax.shallow import heads
+from shiftax.tuning.recipes import Recipe
+
+if TYPE_CHECKING:
+    from shiftax.models import Network
 
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
@@ -56,14 +59,14 @@ def random_draws(count: int, /, *, seed: int, **values: Sequence[Any]) -> list[d
 
 
 def sweep(
-    method: str,
+    method: Any,
     source_x: Any,
     source_y: Any,
     target_x: Any,
     *,
-    num_classes: int,
+    num_classes: int | None,
     members: Iterable[Mapping[str, Any]],
-    network: models.Network | None = None,
+    network: "Network | None" = None,
     max_bytes: int = 2**31,
     **shared: Any,
 ) -> Iterator[Outcome]:
@@ -74,47 +77,57 @@ def sweep(
     finite, or whose selection keeps no row, is marked as diverged, and harms no other.
 
     Args:
-      method: A method's name.
+      method: A method's name, or a method of your own.
       source_x: Source rows, already scaled.
       source_y: Their classes, in 0..C−1.
       target_x: Target rows, already scaled.
-      num_classes: C.
+      num_classes: C, or None to predict a number.
       members: Settings by name, as from `grid` or `random_draws`. `seed` is 0 unless given.
       network: For a deep method; by default the dense head.
       max_bytes: The working memory that a chunk may take on each device.
       **shared: Settings of every member.
     """
     chosen = methods.get(method, prefer_deep=network is not None)
+    problem = Problem.of(source_x, source_y, target_x, num_classes=num_classes)
+    return sweep_problem(chosen, problem, members, network, max_bytes, shared)
+
+
+def sweep_problem(
+    chosen: methods.Method,
+    problem: Problem,
+    members: Iterable[Mapping[str, Any]],
+    network: "Network | None" = None,
+    max_bytes: int = 2**31,
+    shared: Mapping[str, Any] | None = None,
+) -> Iterator[Outcome]:
+    """`sweep`, on a problem whose rows are already scaled."""
     if network is not None and not chosen.is_deep:
-        raise ShiftaxError(f"{method} is not a deep method, so it takes no network.")
+        raise ShiftaxError(f"{chosen.name} is not a deep method, so it takes no network.")
     groups: dict[tuple, list[tuple[Mapping[str, Any], dict[str, Any]]]] = {}
     for member in members:
-        given = {**shared, **member}
+        given = {**(shared or {}), **member}
         seed = np.uint32(given.pop("seed", 0))
-        settings = method_settings.complete(chosen, given)
-        method_settings.check_sizes(settings, len(source_x), len(target_x))
+        settings = Recipe.of(chosen, (), **given).suited_to(problem).settings
+        if not heads.is_traceable(head := settings.get("classifier", "")):
+            raise ShiftaxError(f"{heads.name_of(head)} runs outside JAX, so it cannot be swept.")
         traced = {name: value for name, value in settings.items() if isinstance(value, float)}
         fixed = tuple(item for item in settings.items() if item[0] not in traced)
         groups.setdefault(fixed, []).append((member, traced | {"seed": seed}))
 
-    data = jax.device_put((source_x, source_y, target_x))
+    data = jax.device_put(problem)
     return itertools.chain.from_iterable(
-        _run_group(chosen, (*fixed, ("num_classes", num_classes)), group, data, network, max_bytes)
+        _run_group(chosen, fixed, group, data, network, max_bytes)
         for fixed, group in groups.items()
     )
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _run_chunk(
-    method: methods.Method, fixed: tuple, varied: dict, common: dict, data: tuple
+    method: methods.Method, fixed: tuple, varied: dict, common: dict, data: Problem
 ) -> Any:
-    def on_device(varied: dict, common: dict, data: tuple) -> jax.Array:
+    def on_device(varied: dict, common: dict, data: Problem) -> jax.Array:
         def member(values: dict) -> jax.Array:
-            fitted = method.fit(*data, **dict(fixed), **common, **values)
-            probabilities = method.predict_proba(fitted, data[2])
-            if not method.is_deep and isinstance(fitted.details, Selection):
-                return jnp.where(fitted.details.kept.any(), probabilities, jnp.nan)
-            return probabilities
+            return method.fit(data, **dict(fixed), **common, **values).predict(data.target_x)
 
         return jax.vmap(member)(varied)
 
@@ -132,11 +145,10 @@ def _run_group(
     method: methods.Method,
     fixed: tuple,
     group: list[tuple[Mapping[str, Any], dict[str, Any]]],
-    data: tuple,
-    network: models.Network | None,
+    data: Problem,
+    network: "Network | None",
     max_bytes: int,
 ) -> Iterator[Outcome]:
-    programs.make_room()
     columns = {name: np.array([values[name] for _, values in group]) for name in group[0][1]}
     # What no member varies stays outside the vmap, so the work that depends on it is shared.
     varied = {name: column for name, column in columns.items() if np.ptp(column) > 0}

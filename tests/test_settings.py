@@ -2,12 +2,19 @@ import numpy as np
 import pytest
 
 from shiftax import ShiftaxError, methods
-from shiftax.tuning import settings
+from shiftax.problem import Problem
+from shiftax.tuning.recipes import Recipe
+
+
+def check(name, rows, **given):
+    source, target = (np.zeros((count, 20)) for count in rows)
+    problem = Problem.of(source, np.zeros(len(source), int), target, num_classes=2)
+    Recipe.of(methods.get(name), **given).suited_to(problem)
 
 
 def test_values_take_the_type_of_the_default():
     given = {"mmd_weight": 1, "steps": 1e3, "mmd_layers": "fc7", "layer_rates": {"fc8": 10}}
-    complete = settings.complete(methods.get("dan"), given | {"momentum": np.float32(0.5)})
+    complete = Recipe.of(methods.get("dan"), **given, momentum=np.float32(0.5)).settings
     assert [type(complete[name]) for name in ("mmd_weight", "steps", "momentum")] == [
         float,
         int,
@@ -34,16 +41,16 @@ def test_values_take_the_type_of_the_default():
 )
 def test_a_bad_setting_is_named(method, given, message):
     with pytest.raises(ShiftaxError, match=message):
-        settings.complete(methods.get(method), given)
+        Recipe.of(methods.get(method), **given)
 
 
 @pytest.mark.parametrize("budget", [101, 1.5, 0.001])
 def test_a_budget_that_the_source_cannot_meet(budget):
     with pytest.raises(ShiftaxError, match="of the source's 100 rows"):
-        settings.check_sizes({"budget": budget, "threshold": None}, 100, 50)
+        check("score", (100, 50), budget=budget)
 
 
 def test_the_rbf_limit_names_the_alternative():
-    settings.check_sizes({"kernel": "rbf"}, 5000, 5000)
+    check("jda", (5000, 5000), kernel="rbf")
     with pytest.raises(ShiftaxError, match=r"at most 10,000 rows.*kernel='primal'"):
-        settings.check_sizes({"kernel": "rbf"}, 5000, 5001)
+        check("jda", (5000, 5001), kernel="rbf")

@@ -1,0 +1,166 @@
+"""The data of an adaptation problem, as the one pytree that every method takes."""
+
+import dataclasses
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.kernels import as_float
+from shiftax.programs import padded, padded_size
+from shiftax.pytrees import pytree, static
+
+METRICS = ("accuracy", "balanced_accuracy")
+
+
+@pytree
+class Problem:
+    """Both domains' rows, and all that is known of them. Build one with `Problem.of`.
+
+    A weight is a count: a row of weight 2 is that row twice, and a row of weight 0 counts for
+    nothing. Rows are padded with the latter, so a method must weigh every sum over rows.
+
+    Attributes:
+      source_x: [n, d].
+      source_y: [n], classes in 0..C−1, or numbers.
+      source_weights: [n].
+      source_domains: [n], each row's source, counted from 0.
+      target_x: [m, d].
+      target_weights: [m].
+      target_y: [m], labels handed over for learning, with −1 (NaN among numbers) where there is
+        none. None if there are none at all.
+      target_shares: [C], the classes' shares of the target, if they are known.
+      num_classes: C, or None if a number is predicted.
+      metric: Among classes, what counts as labelling well: "accuracy" or "balanced_accuracy".
+    """
+
+    source_x: Any
+    source_y: Any
+    source_weights: Any
+    source_domains: Any
+    target_x: Any
+    target_weights: Any
+    target_y: Any
+    target_shares: Any
+    num_classes: int | None = static()
+    metric: str = static(default="accuracy")
+
+    @staticmethod
+    def of(
+        source_x: Any,
+        source_y: Any,
+        target_x: Any,
+        *,
+        num_classes: int | None,
+        source_weights: Any = None,
+        source_domains: Any = None,
+        target_weights: Any = None,
+        target_y: Any = None,
+        target_shares: Any = None,
+        metric: str = "accuracy",
+    ) -> "Problem":
+        """Checks shapes, so it works under `jit`. By default there is one source, at weight 1."""
+        check_choice("metric", metric, METRICS)
+        source_x, source_y, target_x = map(_shaped, (source_x, source_y, target_x))
+        for name, x in ("source_x", source_x), ("target_x", target_x):
+            if len(x.shape) < 2 or 0 in x.shape:
+                raise ShiftaxError(f"{name} must be [rows, features] and not empty, not {x.shape}.")
+        if source_x.shape[1:] != target_x.shape[1:]:
+            sizes = ["×".join(map(str, x.shape[1:])) for x in (source_x, target_x)]
+            raise ShiftaxError(f"source_x has {sizes[0]} features and target_x has {sizes[1]}.")
+        n, m, classes = len(source_x), len(target_x), num_classes is not None
+        return Problem(
+            source_x,
+            _vector("source_y", source_y, n, whole=classes),
+            1.0 * _vector("source_weights", source_weights, n, default=np.ones(n)),
+            _vector("source_domains", source_domains, n, whole=True, default=np.zeros(n, np.int32)),
+            target_x,
+            1.0 * _vector("target_weights", target_weights, m, default=np.ones(m)),
+            _vector("target_y", target_y, m, whole=classes),
+            _vector("target_shares", target_shares, num_classes or 0),
+            num_classes,
+            metric,
+        )
+
+    def replace(self, **changes: Any) -> "Problem":
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def is_labelled(self) -> Any:
+        """Which target rows have a label, [m]."""
+        if self.target_y is None:
+            return np.zeros(len(self.target_x), bool)
+        return self.target_y >= 0 if self.num_classes else self.target_y == self.target_y
+
+    def pooled(self) -> tuple[jax.Array, jax.Array]:
+        """The source's rows and then the target's, and their weights."""
+        weights = jnp.concatenate([self.source_weights, self.target_weights])
+        return jnp.concatenate([self.source_x, self.target_x]), weights
+
+    def rows(self, source: Any, target: Any) -> "Problem":
+        """The problem of some rows of each domain."""
+        return self._by_row(lambda values: values[source], lambda values: values[target])
+
+    def padded(self) -> "Problem":
+        """With one of a few numbers of rows, so that its compiled programs serve other data."""
+
+        def pad(values: Any) -> np.ndarray:
+            return padded(values, padded_size(len(values)))
+
+        return self._by_row(pad, pad)
+
+    def as_floats(self) -> "Problem":
+        """In one floating type, and with zeros in the rows of weight 0, which might overflow."""
+        if len(self.source_x.shape) != 2:
+            shape = self.source_x.shape
+            raise ShiftaxError(f"source_x must be [rows, features] for this method, not {shape}.")
+        dtype = jnp.result_type(as_float(self.source_x), as_float(self.target_x))
+
+        def live(x: Any, weights: Any) -> jax.Array:
+            return jnp.where(weights[:, None] > 0, jnp.asarray(x, dtype), 0)
+
+        def cast(values: Any, dtype: Any) -> jax.Array | None:
+            return None if values is None else jnp.asarray(values, dtype)
+
+        label_type = jnp.int32 if self.num_classes else dtype
+        return self.replace(
+            source_x=live(self.source_x, self.source_weights),
+            source_y=cast(self.source_y, label_type),
+            source_weights=cast(self.source_weights, dtype),
+            target_x=live(self.target_x, self.target_weights),
+            target_weights=cast(self.target_weights, dtype),
+            target_y=cast(self.target_y, label_type),
+            target_shares=cast(self.target_shares, dtype),
+        )
+
+    def _by_row(self, on_source: Any, on_target: Any) -> "Problem":
+        source = ("source_x", "source_y", "source_weights", "source_domains")
+        target = ("target_x", "target_weights", *(() if self.target_y is None else ("target_y",)))
+        return self.replace(
+            **{name: on_source(getattr(self, name)) for name in source},
+            **{name: on_target(getattr(self, name)) for name in target},
+        )
+
+
+def _shaped(values: Any) -> Any:
+    """Anything with a shape passes as it is: it may be traced, or read from disk row by row."""
+    return values if hasattr(values, "shape") else np.asarray(values)
+
+
+def _vector(name: str, values: Any, size: int, *, whole: bool = False, default: Any = None) -> Any:
+    if values is None:
+        return default
+    values = _shaped(values)
+    try:
+        chex.assert_shape(values, (size,))
+        if whole and not jnp.issubdtype(values.dtype, jnp.unsignedinteger):
+            chex.assert_type(values, int)
+    except AssertionError as error:
+        raise ShiftaxError(
+            f"{name} must hold {size} {'integers' if whole else 'numbers'}, "
+            f"not {values.dtype}{list(values.shape)}."
+        ) from error
+    return values

@@ -1,0 +1,51 @@
+"""The heads that a shallow method can end in, by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.settings import ABOVE_ZERO, Setting
+from shiftax.shallow import classifiers, estimators, regressors
+from shiftax.shallow.kernel_ridge import KernelRidge
+from shiftax.shallow.trees import Trees
+
+_BY_NAME: dict[str, Callable[[Any, Any], Any]] = {
+    "nearest_neighbour": lambda cost, seed: classifiers.NearestNeighbour(),
+    "svm": lambda cost, seed: classifiers.LinearSVM(cost),
+    "logistic": lambda cost, seed: classifiers.LogisticRegression(cost),
+    "elm": lambda cost, seed: classifiers.ExtremeLearningMachine(seed, cost),
+    "kernel_ridge": lambda cost, seed: KernelRidge(cost),
+    "trees": lambda cost, seed: Trees(seed),
+    "ridge": lambda cost, seed: regressors.Ridge(cost),
+    "pls": lambda cost, seed: regressors.PartialLeastSquares(),
+}
+CLASSIFIERS = ("nearest_neighbour", "svm", "logistic", "elm", "kernel_ridge", "trees")
+REGRESSORS = ("ridge", "pls", "kernel_ridge", "trees")
+
+
+def settings(default: Any) -> dict[str, Setting]:
+    """What a method with a keyword `classifier` lets the user set."""
+    name = getattr(default, "name", default if isinstance(default, str) else "logistic")
+    return {"classifier": Setting(name, _checked), "cost": Setting(1.0, ABOVE_ZERO)}
+
+
+def build(head: Any, cost: Any, seed: Any) -> Any:
+    """The head of that name, or one that wraps a scikit-learn estimator."""
+    return _BY_NAME[head](cost, seed) if isinstance(head, str) else estimators.Estimator(head)
+
+
+def is_traceable(head: Any) -> bool:
+    """scikit-learn cannot run inside a compiled program, so its heads are trained after it."""
+    return isinstance(head, str) and head != "trees"
+
+
+def name_of(head: Any) -> str:
+    return head if isinstance(head, str) else type(head).__name__
+
+
+def _checked(setting: str, head: Any) -> Any:
+    if isinstance(head, type):
+        raise ShiftaxError(f"{setting} must be an instance, as in {head.__name__}().")
+    if not hasattr(head, "fit"):
+        check_choice(setting, head, _BY_NAME)
+    return head

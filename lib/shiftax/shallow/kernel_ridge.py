@@ -1,0 +1,87 @@
+"""Ridge regression with a Gaussian kernel, as a head for classes or for a number."""
+
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.typing import ArrayLike
+
+from shiftax.kernels import gaussian, matmul, mean_row, spread
+from shiftax.pytrees import pytree
+from shiftax.shallow import maps
+from shiftax.shallow.classifiers import Linear, never_if_absent
+
+MAX_LANDMARKS = 1280
+RIDGE = 0.3
+# A margin of 1 between two classes' outputs is this many log-odds.
+SHARPNESS = 6.0
+# Without it, near-equal landmarks leave no Cholesky factor in float32.
+_JITTER = 1e-3
+
+
+@pytree
+class KernelMachine:
+    outputs: maps.KernelProject
+    bias: jax.Array
+
+    def margins(self, x: jax.Array) -> jax.Array:
+        return self.outputs(x) + self.bias
+
+    predict = Linear.predict
+
+
+class Basis(NamedTuple):
+    """Nyström's features: their inner products are the kernel, exactly so among the landmarks."""
+
+    landmarks: jax.Array
+    is_used: jax.Array
+    bandwidth: jax.Array
+    factor: jax.Array
+
+    @staticmethod
+    def of(x: jax.Array, weights: jax.Array, bandwidth: jax.Array, most: int) -> "Basis":
+        """The landmarks are all rows that have weight, or `most` of them, evenly spaced."""
+        ends = jnp.cumsum(weights > 0)
+        slots = jnp.arange(min(most, len(x)))
+        spacing, remainder = jnp.divmod(jnp.maximum(ends[-1], most), most)
+        places = slots * spacing + slots * remainder // most
+        is_used = places < ends[-1]
+        landmarks = x[jnp.searchsorted(ends, jnp.where(is_used, places, 0), "right")]
+        kernel = gaussian(landmarks, landmarks, bandwidth) * is_used * is_used[:, None]
+        factor = jnp.linalg.cholesky(kernel + _JITTER * jnp.eye(len(slots), dtype=x.dtype))
+        return Basis(landmarks, is_used, bandwidth, factor)
+
+    def features(self, x: jax.Array) -> jax.Array:
+        kernel = gaussian(x, self.landmarks, self.bandwidth) * self.is_used
+        return solve_triangular(self.factor, kernel.T, lower=True).T
+
+    def machine(self, coefficients: jax.Array, bias: jax.Array) -> KernelMachine:
+        """What predicts `features(x) @ coefficients + bias`."""
+        matrix = solve_triangular(self.factor, coefficients, lower=True, trans="T")
+        return KernelMachine(maps.KernelProject(self.landmarks, self.bandwidth, matrix), bias)
+
+
+@pytree
+class KernelRidge:
+    """The kernel is exp(−d² / spread), where spread is the rows' mean squared distance from their
+    centre, and the ridge is 0.3 / `cost`. Classes are predicted as one column each."""
+
+    name: ClassVar[str] = "kernel_ridge"
+    cost: ArrayLike = 1.0
+
+    def fit(
+        self, x: jax.Array, y: jax.Array, *, num_classes: int | None, weights: jax.Array
+    ) -> KernelMachine:
+        basis = Basis.of(x, weights, jnp.sqrt(spread(x, weights) / 2), MAX_LANDMARKS)
+        features = basis.features(x)
+        wanted = y[:, None]
+        if num_classes:
+            wanted = SHARPNESS * jax.nn.one_hot(y, num_classes, dtype=x.dtype)
+        bias = mean_row(wanted, weights)
+        weighted = features.T * weights
+        ridge = RIDGE / self.cost * jnp.eye(len(weighted), dtype=x.dtype)
+        factor = jnp.linalg.cholesky(matmul(weighted, features) + ridge)
+        coefficients = cho_solve((factor, True), matmul(weighted, wanted - bias))
+        never = never_if_absent(wanted, weights) if num_classes else 0
+        return basis.machine(coefficients, bias + never)

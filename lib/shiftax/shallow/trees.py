@@ -1,0 +1,86 @@
+"""scikit-learn's extremely randomised trees as a head, kept as plain arrays."""
+
+import dataclasses
+import functools
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+NUM_TREES = 100
+# This bounds a saved model at about 10 MB, however long the table.
+_MAX_LEAVES = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees. A leaf has the column −1, and what it predicts is a sparse row.
+
+    Attributes:
+      roots: Each tree's first node.
+      columns, thresholds: A row goes to a node's first child unless its value is greater.
+      children: [nodes, 2].
+      values, value_columns, starts: The leaves' predictions, as the three arrays of a CSR matrix.
+      width: The number of outputs.
+    """
+
+    roots: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    values: np.ndarray
+    value_columns: np.ndarray
+    starts: np.ndarray
+    width: int
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """Class probabilities [n, C], or numbers [n, 1]: the mean over the trees."""
+        cells, trees = np.ravel(x.astype(np.float32)), len(self.roots)
+        nodes, children = np.tile(self.roots, len(x)), self.children.ravel()
+        moving = np.arange(len(nodes))
+        while len(moving := moving[self.columns[nodes[moving]] >= 0]):
+            at = nodes[moving]
+            value = cells[moving // trees * x.shape[1] + self.columns[at]]
+            nodes[moving] = children[2 * at + (value > self.thresholds[at])]
+        shape = len(self.columns), self.width
+        leaves = scipy.sparse.csr_array((self.values, self.value_columns, self.starts), shape)
+        reached = (np.full(len(nodes), 1 / trees), nodes, np.arange(len(x) + 1) * trees)
+        return (scipy.sparse.csr_array(reached, (len(x), shape[0])) @ leaves).toarray()
+
+
+@dataclasses.dataclass(frozen=True)
+class Trees:
+    seed: Any
+    count: int = NUM_TREES
+
+    def fit(
+        self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
+    ) -> Forest:
+        from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+        used = weights > 0
+        rows = np.asfortranarray(x[used], np.float32), y[used], weights[used].astype(np.float64)
+        kind = ExtraTreeClassifier if num_classes else ExtraTreeRegressor
+        limit = _MAX_LEAVES if used.sum() > _MAX_LEAVES else None
+        seeds = np.random.default_rng(self.seed).integers(2**31, size=self.count)
+        blank = [kind(max_leaf_nodes=limit, random_state=seed) for seed in seeds]
+        with ThreadPoolExecutor() as pool:
+            trees = list(pool.map(functools.partial(_grown, rows, num_classes or 1), blank))
+        columns, thresholds, children, values = zip(*trees, strict=True)
+        roots = np.cumsum([0, *map(len, columns[:-1])], dtype=np.int32)
+        joined = np.concatenate([one + root for one, root in zip(children, roots, strict=True)])
+        leaves = scipy.sparse.vstack(values, format="csr")
+        splits = np.concatenate(columns), np.concatenate(thresholds), joined
+        return Forest(roots, *splits, leaves.data, leaves.indices, leaves.indptr, num_classes or 1)
+
+
+def _grown(rows: tuple, width: int, estimator: Any) -> tuple:
+    """One tree's arrays. Its dense table of nodes × classes is dropped at once."""
+    tree = estimator.fit(*rows, check_input=False).tree_
+    is_leaf = tree.children_left < 0
+    values = np.zeros((tree.node_count, width), np.float32)
+    values[:, getattr(estimator, "classes_", [0])] = tree.value[:, 0] * is_leaf[:, None]
+    columns = np.where(is_leaf, -1, tree.feature).astype(np.int32)
+    children = np.stack([tree.children_left, tree.children_right], axis=1).astype(np.int32)
+    return columns, tree.threshold.copy(), children, scipy.sparse.csr_array(values)
