@@ -22,9 +22,6 @@ CLUSTERS = "the target's classes form clusters"
 LINEAR_SHIFT = "the shift is a linear change of the features"
 SAME_CLASSES = "each class looks the same in both domains"
 
-transform = jax.jit(Fit.transform, static_argnames="domain")
-predict_proba = jax.jit(Fit.predict)
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Method:
@@ -109,3 +106,15 @@ def on_arrays(solve: Callable[..., Fit], *static: str) -> Callable[..., Fit]:
     functools.update_wrapper(fit, solve, assigned=("__module__", "__doc__"))
     fit.__signature__ = inspect.Signature(data[:-1] + settings[1:])  # type: ignore[attr-defined]
     return jax.jit(fit, static_argnames=("num_classes", *static))
+
+
+@functools.partial(jax.jit, static_argnames="domain")
+def transform(fitted: Fit, x: Any, *, domain: str = "target") -> jax.Array:
+    """The adapted features of rows x [n, d] from the given domain, "source" or "target"."""
+    return fitted.transform(x, domain=domain)
+
+
+@jax.jit
+def predict_proba(fitted: Fit, x: Any) -> jax.Array:
+    """Class probabilities [n, C] of target rows x [n, d]: an uncalibrated confidence."""
+    return fitted.predict(x)
