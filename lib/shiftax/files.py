@@ -1,12 +1,17 @@
 """Where shiftax keeps its caches, and how it replaces a file safely."""
 
 import contextlib
+import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
+
+_DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}(\.[^.]*)?")
+_FAILED_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
@@ -23,5 +28,16 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.errno in _FAILED_WRITES and error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def clear_drafts(folder: Path, stems: str) -> None:
+    """Removes what killed processes left of the files whose stems match a regular expression."""
+    for path in folder.glob(".*"):
+        if (draft := _DRAFT.fullmatch(path.name)) and re.fullmatch(stems, draft[1]):
+            path.unlink(missing_ok=True)

@@ -10,8 +10,8 @@ from shiftax.data.predictions import write_predictions
 
 def written(predictions, carried, *, header=True):
     stream = io.StringIO(newline="")
-    confidence = np.full(len(predictions), 0.1, np.float32)
-    write_predictions(stream, predictions, confidence, pd.DataFrame(carried), header=header)
+    results = {"prediction": predictions, "confidence": [0.1] * len(predictions)}
+    write_predictions(stream, results, pd.DataFrame(carried), header=header)
     return list(csv.reader(io.StringIO(stream.getvalue(), newline="")))
 
 

@@ -1,20 +1,25 @@
 """A path, be it a table or a folder of images, as rows of features."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from shiftax.api.embedding import embed
-from shiftax.data import images, tables
-from shiftax.data.table import Table
-from shiftax.data.tabular.sheet import positional_names
+from shiftax.api.labels import as_vector
+from shiftax.data import tables
+from shiftax.data.table import Table, stacked
+from shiftax.data.tabular.columns import positions_by_name
+from shiftax.data.tabular.sheet import positional_names, tidy
+from shiftax.encoding import odd_rows
 from shiftax.errors import ShiftaxError
-from shiftax.models import backbones
 from shiftax.reporting.progress import progress_bar
+
+if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
+    from shiftax.data.images import ImageFolder
 
 # On Office-31 its features transfer better than ResNet-50's, and are a fifth of the size.
 DEFAULT_BACKBONE = "dinov2_small"
@@ -32,28 +37,36 @@ class Reader:
     encoding: str = "utf-8"
     backbone: str | None = None
     weights: Path | None = None
+    domain: str | None = None
+    source_labels: Sequence[Path] = ()
 
-    def suited_to(self, source: Path, target: Path) -> "Reader":
+    def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
         """Checks that the paths and the options are of one kind, and fills in the backbone."""
-        for path in (source, target):
+        for path in (*sources, target, *self.source_labels):
             if not path.exists():
                 raise ShiftaxError(f"{path} does not exist.")
-        if source.is_dir() != target.is_dir():
+        if len({path.resolve() for path in sources}) < len(sources):
+            raise ShiftaxError("--source names the same path twice. Give each source once.")
+        if odd := [source for source in sources if source.is_dir() != target.is_dir()]:
             raise ShiftaxError(
-                f"Only one of {source} and {target} is a folder. Give two tables or two folders "
+                f"Only one of {odd[0]} and {target} is a folder. Give two tables or two folders "
                 "of images; `shiftax embed` turns a folder into a table."
             )
-        if source.is_dir():
+        if self.source_labels and len(self.source_labels) != len(sources):
+            raise ShiftaxError("Give one --source_labels for each --source, in the same order.")
+        if target.is_dir():
+            if self.domain or self.source_labels:
+                raise ShiftaxError("--domain and --source_labels are for tables, and not images.")
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
         if self.backbone or self.weights:
-            raise ShiftaxError(f"--backbone and --weights are for images, and {source} is a table.")
+            raise ShiftaxError(f"--backbone and --weights are for images, and {target} is a table.")
         return self
 
     def to_save(self) -> dict[str, Any]:
         """What a model remembers. The encoding and the weights' path belong to one call."""
         return {
             "label": self.label,
-            "ignore": list(self.ignore),
+            "ignore": self._carried(),
             "backbone": self.backbone,
             "weights_sha256": self._checksum(),
         }
@@ -75,34 +88,85 @@ class Reader:
             )
         return reader
 
-    def both(self, source: Path, target: Path) -> tuple[Table, Table]:
-        """The whole of both domains. The target's columns follow the source's."""
-        if source.is_dir():
-            # Both are checked before the slow part.
-            folders = images.scan(source, labelled=True), images.scan(target, labelled=None)
-            return self._embedded(folders[0]), self._embedded(folders[1])
-        first = tables.read_table(source, **self._options(), need_labels=True)
-        return first, tables.read_table(
-            target, **self._options(), columns=first.columns, need_labels=False
-        )
+    def both(self, sources: Sequence[Path], target: Path) -> tuple[Table, np.ndarray, Table]:
+        """The rows of all sources, the name of each row's domain, and the target.
+
+        All follow the columns of the first source.
+        """
+        if target.is_dir():
+            from shiftax.data import images
+
+            # All are checked before the slow part.
+            folders = [images.scan(source, labelled=True) for source in sources]
+            *parts, last = map(self._embedded, [*folders, images.scan(target, labelled=None)])
+        else:
+            parts = []
+            for source, labels in itertools.zip_longest(sources, self.source_labels):
+                parts.append(self._source(source, labels, parts[0].columns if parts else None))
+            last = tables.read_table(
+                target, **self._options(), columns=parts[0].columns, need_labels=False
+            )
+        return stacked(parts), np.concatenate([*map(self._domains, parts)]), last
 
     def pieces(self, path: Path, columns: Sequence[str]) -> Iterator[Table]:
         """New rows, a bounded number at a time."""
         if not path.is_dir():
             yield from tables.read_chunks(path, **self._options(), columns=columns)
             return
+        from shiftax.data import images
+
         folder = images.scan(path, labelled=False)
         for start in range(0, len(folder.paths), _IMAGES_IN_A_PIECE):
             paths = folder.paths[start : start + _IMAGES_IN_A_PIECE]
             yield self._embedded(dataclasses.replace(folder, paths=paths))
 
+    def cells(self, path: Path, table: Table, positions: np.ndarray) -> pd.DataFrame:
+        """What a person needs to label some rows of `table`, which was read from `path`."""
+        if path.is_dir():
+            return table.carried.iloc[positions]
+        return tables.read_cells(path, positions, **self._options(), columns=table.columns)
+
+    def _source(self, path: Path, labels: Path | None, columns: Sequence[str] | None) -> Table:
+        table = tables.read_table(path, **self._options(), columns=columns, need_labels=not labels)
+        if labels:
+            values = tables.read_labels(labels, label=self.label, encoding=self.encoding)
+            values = as_vector(values, rows=len(table), name=str(labels))
+            table = dataclasses.replace(table, labels=values, label_numbers=None)
+        return odd_rows.without_totals(table)
+
+    def _domains(self, source: Table) -> np.ndarray:
+        if self.domain is None:
+            return source.origins
+        found = positions_by_name(list(source.carried.columns), [self.domain])
+        if not found:
+            raise ShiftaxError(
+                f"{source.name} has no column {self.domain!r}, which --domain names."
+            )
+        cells = source.carried.iloc[:, found[self.domain]]
+        names = cells.astype(object).where(cells.notna(), "").map(tidy).to_numpy(object)
+        if (names == "").any():
+            raise ShiftaxError(
+                f"{source.place(int(np.argmax(names == '')))}, column {self.domain!r}: "
+                "the domain is missing. Fill it in."
+            )
+        return names
+
+    def _carried(self) -> list[str]:
+        return list(dict.fromkeys([*self.ignore, *filter(None, [self.domain])]))
+
     def _options(self) -> dict[str, Any]:
-        return {"label": self.label, "ignore": self.ignore, "encoding": self.encoding}
+        return {"label": self.label, "ignore": self._carried(), "encoding": self.encoding}
 
     def _checksum(self) -> str | None:
-        return self.backbone and backbones.checksum(self.backbone, weights=self.weights)
+        if self.backbone is None:
+            return None
+        from shiftax.models import backbones
 
-    def _embedded(self, folder: images.ImageFolder) -> Table:
+        return backbones.checksum(self.backbone, weights=self.weights)
+
+    def _embedded(self, folder: "ImageFolder") -> Table:
+        from shiftax.api.embedding import embed
+
         with progress_bar(f"Embedding {folder.root}") as progress:
             backbone = self.backbone or DEFAULT_BACKBONE
             x = embed(folder.paths, backbone=backbone, weights=self.weights, progress=progress)

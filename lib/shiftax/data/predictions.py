@@ -1,32 +1,25 @@
 """Writes predictions as CSV that a spreadsheet will not run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 import pandas as pd
 
 from shiftax.data.tabular.numerals import NUMBER_LIKE
 
-_OWN_COLUMNS = ("prediction", "confidence")
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def write_predictions(
-    stream: TextIO,
-    predictions: Iterable[object],
-    confidence: Iterable[float],
-    carried: pd.DataFrame,
-    *,
-    header: bool,
+    stream: TextIO, results: Mapping[str, Iterable[object]], carried: pd.DataFrame, *, header: bool
 ) -> None:
-    """Writes the columns `prediction`, `confidence` and then the carried ones."""
+    """Writes the named results, and then the carried columns."""
     if header:
-        names = [f"input_{name}" if name in _OWN_COLUMNS else name for name in carried.columns]
-        stream.write(_line([*_OWN_COLUMNS, *names]))
-    rounded = (f"{value:.6g}" for value in confidence)
-    rows = zip(predictions, rounded, *(column for _, column in carried.items()), strict=True)
+        names = [f"input_{name}" if name in results else name for name in carried.columns]
+        stream.write(_line([*results, *names]))
+    rows = zip(*results.values(), *(column for _, column in carried.items()), strict=True)
     stream.writelines(map(_line, rows))
 
 

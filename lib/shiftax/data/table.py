@@ -3,6 +3,7 @@
 import dataclasses
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ class Table:
         words: For each column that has any, by position: the cells that are neither numbers nor
             missing, and None for the others.
         categorical: The positions of the columns whose type says that they hold categories.
+        label_numbers: The labels read as the features are, with NaN for what is not a number.
         is_file: Whether messages may suggest command-line options.
     """
 
@@ -36,6 +38,7 @@ class Table:
     rows: np.ndarray
     words: Mapping[int, np.ndarray] = dataclasses.field(default_factory=dict)
     categorical: frozenset[int] = frozenset()
+    label_numbers: np.ndarray | None = None
     is_file: bool = True
 
     def __len__(self) -> int:
@@ -71,6 +74,7 @@ class Table:
             self,
             x=self.x[rows],
             labels=None if self.labels is None else self.labels[rows],
+            label_numbers=None if self.label_numbers is None else self.label_numbers[rows],
             carried=self.carried.iloc[rows],
             origins=self.origins[rows],
             rows=self.rows[rows],
@@ -83,6 +87,7 @@ def stacked(tables: Sequence[Table]) -> Table:
     first = tables[0]
     if len(tables) == 1:
         return first
+    numbers: list[Any] = [table.label_numbers for table in tables]
     carried = [table.carried for table in tables]
     if not all(frame.columns.equals(first.carried.columns) for frame in carried):
         carried = [frame.loc[:, ~frame.columns.duplicated()] for frame in carried]
@@ -98,6 +103,7 @@ def stacked(tables: Sequence[Table]) -> Table:
             for column in sorted({column for table in tables for column in table.words})
         },
         frozenset().union(*(table.categorical for table in tables)),
+        None if any(part is None for part in numbers) else np.concatenate(numbers),
         first.is_file,
     )
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,31 @@ def read_chunks(
             yield _with_typed_labels(piece, sheet)
 
 
+def read_cells(
+    path: Path,
+    positions: np.ndarray,
+    *,
+    label: str,
+    ignore: Sequence[str],
+    encoding: str,
+    columns: Sequence[str],
+) -> pd.DataFrame:
+    """Some rows of a table that was read before, as text and as given, less the label column."""
+    request = Request(label, ignore, columns, False, encoding, streaming=True)
+    found, start = [], 0
+    with warnings.catch_warnings(action="ignore"), _opened(path, request) as sheet:
+        label_column = assign_roles(sheet, request).label
+        kept = [column for column in range(len(sheet.header)) if column != label_column]
+        for block in sheet.blocks:
+            here = positions[(start <= positions) & (positions < start + len(block))]
+            rows = block.iloc[here - start, kept].set_axis(here)
+            found.append(rows.astype(str).where(rows.notna(), ""))
+            if (start := start + len(block)) > positions.max():
+                break
+    names = [sheet.header[column] for column in kept]
+    return pd.concat(found).loc[positions].set_axis(names, axis=1)
+
+
 def read_labels(path: Path, *, label: str, encoding: str = "utf-8") -> np.ndarray:
     """A file that holds only labels: an .npy vector, or text with one on each line."""
     try:
@@ -122,14 +148,17 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         categorical = frozenset(
             i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
         )
-        labels = None
+        labels = numbers = None
         if roles.label is not None:
             labels = cells.labels(sheet, block, roles.label, required=request.need_labels)
+            numbers = cells.as_numbers(labels, numerals)
         # A copy, because a view would keep all of the block's cells in memory.
         carried = block.iloc[:, roles.carried].set_axis(carried_names, axis=1).copy()
         places = np.array([sheet.name], object).repeat(len(block)), block.index.to_numpy()
         carried.index = pd.RangeIndex(len(block))
-        yield Table(roles.names, x, labels, carried, *places, words, categorical, sheet.is_file)
+        yield Table(
+            roles.names, x, labels, carried, *places, words, categorical, numbers, sheet.is_file
+        )
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")
 

@@ -17,7 +17,7 @@ _WILD_FACTOR = 25
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale?|average|mean", re.IGNORECASE)
 
 
-def wild(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def wild(x: np.ndarray, factor: float = _WILD_FACTOR) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the wild rows of a matrix that may hold NaN, and their wildest columns."""
     if len(x) < FEWEST_ROWS or not x.shape[1]:
         return np.zeros(0, int), np.zeros(0, int)
@@ -35,7 +35,7 @@ def wild(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks = (scaled(x[start : start + step]) for start in range(0, len(x), step))
         distances = np.concatenate([np.linalg.norm(block, axis=1) for block in blocks])
         ordinary = np.sort(distances)[-1 - int(np.ceil(_WILD_SHARE * len(x)))]
-        rows = np.flatnonzero(distances > _WILD_FACTOR * max(ordinary, 1))
+        rows = np.flatnonzero(distances > factor * max(ordinary, 1))
         return rows, scaled(x[rows]).argmax(axis=1)
 
 

@@ -96,6 +96,17 @@ def labels(sheet: Sheet, block: pd.DataFrame, column: int, *, required: bool) ->
     return values
 
 
+def as_numbers(labels: np.ndarray, numerals: NumeralReader | None = None) -> np.ndarray:
+    """Float64, with NaN for what is not a finite number. `numerals` has read the features."""
+    if labels.dtype.kind in "biuf":
+        numbers = labels.astype(np.float64)
+    else:
+        codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+        reader = copy.deepcopy(numerals) or NumeralReader(assume_point=True)
+        numbers = reader.read([str(label) for label in distinct])[codes]
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
 def whole_if_possible(values: np.ndarray) -> np.ndarray:
     """For formats that keep every number as a float."""
     is_whole = np.all((values == np.round(values)) & (abs(values) < 2**53))
