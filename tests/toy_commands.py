@@ -28,7 +28,8 @@ def fit(*flags, source=TOY_CSV, target=TARGET_CSV):
     """Gives the columns of predictions.csv."""
     write("source.csv", source)
     write("target.csv", target)
-    main([*FIT, *flags])
+    has_source = any(flag.startswith("--source=") for flag in flags)
+    main([*(flag for flag in FIT if not (has_source and flag.startswith("--source="))), *flags])
     return columns("out/predictions.csv")
 
 

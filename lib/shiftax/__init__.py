@@ -10,13 +10,22 @@ from shiftax.errors import ShiftaxError, ShiftaxWarning
 
 if TYPE_CHECKING:
     from shiftax.api.adapting import adapt
-    from shiftax.api.estimator import AdaptedClassifier
+    from shiftax.api.estimator import AdaptedClassifier, AdaptedRegressor
     from shiftax.api.model import Model, load
 
-__all__ = ["AdaptedClassifier", "Model", "ShiftaxError", "ShiftaxWarning", "adapt", "load"]
+__all__ = [
+    "AdaptedClassifier",
+    "AdaptedRegressor",
+    "Model",
+    "ShiftaxError",
+    "ShiftaxWarning",
+    "adapt",
+    "load",
+]
 
 _HOMES = {
     "AdaptedClassifier": "api.estimator",
+    "AdaptedRegressor": "api.estimator",
     "Model": "api.model",
     "adapt": "api.adapting",
     "load": "api.model",

@@ -31,6 +31,8 @@ def test_the_toy(capsys):
     assert list(result) == ["prediction", "confidence"] and result["prediction"] == TOY_LABELS
     assert all(0.5 < float(value) <= 1 for value in result["confidence"])
     assert {path.name for path in Path("out").iterdir()} == {
+        ".to_label.sha256",
+        "to_label.csv",
         "model",
         "predictions.csv",
         "report.html",
@@ -90,7 +92,7 @@ def test_another_encoding_is_named_and_the_output_is_utf8():
 
 def test_a_bad_cell_is_placed():
     fit()
-    for cell in ("#DIV/0!", "inf", ""):
+    for cell in ("#DIV/0!", "inf", "12 kg", "1.2.3"):
         place, target = "row 3, column 'y'", TARGET_CSV.replace("1.05,0.15", f"1.05,{cell}")
         assert f"source.csv, {place}" in refusal(fit, source=TOY_CSV.replace("0.1,a", f"{cell},a"))
         assert f"target.csv, {place}" in refusal(fit, target=target)

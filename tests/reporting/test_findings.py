@@ -3,7 +3,8 @@ import pytest
 import scipy.stats
 from sklearn.metrics import cohen_kappa_score
 
-from shiftax.reporting import findings
+from shiftax.problem import Problem
+from shiftax.reporting import findings, sources
 
 
 def domains(seed=0, columns=200):
@@ -24,6 +25,31 @@ def test_the_moved_features_are_found_whatever_their_units():
 
 def test_false_alarms_are_rare_across_many_features():
     assert sum(findings.measure_shift(*domains(seed)).is_found for seed in range(25)) <= 2
+
+
+def test_blanks_are_no_shift_and_pieces_count_as_their_column():
+    source, target = domains(columns=5)
+    target[:60, 0] = target[:, 1] = np.nan
+    target[:, 2:] += [1, 3, 2]
+    pieces = [(0, ""), (1, ""), (7, "red"), (7, "blue"), (7, "green")]
+    shift = findings.measure_shift(source, target, pieces)
+    assert shift.shifted == 1 and [(one.column, one.piece) for one in shift.furthest] == [
+        (7, "blue")
+    ]
+    expected = scipy.stats.ks_2samp(source[:, 0], target[60:, 0])
+    assert findings._kolmogorov_smirnov(source, target)[0][0] == pytest.approx(expected.statistic)
+
+
+def test_each_source_is_set_beside_the_target_and_the_others():
+    x, y, domain = domains(columns=2).reshape(200, 2), np.arange(200) % 2, np.arange(200) // 70
+    x[:, 0] += 8 * y
+    x[domain == 1, 1] += 1.5
+    y[domain == 2] ^= np.arange(60) < 20  # A third of this source's labels are wrong.
+    problem = Problem.of(x, y, x[:70], num_classes=2, source_domains=domain)
+    view = findings.Columns(x, x[:70], [(0, ""), (1, "")])
+    near, far, noisy = sources.compare(problem, "abc", view)
+    assert (near.name, near.rows, near.distance, near.score) == ("a", 70, 0, 1)
+    assert far.distance > 0.25 and (noisy.score, noisy.guess) == pytest.approx((2 / 3, 0.5))
 
 
 def test_a_change_of_correlation_alone_is_found():
@@ -53,7 +79,9 @@ def test_the_outlook_follows_the_better_labels_and_is_not_fooled_by_collapse():
     collapsed = np.zeros(100, int)
 
     def outlook(before, after):
-        return findings.compare(source, truth, target, before, after).outlook
+        return findings.compare(
+            Problem.of(source, truth, target, num_classes=2), before, after
+        ).outlook
 
     assert (outlook(collapsed, truth), outlook(truth, collapsed)) == ("better", "worse")
     assert (outlook(truth, truth), outlook(truth, 1 - truth)) == ("same", "worse")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from shiftax.reporting import findings, report
+from shiftax.reporting.sources import Source
 
 MARKUP = '<img src="x" onerror=alert(1)>{{ 7 * 7 }}'
 
@@ -15,6 +16,9 @@ def facts(num_classes=2, text="plain"):
     return report.Report(
         **dict.fromkeys(("source", "target", "backbone", "method"), text),
         seed=0,
+        rows=(4, 4),
+        notes=[text],
+        sources=[Source(text, 4, 0.5, 0.5, 0.5)],
         ranking=[
             {"candidate": text, "weight": 1.0, text: np.nan},
             {"candidate": "other", "weight": 0.0},

@@ -59,7 +59,8 @@ class _Adapted(BaseEstimator):
         target = source if given is None else self._checked(given)
         if X_target is not None and len(target) == len(source):
             _warn_if_cut_into_folds()
-        _warn_if_only_the_source_is_scaled(source, target)
+        if given is not None:
+            _warn_if_only_the_source_is_scaled(source, target)
         self.model_ = adapt(
             source,
             y,
@@ -90,13 +91,18 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
         y: Any,
         X_target: Any = None,
         *,
+        sample_weight: Any = None,
         target_y: Any = None,
         source_domains: Any = None,
     ) -> Self:
         """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
         source, y = self._checked_source(X, y)
         check_classification_targets(y)
-        known = {"target_y": target_y, "source_domains": source_domains}
+        known = {
+            "sample_weight": sample_weight,
+            "target_y": target_y,
+            "source_domains": source_domains,
+        }
         self.classes_ = self._fit(
             source, y, X_target, task="classification", **known
         ).model_.classes
@@ -120,12 +126,17 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         y: Any,
         X_target: Any = None,
         *,
+        sample_weight: Any = None,
         target_y: Any = None,
         source_domains: Any = None,
     ) -> Self:
         """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
         source, y = self._checked_source(X, y, y_numeric=True, ensure_min_samples=2)
-        known = {"target_y": target_y, "source_domains": source_domains}
+        known = {
+            "sample_weight": sample_weight,
+            "target_y": target_y,
+            "source_domains": source_domains,
+        }
         return self._fit(source, y, X_target, task="regression", **known)
 
 

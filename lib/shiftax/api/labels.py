@@ -53,7 +53,7 @@ def encode(labels: Any, *, rows: int, name: str) -> tuple[np.ndarray, np.ndarray
     if len(classes) > MAX_CLASSES:
         raise ShiftaxError(
             f"{name} has {len(classes):,} distinct labels, past the limit of {MAX_CLASSES:,} "
-            "classes.\nIf they are amounts, and not ids, predict them with the task 'regression' (--task)."
+            "classes.\nIf they are amounts, and not ids, set the task to regression (--task)."
         )
     _check_spelling(classes, name)
     return classes, codes.astype(np.int32)

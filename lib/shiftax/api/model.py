@@ -3,14 +3,22 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftax.api import storage
 from shiftax.data import tables
+from shiftax.encoding.encoder import Encoder
+from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError
 from shiftax.tuning.votes import Vote
+
+
+class Encoded(NamedTuple):
+    """Rows that have been through the model's encoder, and that its methods take as they are."""
+
+    x: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -20,15 +28,17 @@ class Model:
     Attributes:
       method: The name that `adapt` was given.
       classes: The source's distinct labels, sorted. They order the columns of `predict_proba`.
+        None for regression.
       columns: The features' names.
       ranking: A dict for each candidate that was tried, best first: its description as
         `candidate`, its `weight` in the prediction, and its label-free scores.
       reasons: Why, in sentences.
       details: Arrays that are particular to a named method, such as the rows that `score` kept.
+      notes: What each column was taken for, and what was filled in, in sentences.
     """
 
     method: str
-    classes: np.ndarray
+    classes: Any
     columns: tuple[str, ...] = dataclasses.field(repr=False)
     ranking: list[dict[str, Any]] = dataclasses.field(repr=False)
     reasons: list[str] = dataclasses.field(repr=False)
@@ -36,32 +46,56 @@ class Model:
     _vote: Vote = dataclasses.field(repr=False)
     # How `shiftax fit` read its files, for `shiftax predict` to read new ones alike. Plain JSON.
     _reading: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+    # Fields from here on came after format 1, whose models get these defaults.
+    notes: list[str] = dataclasses.field(default_factory=list, repr=False)
+    _encoder: Any = dataclasses.field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self._encoder is None:
+            object.__setattr__(self, "_encoder", Encoder.for_numbers(len(self.columns)))
 
     def predict(self, x: Any) -> np.ndarray:
-        """The label of each row of an array or DataFrame."""
-        return self.classes[self.predict_proba(x).argmax(axis=1)]
+        """The label of each row of an array or DataFrame: a class, or a number."""
+        outputs = finite(self._vote.predict(self._rows(x)), name="x")
+        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """[n, classes]. Each row sums to 1, but is an uncalibrated confidence."""
+        if self.classes is None:
+            raise ShiftaxError("This model predicts a number, and not classes. Use predict.")
         return finite(self._vote.predict(self._rows(x)), name="x")
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
-        return finite(self._vote.transform(self._rows(x), domain=domain), name="x")
+        return finite(self._vote.transform(self._rows(x, domain), domain=domain), name="x")
+
+    def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
+        """The positions of rows to label, evenly spread over the range of the predictions."""
+        order = np.lexsort(self._vote.predict(self._rows(target_x)).T)
+        return np.array(
+            [part[len(part) // 2] for part in np.array_split(order, count) if len(part)]
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
         fields = {name.lstrip("_"): value for name, value in vars(self).items()}
         storage.write(Path(folder).expanduser(), fields)
 
-    def _rows(self, x: Any) -> np.ndarray:
-        return tables.from_frame(x, name="x", columns=self.columns).x
+    def _rows(self, x: Any, domain: str = "target") -> np.ndarray:
+        if isinstance(x, Encoded):
+            return x.x
+        table = tables.from_frame(x, name="x", columns=self.columns)
+        rows = self._encoder(table, domain=domain)
+        if self._encoder.parts:
+            Tally(self._encoder, table).warn_of_new_categories()
+        return rows
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
     """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder."""
-    names = [field.name.lstrip("_") for field in dataclasses.fields(Model)]
-    return Model(*storage.read(Path(folder).expanduser(), names))
+    fields = storage.read(Path(folder).expanduser())
+    names = {field.name.lstrip("_"): field.name for field in dataclasses.fields(Model)}
+    return Model(**{names[name]: value for name, value in fields.items()})
 
 
 def finite(result: np.ndarray, *, name: str, rows_before: int = 0) -> np.ndarray:

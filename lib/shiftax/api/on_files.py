@@ -3,79 +3,117 @@
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from shiftax.api import labels, outputs
+import numpy as np
+import pandas as pd
+
+from shiftax import files
+from shiftax.api import outputs, tasks, to_label
 from shiftax.api.adapting import fit_model
-from shiftax.api.model import finite, load
+from shiftax.api.model import Encoded, finite, load
+from shiftax.api.preparing import prepare
 from shiftax.api.reading import Reader
-from shiftax.errors import ShiftaxWarning
-from shiftax.problem import Problem
+from shiftax.encoding.kinds import Declared
+from shiftax.encoding.tally import Tally
+from shiftax.errors import ShiftaxWarning, check_choice
+from shiftax.problem import METRICS
 from shiftax.reporting.progress import progress_bar
 from shiftax.tuning.plans import Plan
 
+_ROWS_TO_LABEL = 20
 
-def fit(source_path: Path, target_path: Path, workdir: Path, plan: Plan, reader: Reader) -> str:
-    """Writes predictions.csv, model/ and report.html, and gives a summary of the report."""
+
+def fit(
+    sources: Sequence[Path],
+    target_path: Path,
+    workdir: Path,
+    plan: Plan,
+    reader: Reader,
+    *,
+    declared: Declared = Declared(),
+    task: str | None = None,
+    target_labels: Sequence[Path] = (),
+    target_shares: Any = None,
+    metric: str = "accuracy",
+) -> tuple[str, Path | None]:
+    """Writes the work folder. Gives the report's summary, and the file of rows to label."""
     # Matplotlib is slow to load, and `predict` has no use for it.
-    from shiftax.reporting import findings, plots, report
+    from shiftax.api import reports
+    from shiftax.reporting import report
 
+    tasks.check(task)
+    check_choice("metric", metric, METRICS)
+    inputs = (*sources, target_path, *target_labels, *reader.source_labels)
     for name in ("predictions.csv", "report.html", "model/model.json"):
-        outputs.check_writable(workdir / name, flag="--workdir", inputs=(source_path, target_path))
-    reader = reader.suited_to(source_path, target_path)
+        outputs.check_writable(workdir / name, flag="--workdir", inputs=inputs)
+    reader = reader.suited_to(sources, target_path)
     reading = reader.to_save()
 
-    with _noting_warnings() as notes:
-        source, target = reader.both(source_path, target_path)
-        classes, codes = labels.encode(source.labels, rows=len(source.x), name=str(source_path))
-        truth = labels.match(target.labels, classes, name=str(target_path))
-        problem = Problem.of(source.x, codes, target.x, num_classes=len(classes))
-        data = (problem, classes, source.columns)
+    with _noting_warnings() as warned:
+        source, domains, target = reader.both(sources, target_path)
+        to_predict = tasks.Task.of(source, task, name=source.name)
+        truth = to_predict.to_measure(target)
+        to_label.warn_of_unused(workdir, target_labels)
+        prepared = prepare(
+            source,
+            target,
+            to_predict,
+            declared=declared,
+            source_domains=domains,
+            target_y=to_label.read(target_labels, target, to_predict, reader),
+            target_shares=target_shares,
+            metric=metric,
+        )
         with progress_bar(f"Fitting {plan.method}") as progress:
-            model, probabilities = fit_model(plan, *data, progress)
-    with warnings.catch_warnings(action="ignore", category=ShiftaxWarning):
-        baseline, baseline_probabilities = fit_model(Plan.of("source_only"), *data)
-
-    predicted = baseline_probabilities.argmax(axis=1), probabilities.argmax(axis=1)
-    facts = report.Report(
-        source=str(source_path),
-        target=str(target_path),
+            model, predicted = fit_model(plan, prepared, progress)
+    finite(predicted, name=target.name)
+    facts = reports.gather(
+        *(model, predicted, prepared, source, target),
+        truth=truth,
+        domain_names=pd.unique(domains),
         backbone=reader.backbone,
-        method=plan.method,
         seed=plan.seed,
-        ranking=model.ranking,
-        reasons=model.reasons,
-        warnings=notes,
-        columns=source.columns,
-        classes=[str(label) for label in classes],
-        shift=findings.measure_shift(source.x, target.x),
-        change=findings.compare(source.x, codes, target.x, *predicted),
-        accuracy=None if truth is None else findings.score(truth, *predicted, len(classes)),
-        before=plots.adapted_view(baseline.transform, source.x, target.x),
-        after=plots.adapted_view(model.transform, source.x, target.x),
+        warnings=warned,
     )
     page, summary = report.as_html(facts), report.as_text(facts)
 
-    # Nothing takes the place of an earlier file until all three are written.
-    with (
-        outputs.replacing_text(workdir / "report.html") as report_file,
-        outputs.replacing_text(workdir / "predictions.csv") as predictions_file,
-    ):
+    problem = prepared.problem
+    wanted = np.flatnonzero(~problem.is_labelled & (problem.target_weights > 0))
+    if len(wanted):
+        wanted = wanted[model.rows_to_label(Encoded(problem.target_x[wanted]), _ROWS_TO_LABEL)]
+        to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
+
+    files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
+    files.clear_drafts(workdir / "model", "model|arrays-.*")
+    # Nothing takes the place of an earlier result until all three are written.
+    with outputs.replacing_text(workdir / "report.html") as report_file:
         print(page, file=report_file, flush=True)
-        outputs.write_rows(predictions_file, classes, probabilities, target.carried)
-        dataclasses.replace(model, _reading=reading).save(workdir / "model")
-    return summary
+        with outputs.replacing_text(workdir / "predictions.csv") as stream:
+            outputs.write_rows(stream, model, problem.target_x, predicted, target.carried)
+            dataclasses.replace(model, _reading=reading).save(workdir / "model")
+    return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
 
-def predict(model_folder: Path, path: Path, stream: TextIO, reader: Reader) -> None:
-    """Writes the prediction of each row or image, holding only a piece of them at a time."""
-    model, done = load(model_folder), 0
+def predict(
+    model_folder: Path, path: Path, stream: TextIO, reader: Reader, missing: Sequence[str] = ()
+) -> list[str]:
+    """Writes the prediction of each row or image, holding only a piece of them at a time.
+
+    Gives sentences on what was filled in.
+    """
+    model = load(model_folder)
+    encoder = model._encoder.with_codes(missing)
+    tally = Tally(encoder)
     for piece in reader.as_saved(model._reading, path).pieces(path, model.columns):
-        probabilities = finite(model._vote.predict(piece.x), name=str(path), rows_before=done)
-        outputs.write_rows(stream, model.classes, probabilities, piece.carried, header=not done)
-        done += len(piece.x)
+        x = encoder(piece)
+        predicted = finite(model._vote.predict(x), name=str(path), rows_before=tally.rows)
+        outputs.write_rows(stream, model, x, predicted, piece.carried, header=not tally.rows)
+        tally.add(piece)
+    tally.warn_of_new_categories()
+    return tally.filled()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Where `fit` and `predict` write: checked before the work, and replaced only after it."""
 
 import contextlib
+import math
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax import files
+from shiftax.api.model import Encoded, Model
 from shiftax.data.predictions import write_predictions
 from shiftax.errors import ShiftaxError
 
@@ -42,13 +44,27 @@ def replacing_text(path: Path) -> Iterator[TextIO]:
 
 def write_rows(
     stream: TextIO,
-    classes: np.ndarray,
-    probabilities: np.ndarray,
+    model: Model,
+    x: np.ndarray,
+    outputs: np.ndarray,
     carried: pd.DataFrame,
     *,
     header: bool = True,
 ) -> None:
-    """Writes each row's likeliest class. A full disk shows here, and not when the file closes."""
-    predictions = classes[probabilities.argmax(axis=1)]
-    write_predictions(stream, predictions, probabilities.max(axis=1), carried, header=header)
+    """Writes the model's `outputs` on the encoded rows `x`. A full disk shows here."""
+    results: dict[str, Iterable[object]]
+    if model.classes is None:
+        low, high = model.predict_interval(Encoded(x))
+        columns = {"prediction": outputs[:, 0], "low": low, "high": high}
+        results = {name: map(_rounded, values, high - low) for name, values in columns.items()}
+    else:
+        confidence = (f"{value:.6g}" for value in outputs.max(axis=1))
+        results = {"prediction": model.classes[outputs.argmax(axis=1)], "confidence": confidence}
+    write_predictions(stream, results, carried, header=header)
     stream.flush()
+
+
+def _rounded(value: float, width: float) -> str:
+    """With more digits for a value that is far from zero beside its interval's width."""
+    digits = 6 + int(math.log10(max(abs(value) / width, 1))) if width > 0 else 15
+    return f"{value:.{min(digits, 17)}g}"

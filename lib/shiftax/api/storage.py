@@ -7,7 +7,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,9 @@ import jax
 import numpy as np
 
 from shiftax import preprocessing
+from shiftax.encoding.categories import Categories
+from shiftax.encoding.encoder import Encoder
+from shiftax.encoding.text import Text
 from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
 from shiftax.shallow import classifiers, heads, maps
@@ -30,6 +33,9 @@ FORMAT_VERSION = 2
 
 # These names, and the fields of their classes, are the format. To change one needs a new version.
 _PARTS: dict[str, type] = {
+    "encoder": Encoder,
+    "categories": Categories,
+    "text": Text,
     "vote": Vote,
     "pipeline": Pipeline,
     "scaling": preprocessing.Scaling,
@@ -79,8 +85,8 @@ def write(folder: Path, fields: Mapping[str, Any]) -> None:
         raise ShiftaxError(f"Cannot save the model in {folder} ({error.strerror}).") from error
 
 
-def read(folder: Path, names: Sequence[str]) -> list[Any]:
-    """The named fields of a saved model."""
+def read(folder: Path) -> dict[str, Any]:
+    """The fields of a saved model."""
     if not (folder / "model.json").is_file():
         inside = folder / "model"
         remedy = f"Did you mean {inside}?" if inside.is_dir() else "Give a saved model's folder."
@@ -97,7 +103,7 @@ def read(folder: Path, names: Sequence[str]) -> list[Any]:
             raise ValueError("its checksum does not match")
         with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
             arrays = dict(archive)
-        return [_decode(document["model"][name], arrays) for name in names]
+        return {name: _decode(value, arrays) for name, value in document["model"].items()}
     except ShiftaxError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:

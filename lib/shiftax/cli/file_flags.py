@@ -11,12 +11,11 @@ from shiftax.errors import ShiftaxError
 
 
 def define_reading(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_multi_string(
-        "ignore",
-        [],
-        "Columns that are not features, with commas between. They are copied to the predictions.",
-        flag_values=flag_values,
-    )
+    for name, text in (
+        ("ignore", "Columns that are not features, with commas between. The predictions get them."),
+        ("missing", "Codes for a missing value, such as -999, or chol=0 for one column."),
+    ):
+        flags.DEFINE_multi_string(name, [], text, flag_values=flag_values)
     for name, default, text in (
         ("encoding", "utf-8", "The encoding of text files, such as cp1252 or utf-16."),
         ("weights", None, "For images: a safetensors file, in place of the backbone's download."),
@@ -25,22 +24,31 @@ def define_reading(flag_values: flags.FlagValues) -> None:
 
 
 def reading(flag_values: flags.FlagValues) -> dict[str, Any]:
-    """The values of the flags above, as arguments of a `Reader`."""
-    # Parsed as a line of CSV, so that a name with a comma can be given in double quotes.
-    lists = map(flags.ListParser().parse, flag_values.ignore)
-    try:
-        ignore = [name for names in lists for name in names if name]
-    except ValueError as error:
-        raise ShiftaxError(f"--ignore has a stray double quote. {error}") from error
+    """The values of the flags above that are arguments of a `Reader`."""
     weights = Path(flag_values.weights).expanduser() if flag_values.weights else None
+    ignore = listed(flag_values, "ignore")
     return {"ignore": ignore, "encoding": flag_values.encoding, "weights": weights}
 
 
+def listed(flag_values: flags.FlagValues, name: str) -> list[str]:
+    """The items of a flag that may be repeated, and may have commas between them."""
+    # Parsed as a line of CSV, so that a name with a comma can be given in double quotes.
+    lists = map(flags.ListParser().parse, flag_values[name].value)
+    try:
+        return [item for items in lists for item in items if item]
+    except ValueError as error:
+        raise ShiftaxError(f"--{name} has a stray double quote. {error}") from error
+
+
 def paths(flag_values: flags.FlagValues, *names: str) -> list[Path]:
-    """The values of flags that must be given."""
-    if missing := [f"--{name}=PATH" for name in names if not flag_values[name].value]:
+    """The values of flags that must be given, in their order. A repeated flag gives several."""
+    values = [flag_values[name].value or "" for name in names]
+    lists = [[value] if isinstance(value, str) else value for value in values]
+    if missing := [
+        f"--{name}=PATH" for name, one in zip(names, lists, strict=True) if not all(one)
+    ]:
         raise ShiftaxError(f"Give {' and '.join(missing)}. --help describes the flags.")
-    return [Path(getattr(flag_values, name)).expanduser() for name in names]
+    return [Path(value).expanduser() for one in lists for value in one]
 
 
 def utf8_output() -> TextIO:

@@ -1,9 +1,13 @@
-"""Learn to label a target from a labelled source: two tables, or two folders of images.
+"""Learn to label a target from labelled sources: tables, or folders of images.
 
-Writes predictions.csv, model/ and report.html in the work folder, and prints a summary.
+Writes predictions.csv, model/, report.html and to_label.csv in the work folder, and prints a
+summary.
 """
 
+import shlex
 import sys
+from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -11,27 +15,42 @@ from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError
 from shiftax.runner.configs import parse_setting
 
+_KINDS = ("numbers", "categories", "text")
+
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, text in (
-        ("source", None, "The labelled table, or a folder with a folder of images for each class."),
         ("target", None, "The table or folder to label. Any labels in it only measure accuracy."),
         ("workdir", None, "Where the results go. Earlier ones are replaced only on success."),
         ("label", "label", "The column that holds the labels."),
-        ("method", "auto", "A name from `shiftax list`. auto chooses without target labels."),
+        ("domain", None, "A column that says which source each row is from."),
+        ("task", None, "classification or regression. By default the labels decide."),
+        ("metric", "accuracy", "What to aim at among classes: accuracy or balanced_accuracy."),
+        ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
+        ("method", "auto", "A name from `shiftax list`. auto chooses for you."),
         ("backbone", None, "For images: dinov2_small (default), dinov2_base, resnet50 or alexnet."),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
     flags.DEFINE_integer("seed", 0, "Decides everything random.", flag_values=flag_values)
-    flags.DEFINE_multi_string(
-        "set", [], "KEY=VALUE, a setting of a named method, such as dim=20", flag_values=flag_values
-    )
+    for name, text in (
+        ("source", "A labelled table, or a folder with a folder of images for each class."),
+        ("source_labels", "For a source that has no labels in it, such as .npy: a file of them."),
+        ("target_labels", "A to_label.csv with labels filled in, for the fit to learn from."),
+        ("set", "KEY=VALUE, a setting of a named method, such as dim=20"),
+        *((kind, f"Columns to take for {kind}, with commas between.") for kind in _KINDS),
+    ):
+        flags.DEFINE_multi_string(name, [], text, flag_values=flag_values)
     file_flags.define_reading(flag_values)
 
 
 def main(flag_values: flags.FlagValues) -> None:
-    source, target, workdir = file_flags.paths(flag_values, "source", "target", "workdir")
-    reading, settings = file_flags.reading(flag_values), {}
+    *sources, target, workdir = file_flags.paths(flag_values, "source", "target", "workdir")
+    source_labels, target_labels = (
+        file_flags.paths(flag_values, name) if flag_values[name].value else []
+        for name in ("source_labels", "target_labels")
+    )
+    reading, shares, settings = file_flags.reading(flag_values), _shares(flag_values), {}
+    declared = {name: file_flags.listed(flag_values, name) for name in (*_KINDS, "missing")}
     for setting in flag_values.set:
         key, equals, value = setting.partition("=")
         if not equals:
@@ -40,11 +59,43 @@ def main(flag_values: flags.FlagValues) -> None:
 
     from shiftax.api import on_files
     from shiftax.api.reading import Reader
+    from shiftax.encoding.kinds import Declared
     from shiftax.tuning.plans import Plan
 
     steps = settings.pop("preprocessing", None)
     plan = Plan.of(flag_values.method, flag_values.seed, steps, settings)
-    reader = Reader(label=flag_values.label, backbone=flag_values.backbone, **reading)
-    summary = on_files.fit(source, target, workdir, plan, reader)
+    reading |= {name: flag_values[name].value for name in ("label", "backbone", "domain")}
+    summary, to_label = on_files.fit(
+        *(sources, target, workdir, plan, Reader(**reading, source_labels=source_labels)),
+        declared=Declared(**declared),
+        task=flag_values.task,
+        target_labels=target_labels,
+        target_shares=shares,
+        metric=flag_values.metric,
+    )
     print(summary, file=file_flags.utf8_output())
     print(f"Wrote predictions.csv, model/ and report.html in {workdir}.", file=sys.stderr)
+    if to_label:
+        print(_next_step(to_label, target_labels), file=sys.stderr)
+
+
+def _shares(flag_values: flags.FlagValues) -> Any:
+    text = flag_values.target_shares
+    if not text or text in ("source", "equal"):
+        return text or None
+    try:
+        pairs = [item.rpartition("=") for item in flags.ListParser().parse(text)]
+        shares = {label.strip(): float(share.rstrip("% ")) for label, _, share in pairs}
+    except ValueError:
+        shares = {}
+    if not shares or "" in shares or len(shares) < len(pairs):
+        raise ShiftaxError(
+            f"--target_shares cannot be {text!r}. Give source, equal, or each class once with "
+            "its share, as in cat=0.9,dog=0.1."
+        )
+    return shares
+
+
+def _next_step(to_label: Path, used: list[Path]) -> str:
+    again = " ".join(f"--target_labels={shlex.quote(str(path))}" for path in (*used, to_label))
+    return f"To do better, label any rows of {to_label}, and fit again with {again}"

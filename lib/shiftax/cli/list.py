@@ -1,5 +1,8 @@
 """List the configs, methods and data sets."""
 
+import io
+import sys
+
 from absl import flags
 
 
@@ -13,6 +16,8 @@ def main(flag_values: flags.FlagValues) -> None:
     from shiftax.runner import configs
     from shiftax.runner.suites import SUITES
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has Greek letters.
+        sys.stdout.reconfigure(errors="replace")
     listed = {
         "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
         "method": {name: methods.get(name).summary for name in methods.names()}

@@ -1,10 +1,15 @@
 """Label new rows or images with a saved model.
 
-Writes CSV: prediction, confidence, and then the ignored columns or each image's path.
+Writes CSV: prediction, confidence (for a number, low and high), and then the ignored columns or
+each image's path.
 """
+
+import re
+import sys
 
 from absl import flags
 
+from shiftax import files
 from shiftax.cli import file_flags
 
 
@@ -20,15 +25,18 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 
 def main(flag_values: flags.FlagValues) -> None:
     model, path = file_flags.paths(flag_values, "model", "input")
-    reading = file_flags.reading(flag_values)
+    reading, missing = file_flags.reading(flag_values), file_flags.listed(flag_values, "missing")
 
     from shiftax.api import on_files, outputs
     from shiftax.api.reading import Reader
 
-    if not flag_values.output:
-        on_files.predict(model, path, file_flags.utf8_output(), Reader(**reading))
-        return
-    (output,) = file_flags.paths(flag_values, "output")
-    outputs.check_writable(output, flag="--output", inputs=(path, model / "model.json"))
-    with outputs.replacing_text(output) as stream:
-        on_files.predict(model, path, stream, Reader(**reading))
+    if flag_values.output:
+        (output,) = file_flags.paths(flag_values, "output")
+        outputs.check_writable(output, flag="--output", inputs=(path, model / "model.json"))
+        files.clear_drafts(output.parent, re.escape(output.stem))
+        with outputs.replacing_text(output) as stream:
+            notes = on_files.predict(model, path, stream, Reader(**reading), missing)
+    else:
+        notes = on_files.predict(model, path, file_flags.utf8_output(), Reader(**reading), missing)
+    for note in notes:
+        print(note, file=sys.stderr)

@@ -88,32 +88,33 @@ class Encoder:
 
     def __call__(self, table: Table, *, domain: str = "target") -> np.ndarray:
         """Float64, [rows, pieces]."""
-        x = self.with_blanks(table)
-        fill = self.source_fill if domain == "source" else self.target_fill
-        if (is_blank := np.isnan(x[:, : len(fill)])).any():
-            if np.isnan(fill).any():
-                row, column = np.argwhere(is_blank)[0]
-                raise ShiftaxError(
-                    f"{table.place(row, column)}: the value is missing, and this model was saved "
-                    "before shiftax could fill blanks.\nFill it in, or fit the model again."
-                )
-            x = x.copy() if x is table.x else x
-            np.copyto(x[:, : len(fill)], fill, where=is_blank)
-        return x
-
-    def with_blanks(self, table: Table) -> np.ndarray:
-        """The same matrix, with NaN for the numbers that are missing."""
         table = missing.without_codes(table, self.codes)
         numbers = _numbers(table, self.numbers)
-        if not len(self.marked) and not self.parts:
+        is_blank, fill = (
+            np.isnan(numbers),
+            self.source_fill if domain == "source" else self.target_fill,
+        )
+        if not (is_blank.any() or len(self.marked) or self.parts):
             return numbers
-        x = np.empty((len(table), len(self.pieces)))
-        start = len(self.numbers) + len(self.marked)
-        x[:, :start] = np.hstack([numbers, np.isnan(numbers[:, self.marked])])
+        if np.isnan(fill).any():
+            raise ShiftaxError(
+                f"{table.place(*np.argwhere(is_blank)[0])}: the value is missing, and this model "
+                "was saved before shiftax could fill blanks.\nFill it in, or fit the model again."
+            )
+        x, start = np.empty((len(table), len(self.pieces))), len(fill) + len(self.marked)
+        x[:, : len(fill)] = np.where(is_blank, fill, numbers)
+        x[:, len(fill) : start] = is_blank[:, self.marked]
         for part in self.parts:
             x[:, start : start + len(part.pieces)] = part(table)
             start += len(part.pieces)
         return x
+
+    def blanked(self, x: np.ndarray, table: Table) -> np.ndarray:
+        """The table's matrix `x`, with NaN again for the numbers that were filled in."""
+        numbers = _numbers(missing.without_codes(table, self.codes), self.numbers)
+        if not np.isnan(numbers).any():
+            return x
+        return np.hstack([numbers, x[:, len(self.numbers) :]])
 
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
@@ -129,4 +130,4 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
 def _numbers(table: Table, columns: np.ndarray) -> np.ndarray:
     if strays := sorted(table.words.keys() & set(columns.tolist())):
         raise kinds.stray_word(table, strays[0])
-    return table.x if len(columns) == len(table.columns) else table.x[:, columns]
+    return table.x if len(columns) == len(table.columns) else table.x.take(columns, axis=1)

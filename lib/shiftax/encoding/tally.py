@@ -65,6 +65,10 @@ class Tally:
             for column, counts in self.new.items()
         ]
 
+    def warn_of_new_categories(self) -> None:
+        for sentence in self.unknown():
+            _warn(sentence)
+
     def warn_of_lost_columns(self) -> None:
         """Of those that say little or nothing of these rows."""
         for column, sentence in zip(self.new, self.unknown(), strict=True):

@@ -3,6 +3,7 @@
 Labels are 0..C−1. "Before" is the prediction with no adaptation, and "after" the model's.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler, normalize
 
 from shiftax import losses
+from shiftax.problem import Problem
 
 # The chance of a false alarm: of the joint test, and of all the features' tests together.
 LEVEL = 0.01
@@ -24,13 +26,26 @@ _NEIGHBOURS = 5
 _NOTICEABLE = 0.01
 
 
+class Columns(NamedTuple):
+    """Encoded rows with NaN for blanks. `pieces` gives each column's origin, as `Encoder` does."""
+
+    source_x: np.ndarray
+    target_x: np.ndarray
+    pieces: Sequence[tuple[int, str]]
+
+
 class Feature(NamedTuple):
-    """`distance` is Kolmogorov and Smirnov's. The pairs are of the source and the target."""
+    """`distance` is Kolmogorov and Smirnov's. The pairs are of the source and the target.
+
+    Of a column of categories or text, `piece` names the part that moved most. The means are then
+    a category's shares, or mean nothing if the piece is "wording".
+    """
 
     column: int
     distance: float
     means: tuple[float, float]
     deviations: tuple[float, float]
+    piece: str = ""
 
 
 class Shift(NamedTuple):
@@ -82,35 +97,57 @@ class Accuracy(NamedTuple):
     confusion: np.ndarray
 
 
-def measure_shift(source_x: np.ndarray, target_x: np.ndarray) -> Shift:
+class Error(NamedTuple):
+    """For regression, on the labelled rows: the RMSE, and the true and the predicted numbers."""
+
+    before: float
+    after: float
+    truth: np.ndarray
+    predicted: np.ndarray
+
+
+def measure_shift(
+    source_x: np.ndarray, target_x: np.ndarray, pieces: Sequence[tuple[int, str]] = ()
+) -> Shift:
     """Both tests read only the order of each feature's values, so units and outliers drop out."""
+    pieces = pieces or [(column, "") for column in range(source_x.shape[1])]
     source, target = (x[_sample(x, _JOINT_ROWS)] for x in (source_x, target_x))
-    ranks = scipy.stats.rankdata(np.concatenate([source, target]), axis=0)
-    halves = np.split((ranks / len(ranks)).astype(np.float32), [len(source)])
+    ranks = scipy.stats.rankdata(np.concatenate([source, target]), axis=0, nan_policy="omit")
+    ranks = np.nan_to_num(ranks / np.maximum(np.isfinite(ranks).sum(axis=0), 1), nan=0.5)
+    halves = np.split(ranks.astype(np.float32), [len(source)])
     p_value = float(losses.two_sample_test(jax.random.key(0), *halves).p_value)
 
     distances, p_values = _kolmogorov_smirnov(
         *(x[_sample(x, _FEATURE_ROWS)] for x in (source_x, target_x))
     )
-    shifted = int(np.sum(p_values <= LEVEL / len(p_values)))  # Bonferroni's correction.
+    moved: dict[int, int] = {}  # For each of the user's columns, its furthest piece.
+    for index in np.argsort(-distances, kind="stable"):
+        if p_values[index] <= LEVEL / len(p_values):  # Bonferroni's correction.
+            moved.setdefault(pieces[index][0], index)
     furthest = []
-    for column in np.argsort(-distances, kind="stable")[: min(shifted, _FEATURES_LISTED)]:
-        first, second = source_x[:, column], target_x[:, column]
+    for column, index in list(moved.items())[:_FEATURES_LISTED]:
+        first, second = (x[~np.isnan(x[:, index]), index] for x in (source_x, target_x))
         moments = (first.mean(), second.mean()), (first.std(), second.std())
-        furthest.append(Feature(int(column), distances[column], *moments))
-    return Shift(round(p_value, 3), (len(source), len(target)), shifted, furthest)
+        furthest.append(Feature(column, distances[index], *moments, pieces[index][1]))
+    return Shift(round(p_value, 3), (len(source), len(target)), len(moved), furthest)
 
 
-def compare(
-    source_x: np.ndarray,
-    source_y: np.ndarray,
-    target_x: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-) -> Change:
+def mean_distance(columns: Columns) -> float:
+    """Kolmogorov and Smirnov's, over the user's columns. Each counts by its furthest piece."""
+    distances, _ = _kolmogorov_smirnov(*(x[_sample(x, _FEATURE_ROWS)] for x in columns[:2]))
+    owners = np.unique([column for column, _ in columns.pieces], return_inverse=True)[1]
+    furthest = np.zeros(owners.max() + 1)
+    np.maximum.at(furthest, owners, distances)
+    return float(furthest.mean())
+
+
+def compare(problem: Problem, before: np.ndarray, after: np.ndarray) -> Change:
     """Sets two labellings of the target side by side, in a space that neither was fitted for."""
-    num_classes = int(source_y.max()) + 1
+    source_x, source_y, target_x = problem.source_x, problem.source_y, problem.target_x
+    num_classes = problem.num_classes or 0
     source_rows, target_rows = _sample(source_x, _HINT_ROWS), _sample(target_x, _HINT_ROWS)
+    source_rows = source_rows[problem.source_weights[source_rows] > 0]
+    target_rows = target_rows[problem.target_weights[target_rows] > 0]
     source, target = (
         normalize(StandardScaler().fit_transform(x)).astype(np.float32)
         for x in (source_x[source_rows], target_x[target_rows])
@@ -133,6 +170,16 @@ def compare(
     return Change(share, counts, hints(before[target_rows]), hints(after[target_rows]))
 
 
+def measure_error(truth: np.ndarray, before: np.ndarray, after: np.ndarray) -> Error:
+    """`truth` is NaN for a row with no label."""
+    truth, before, after = (values[~np.isnan(truth)] for values in (truth, before, after))
+    return Error(rmse(truth, before), rmse(truth, after), truth, after)
+
+
+def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(truth - predicted))))
+
+
 def score(truth: np.ndarray, before: np.ndarray, after: np.ndarray, num_classes: int) -> Accuracy:
     """`truth` is −1 for a row with no label, and C for a class that the source lacks."""
     truth, before, after = (labels[truth >= 0] for labels in (truth, before, after))
@@ -152,13 +199,13 @@ def _sample(x: np.ndarray, most: int) -> np.ndarray:
 
 def _kolmogorov_smirnov(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For all columns at once. The p-values are asymptotic, and too high if values are tied."""
-    n, m = len(source), len(target)
+    n, m = ((~np.isnan(x)).sum(axis=0) for x in (source, target))
     pooled = np.concatenate([source.T, target.T], axis=1)
-    order = np.argsort(pooled, axis=1)
-    gaps = np.abs(np.cumsum(np.where(order < n, m, -n), axis=1))[:, :-1]
+    order = np.argsort(pooled, axis=1)  # NaN comes last, and ends no tie.
+    gaps = np.abs(np.cumsum(np.where(order < len(source), m[:, None], -n[:, None]), axis=1))[:, :-1]
     is_last_of_tie = np.diff(np.take_along_axis(pooled, order, axis=1), axis=1) > 0
-    distances = np.max(gaps * is_last_of_tie, axis=1) / (n * m)
-    return distances, scipy.special.kolmogorov(distances * np.sqrt(n * m / (n + m)))
+    distances = np.max(gaps * is_last_of_tie, axis=1) / np.maximum(n * m, 1)
+    return distances, scipy.special.kolmogorov(distances * np.sqrt(n * m / np.maximum(n + m, 1)))
 
 
 def _kappa(first: np.ndarray, second: np.ndarray, num_classes: int) -> float:

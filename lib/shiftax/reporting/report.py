@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from shiftax.reporting import findings, plots
+from shiftax.reporting.sources import Source
 
 _CLASSES_SHOWN = 32
 _MISTAKES_LISTED = 15
@@ -26,21 +27,28 @@ _OUTLOOKS = {
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Report:
-    """All that the report shows. `before` and `after` are samples of both domains' features."""
+    """All that the report shows. `before` and `after` are samples of both domains' features.
+
+    For regression there are no `classes`, `change` or `accuracy`, and there may be an `error`.
+    """
 
     source: str
     target: str
+    rows: tuple[int, int]
     backbone: str | None
     method: str
     seed: int
     ranking: Sequence[Mapping[str, Any]]
     reasons: Sequence[str]
     warnings: Sequence[str]
+    notes: Sequence[str] = ()
     columns: Sequence[str]
     classes: Sequence[str]
     shift: findings.Shift
-    change: findings.Change
+    sources: Sequence[Source] = ()
+    change: findings.Change | None
     accuracy: findings.Accuracy | None
+    error: findings.Error | None = None
     before: plots.View
     after: plots.View
 
@@ -52,12 +60,13 @@ class Answer(NamedTuple):
 
 
 def as_text(report: Report) -> str:
-    """The answers that head the page."""
+    """The answers that head the page, and the notes on the data."""
+    lines = {answer.topic: f"{answer.headline}. {answer.detail}" for answer in _answers(report)}
+    lines["Data"] = " ".join(report.notes)
     return "\n".join(
-        textwrap.fill(
-            f"{answer.topic:10}{answer.headline}. {answer.detail}", 100, subsequent_indent=" " * 10
-        )
-        for answer in _answers(report)
+        textwrap.fill(f"{topic:10}{text}", 100, subsequent_indent=" " * 10)
+        for topic, text in lines.items()
+        if text
     )
 
 
@@ -70,7 +79,7 @@ def as_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=_percent, count="{:,}".format, cell=_cell, moments=_moments)
-    counts = report.change.counts
+    counts = report.change.counts if report.change else np.zeros((3, 0))
     is_crowded = len(report.classes) > _CLASSES_SHOWN
     order = np.argsort(-counts[2], kind="stable") if is_crowded else range(len(report.classes))
     true_classes = [*report.classes, "(not in the source)"]
@@ -118,7 +127,8 @@ def _choice(report: Report) -> Answer:
 
 
 def _change(report: Report) -> Answer:
-    change = report.change
+    if (change := report.change) is None:
+        return Answer("Task", "Regression", "Each prediction is a number, with a 90% interval.")
     outlook = _OUTLOOKS[change.outlook]
     if change.outlook != "same":
         if report.accuracy:  # A measurement makes a guess needless.
@@ -137,6 +147,12 @@ def _change(report: Report) -> Answer:
 
 
 def _accuracy(report: Report) -> Answer:
+    if error := report.error:
+        detail = (
+            f"No adaptation gets {error.before:.4g}. Measured on {len(error.truth):,} target "
+            "labels, which the fit never saw."
+        )
+        return Answer("Accuracy", f"RMSE {error.after:.4g}", detail)
     if (accuracy := report.accuracy) is None:
         return Answer("Accuracy", "Not measured", "That needs labels for some target rows.")
     detail = (

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from shiftax import memory
 from shiftax.data import matlab
 from shiftax.data.tabular import limits
 from shiftax.data.tabular.cells import whole_if_possible
@@ -87,6 +88,7 @@ def _matrix(name: str, values: Any) -> np.ndarray:
         )
     limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
     if scipy.sparse.issparse(values):
+        memory.check_room(values)
         return values.toarray()
     # NumPy sees bfloat16 and its kin as raw bytes.
     return values.astype(float) if values.dtype.kind == "V" and not values.dtype.names else values

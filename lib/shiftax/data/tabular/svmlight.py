@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from shiftax import memory
 from shiftax.data.tabular import cells, limits
 from shiftax.data.tabular.sheet import Request, Sheet
 from shiftax.errors import ShiftaxError
@@ -32,6 +33,7 @@ def open_svmlight(path: Path, request: Request) -> Iterator[Sheet]:
     wanted = [int(found[1]) for found in map(_NAME.fullmatch, request.columns or ()) if found]
     indices = sorted({*wanted, *used}) if wanted else [*range(min([1, *used]), x.shape[1])]
     x.resize(x.shape[0], max([0, *indices]) + 1)
+    memory.check_room(x)
     frame = pd.DataFrame(x[:, indices].toarray(), range(1, len(labels) + 1))
     frame["label"] = cells.whole_if_possible(labels)
     header = [*(f"index {index}" for index in indices), request.label or "label"]
