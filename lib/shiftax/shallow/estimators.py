@@ -40,16 +40,20 @@ class Estimator:
     def fit(
         self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
     ) -> TrainedEstimator:
-        from sklearn.base import clone
+        from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
+        kind = "classifier" if num_classes else "regressor"
+        is_other_kind = is_regressor if num_classes else is_classifier
+        refusal = ShiftaxError(f"{kind} must be a {kind}, which {self.estimator!r} is not.")
+        if isinstance(self.estimator, BaseEstimator) and is_other_kind(self.estimator):
+            raise refusal
         estimator, used = clone(self.estimator), weights > 0
         # Margins between pairs of classes are no score for each class. The fit is the same.
         shapes = [name for name in estimator.get_params() if name.endswith("function_shape")]
         estimator.set_params(**dict.fromkeys(shapes, "ovr"))
         trained = estimator.fit(x[used], y[used], **_weighting(estimator, weights[used]))
-        if hasattr(trained, "classes_") != bool(num_classes):
-            kind = "classifier" if num_classes else "regressor"
-            raise ShiftaxError(f"{kind} must be a {kind}, which {self.estimator!r} is not.")
+        if num_classes and not hasattr(trained, "classes_"):
+            raise refusal
         return TrainedEstimator(trained, num_classes)
 
 

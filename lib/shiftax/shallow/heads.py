@@ -7,6 +7,7 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.settings import ABOVE_ZERO, Setting
 from shiftax.shallow import classifiers, estimators, regressors
 from shiftax.shallow.kernel_ridge import KernelRidge
+from shiftax.shallow.kernel_svm import KernelSVM
 from shiftax.shallow.trees import Trees
 
 _BY_NAME: dict[str, Callable[[Any, Any], Any]] = {
@@ -14,12 +15,13 @@ _BY_NAME: dict[str, Callable[[Any, Any], Any]] = {
     "svm": lambda cost, seed: classifiers.LinearSVM(cost),
     "logistic": lambda cost, seed: classifiers.LogisticRegression(cost),
     "elm": lambda cost, seed: classifiers.ExtremeLearningMachine(seed, cost),
+    "kernel_svm": lambda cost, seed: KernelSVM(cost),
     "kernel_ridge": lambda cost, seed: KernelRidge(cost),
     "trees": lambda cost, seed: Trees(seed),
     "ridge": lambda cost, seed: regressors.Ridge(cost),
     "pls": lambda cost, seed: regressors.PartialLeastSquares(),
 }
-CLASSIFIERS = ("nearest_neighbour", "svm", "logistic", "elm", "kernel_ridge", "trees")
+CLASSIFIERS = ("nearest_neighbour", "svm", "logistic", "elm", "kernel_svm", "kernel_ridge", "trees")
 REGRESSORS = ("ridge", "pls", "kernel_ridge", "trees")
 
 
