@@ -7,7 +7,7 @@ import pytest
 from absl.testing import parameterized
 
 from shallow_reference import TOY, TOY_LABELS, blobs
-from shiftax import methods, programs
+from shiftax import ShiftaxError, methods, programs
 from shiftax.problem import Problem
 from shiftax.tuning.recipes import Recipe
 
@@ -117,6 +117,34 @@ def test_a_row_of_weight_two_is_that_row_twice(method):
     given = {"threshold": -0.02} if "budget" in method.settings else {}
     ours, wanted = (fit(method, one, **given).predict(TARGET) for one in (weighted, repeated))
     np.testing.assert_allclose(ours, wanted, atol=3e-3)
+
+
+@every_shallow_method
+def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
+    source, _, target, _ = blobs(rows=(40, 30), columns=6, classes=2, noise=0.3, shift=0.05)
+    problem, truth = Problem.of(source, source.sum(1), target, num_classes=None), target.sum(1)
+    if not method.regresses:
+        able = [one.name for one in methods.SHALLOW.values() if one.regresses]
+        with pytest.raises(ShiftaxError, match=f"needs classes.*auto, {', '.join(able)}"):
+            fit(method, problem)
+        return
+    pipeline = fit(method, problem)
+    predicted = pipeline.predict(target)
+    assert predicted.shape == (30, 1)
+    assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
+    np.testing.assert_allclose(pipeline.fitted.target_labels, predicted[:, 0], atol=1e-4)
+
+
+@every_shallow_method
+def test_the_targets_own_labels_are_trained_on(method):
+    """The target has a class that the source lacks, and five of its rows are labelled."""
+    source, y, target, truth = blobs(rows=(40, 30), columns=6, noise=0.2, shift=0.05)
+    known = np.where(np.cumsum(truth == 2) * (truth == 2) % 2 == 1, 2, -1)
+    problem = Problem.of(
+        source, y, target, num_classes=3, source_weights=y != 2, target_y=known.astype(np.int32)
+    )
+    labels = fit(method, problem).predict(target).argmax(axis=1)
+    assert np.mean(labels[(truth == 2) & (known < 0)] == 2) > 0.5
 
 
 @every_shallow_method

@@ -36,6 +36,10 @@ SHALLOW: dict[str, Method] = {
         shallow.jda,
         shallow.score,
         shallow.self_training,
+        shallow.landmarks,
+        shallow.reweighting,
+        shallow.label_shift,
+        shallow.linear_ot,
     )
 }
 _REGISTERED: dict[str, Method] = {}

@@ -14,6 +14,15 @@ from shiftax.shallow.stages import Fit
 __all__ = ["fit", "predict_proba", "transform"]
 
 
+def covariance_power(
+    x: jax.Array, weights: jax.Array, ridge: jax.Array, power: float
+) -> maps.Stretch:
+    """(I + the rows' covariance / ridge) to the given power."""
+    counts = as_counts(weights)
+    values, axes = spectral.decompose_scatter(x, counts)
+    return maps.Stretch(axes, (1 + values / (jnp.maximum(counts.sum() - 1, 1) * ridge)) ** power)
+
+
 def solve(
     problem: Problem,
     *,
@@ -25,20 +34,13 @@ def solve(
     Both covariances get a ridge of `regularization` times the source's mean variance. On z-scores
     the default is the paper's identity matrix.
     """
-    source = problem.source_x, as_counts(problem.source_weights)
-    target = problem.target_x, as_counts(problem.target_weights)
+    source = problem.source_x, problem.source_weights
+    target = problem.target_x, problem.target_weights
     ridge = regularization * spread(*source) / problem.source_x.shape[1]
-
-    def covariance_power(x: jax.Array, counts: jax.Array, power: float) -> maps.Stretch:
-        values, axes = spectral.decompose_scatter(x, counts)
-        return maps.Stretch(
-            axes, (1 + values / (jnp.maximum(counts.sum() - 1, 1) * ridge)) ** power
-        )
-
     source_map = (
         maps.Translate(-mean_row(*source)),
-        covariance_power(*source, -0.5),
-        covariance_power(*target, 0.5),
+        covariance_power(*source, ridge, -0.5),
+        covariance_power(*target, ridge, 0.5),
         maps.Translate(mean_row(*target)),
     )
     return Fit.train(problem, classifier, source_map, ())

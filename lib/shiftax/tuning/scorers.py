@@ -5,10 +5,11 @@ docs/choosing.md measures each of them against picking with target labels.
 
 import jax
 import numpy as np
-import scipy.special
 import scipy.stats
 
-from shiftax.shallow.classifiers import Classifier, LogisticRegression
+from shiftax.problem import Problem
+from shiftax.shallow import importance
+from shiftax.shallow.classifiers import Classifier
 
 __all__ = [
     "agreement",
@@ -62,12 +63,8 @@ def source_validation(
 
 def importance_weights(source_x: np.ndarray, target_x: np.ndarray) -> np.ndarray:
     """For `source_validation`: each source row's odds of being a target row, with mean 1."""
-    pooled = np.concatenate([source_x, target_x])
-    pooled = pooled / max(np.linalg.norm(pooled.std(axis=0)), np.finfo(pooled.dtype).tiny)
-    is_target = (np.arange(len(pooled)) >= len(source_x)).astype(np.int32)
-    trained = LogisticRegression().fit(pooled, is_target, num_classes=2)
-    log_odds = np.diff(trained.margins(pooled[: len(source_x)]))[:, 0]
-    return len(source_x) * scipy.special.softmax(log_odds)
+    problem = Problem.of(source_x, np.zeros(len(source_x)), target_x, num_classes=None)
+    return np.array(importance.by_classifier(problem.as_floats(), 1.0))
 
 
 def reverse_validation(
