@@ -3,10 +3,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from shiftax import AdaptedClassifier, adapt
+from shiftax import AdaptedClassifier, AdaptedRegressor, ShiftaxWarning, adapt
+from shiftax.api import estimator as estimators
 from table_files import TOY_LABELS, TOY_X
 
 SOURCE = pd.DataFrame(TOY_X, columns=["x", "y"])
@@ -23,10 +28,60 @@ def test_it_is_adapt_and_survives_clone_and_pickle():
     assert (estimator.classes_.tolist(), estimator.model_.columns) == (["a", "b"], ("x", "y"))
 
 
+Y = np.arange(60) % 2
+X = 100 + 10 * np.random.default_rng(0).normal(4 * Y[:, None], size=(60, 2))
+
+
+def test_frames_are_taken_as_adapt_takes_them():
+    source = SOURCE.assign(kind=[*"uuvv"], x=[1, None, 0, 0.1])
+    target = source.assign(**{"Unnamed: 0": range(4)})
+    with pytest.warns(ShiftaxWarning, match="row names"):
+        estimator = AdaptedClassifier("source_only").fit(source, TOY_LABELS, X_target=target)
+        assert estimator.predict(target).tolist() == TOY_LABELS
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
+def test_a_pipeline_that_scales_only_the_source_is_warned_of(scaler, recwarn):
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = [
+            ("scale", scaler),
+            ("adapt", AdaptedClassifier("coral").set_fit_request(X_target=True)),
+        ]
+        right = Pipeline(steps, transform_input=["X_target"]).fit(X, Y, X_target=X + 25)
+        assert right.score(X + 25, Y) > 0.95 and not recwarn
+        with pytest.warns(ShiftaxWarning, match="transform_input"):
+            Pipeline(steps).fit(X, Y, X_target=X + 25)
+
+
+def test_each_fold_can_have_the_whole_target(monkeypatch):
+    sizes = []
+
+    def spy(x, y, target, **options):
+        sizes.append(len(target))
+        return adapt(x, y, target, **options)
+
+    monkeypatch.setattr(estimators, "adapt", spy)
+    cross_val_score(AdaptedClassifier("source_only", target=X + 1), X, Y, cv=2)
+    assert sizes == [60, 60]
+    with pytest.warns(ShiftaxWarning, match="Give it to the constructor as target="):
+        cross_val_score(AdaptedClassifier("source_only"), X, Y, cv=2, params={"X_target": X + 1})
+
+
+def test_target_labels_are_learned_from():
+    flipped = AdaptedClassifier("source_only").fit(X, Y, X + 200, target_y=[None, *(1 - Y[1:])])
+    assert "labels of 59 target rows" in flipped.model_.notes[-1]
+    unlabelled = AdaptedClassifier("source_only").fit(X, Y, X + 200, target_y=[np.nan] * 60)
+    assert (
+        flipped.predict_proba(X + 200)[:, 0].mean()
+        > unlabelled.predict_proba(X + 200)[:, 0].mean() + 0.1
+    )
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("kind", [AdaptedClassifier, AdaptedRegressor])
 @pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
-def test_scikit_learns_estimator_checks():
-    results = check_estimator(AdaptedClassifier("source_only"), on_skip=None, on_fail=None)
+def test_scikit_learns_estimator_checks(kind):
+    results = check_estimator(kind("source_only"), on_skip=None, on_fail=None)
     others = {one["check_name"]: one["exception"] for one in results if one["status"] != "passed"}
     # It does not apply: the estimator takes NumPy arrays, and claims no Array API support.
     others.pop("check_array_api_input", None)

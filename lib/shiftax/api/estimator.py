@@ -159,7 +159,7 @@ def _warn_if_only_the_source_is_scaled(source: Any, target: Any) -> None:
     if source.shape[1] != target.shape[1]:
         return
     mean, spread = source.mean().to_numpy(), source.std(ddof=0).to_numpy()
-    is_scaled = (np.abs(mean) < 1e-5) | (source.median() == 0) | (source.abs().max() == 1)
+    is_scaled = (np.abs(mean) < 1e-5) | (source.median() == 0) | np.isclose(source.abs().max(), 1)
     is_far = (np.abs(target.median().to_numpy() - mean) > 3 * spread) | (
         target.std(ddof=0).to_numpy() > 5 * spread
     )

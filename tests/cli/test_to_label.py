@@ -1,0 +1,148 @@
+"""The loop: fit, label some rows in a spreadsheet, and fit again."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tiny_backbone
+from shiftax.tuning.plans import Plan
+from toy_commands import contents, fit, refusal, report_text
+
+LABELS = "--target_labels=out/to_label.csv"
+
+
+def pets(seed):
+    random, is_dog = np.random.default_rng(seed), np.arange(50) % 2
+    return pd.DataFrame(
+        {
+            "id": [f"{row:03}" for row in range(50)],
+            "mass": random.normal(3 * is_dog),
+            "age": np.where(np.arange(50) % 10, random.integers(20, size=50).astype(str), "?"),
+            "coat": random.choice(["=grün", "red"], 50),
+            "label": np.array(["cat", "dog"])[is_dog],
+        }
+    )
+
+
+SOURCE, TARGET = pets(0), pets(1)
+
+
+def fit_pets(*flags, target=TARGET):
+    files = {"source": SOURCE.to_csv(index=False), "target": target.to_csv(index=False)}
+    return fit("--method=source_only", "--ignore=id", *flags, **files)
+
+
+def filled(path="out/to_label.csv", rows=20):
+    frame = pd.read_csv(path, na_values="?", dtype={"label": object})
+    frame.loc[: rows - 1, "label"] = TARGET.label[frame.target_row[:rows] - 1].to_numpy()
+    return frame
+
+
+@pytest.fixture(autouse=True)
+def learned(monkeypatch, tmp_path):
+    """After a first fit, gives the labels by position that the latest fit was handed."""
+    monkeypatch.chdir(tmp_path)
+    problems, real_fit = [], Plan.fit
+
+    def spy(plan, problem, **options):
+        problems.append(problem)
+        return real_fit(plan, problem, **options)
+
+    monkeypatch.setattr(Plan, "fit", spy)
+    fit_pets()
+    return lambda: {
+        row: ["cat", "dog"][problems[-1].target_y[row]]
+        for row in np.flatnonzero(problems[-1].is_labelled)
+    }
+
+
+def test_the_file_has_the_original_cells_and_no_labels(learned):
+    frame = pd.read_csv("out/to_label.csv", dtype=str, na_filter=False)
+    assert list(frame) == ["target_row", "label", "id", "mass", "age", "coat"]
+    assert frame.target_row.nunique() == 20 and not frame.label.any() and not learned()
+    rows = TARGET.iloc[frame.target_row.astype(int) - 1].astype(str).replace("=grün", "'=grün")
+    assert frame.iloc[:, 2:].to_numpy().tolist() == rows.iloc[:, :-1].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.csv", lambda frame, path: frame.sort_values("mass").to_csv(path, index=False)),
+        (
+            "a.csv",
+            lambda frame, path: frame.to_csv(path, sep=";", decimal=",", float_format="%.9g"),
+        ),
+        ("a.csv", lambda frame, path: frame[["label", "id", "target_row"]].to_csv(path)),
+        ("a.xlsx", lambda frame, path: frame.assign(note="hm").to_excel(path, index=False)),
+    ],
+    ids=["sorted", "semicolons", "only ids", "xlsx with notes"],
+)
+def test_labels_come_back_however_they_are_saved(learned, name, save):
+    save(frame := filled(rows=12), name)
+    fit_pets(f"--target_labels={name}")
+    assert learned() == TARGET.label[frame.target_row[:12] - 1].to_dict()
+    assert "labels of 12 target rows" in report_text() and " 38 target labels" in report_text()
+
+
+def test_the_loop_repeats_and_never_overwrites_a_label(learned, capsys):
+    filled().to_csv("out/to_label.csv", index=False)
+    first = Path("out/to_label.csv").read_bytes()
+    fit_pets()
+    assert "out/to_label.csv may hold labels" in capsys.readouterr().err and not learned()
+    fit_pets(LABELS)
+    both = LABELS, "--target_labels=out/to_label_2.csv"
+    assert " ".join(both) in capsys.readouterr().err
+    filled("out/to_label_2.csv").to_csv("out/to_label_2.csv", index=False)
+    fit_pets(*both)
+    assert len(learned()) == 40 and Path("out/to_label.csv").read_bytes() == first
+    assert sorted(pd.read_csv("out/to_label_3.csv").target_row - 1) == sorted(
+        {*range(50)} - {*learned()}
+    )
+    assert not Path("out/to_label_4.csv").exists()
+
+
+def test_labels_outlive_a_change_of_flags(learned):
+    filled().to_csv("out/to_label.csv", index=False)
+    fit_pets(LABELS, "--ignore=coat", "--missing=age=3")
+    assert len(learned()) == 20
+
+
+@pytest.mark.parametrize(
+    ("change", "target", "message"),
+    [
+        (lambda frame: frame, pets(2), "belong to another target"),
+        (lambda frame: frame, TARGET[::-1], "its rows have moved"),
+        (lambda frame: frame, TARGET[:10], "not one of the 10 rows of target.csv"),
+        (lambda frame: frame.replace("dog", "dgo"), TARGET, "Did you mean 'dog'?"),
+        (lambda frame: frame.assign(label=None), TARGET, "has no labels in a column 'label'"),
+        (lambda frame: frame.drop(columns="target_row"), TARGET, "has no column 'target_row'"),
+        (lambda frame: pd.concat([frame, frame.assign(label="cat")]), TARGET, "different labels"),
+    ],
+)
+def test_mistakes_are_explained_and_cost_nothing(change, target, message):
+    change(filled()).to_csv("out/to_label.csv", index=False)
+    earlier = contents("out")
+    assert message in refusal(fit_pets, LABELS, target=target)
+    assert contents("out") == earlier
+
+
+def test_a_class_that_the_source_lacks_is_reported(learned):
+    filled().replace("dog", "bird").to_csv("out/to_label.csv", index=False)
+    fit_pets(LABELS)
+    assert "no class 'bird', so the model cannot know it" in report_text()
+    assert set(learned().values()) == {"cat"}
+
+
+def test_images_go_by_their_paths(monkeypatch, tmp_path, learned):
+    tiny_backbone.write_images(tmp_path / "a", ["cat/1.png", "cat/2.png", "dog/1.png", "dog/2.png"])
+    weights = tiny_backbone.install(monkeypatch, tmp_path)
+    flags = f"--weights={weights}", "--source=a", "--target=a", "--method=source_only"
+    fit(*flags)
+    frame = pd.read_csv("out/to_label.csv")
+    frame.assign(label=frame.path.str[:3]).to_csv("out/to_label.csv", index=False)
+    fit(*flags, LABELS)
+    assert learned() == {0: "cat", 1: "cat", 2: "dog", 3: "dog"}
+    Path("a/cat/1.png").rename("a/cat/3.png")
+    assert "its rows have moved" in refusal(fit, *flags, LABELS)
