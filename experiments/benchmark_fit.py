@@ -1,8 +1,10 @@
 """Wall time and peak memory of `shiftax fit` and `shiftax predict` on two large CSV files.
 
-    python experiments/benchmark_fit.py [--rows=100000] [--features=50] [--method=auto]
+    python experiments/benchmark_fit.py [--rows=100000] [--features=50] [--categories=0]
 
 The data are ten Gaussian classes, and each of the target's features drifts in gain and offset.
+Columns of categories have from 2 to 1,000 values, which hint at the class. With them, 2% of all
+cells are blank. Repeat --rows to see how time and memory grow.
 Each command is a new process with an empty cache, so its time includes loading and compiling.
 Needs Linux or macOS.
 """
@@ -15,25 +17,31 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from absl import app, flags
 
-_ROWS = flags.DEFINE_integer("rows", 100_000, "Rows in each domain.", lower_bound=10)
-_FEATURES = flags.DEFINE_integer("features", 50, "Features in a row.", lower_bound=1)
+_ROWS = flags.DEFINE_multi_integer("rows", [100_000], "Rows in each domain.", lower_bound=10)
+_FEATURES = flags.DEFINE_integer("features", 50, "Columns of numbers.", lower_bound=1)
+_CATEGORIES = flags.DEFINE_integer("categories", 0, "Columns of categories.", lower_bound=0)
 _METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")
 _CLASSES = 10
 
 
-def _write_tables(folder: Path, rows: int, features: int) -> None:
+def _write_tables(folder: Path, rows: int, features: int, categories: int) -> None:
     random = np.random.default_rng(0)
     means = random.normal(0, 0.5, (_CLASSES, features))
     drift = random.lognormal(0, 0.3, features), random.normal(0, 1, features)
     no_drift = np.ones(features), np.zeros(features)
-    header = ",".join([*(f"x{column}" for column in range(features)), "label"])
     for name, (gain, offset) in (("source", no_drift), ("target", drift)):
         labels = random.integers(_CLASSES, size=rows)
         x = (means[labels] + random.normal(size=(rows, features))) * gain + offset
-        table = np.column_stack([x, labels])
-        np.savetxt(folder / f"{name}.csv", table, "%.6g", ",", header=header, comments="")
+        table = pd.DataFrame(x).add_prefix("x")
+        for column, values in enumerate(np.geomspace(2, 1000, categories).astype(int)):
+            codes = (random.zipf(1.5, rows) + labels * (random.random(rows) < 0.3)) % values
+            table[f"c{column}"] = "kind " + pd.Series(codes).astype(str)
+        if categories:
+            table = table.mask(random.random(table.shape) < 0.02)
+        table.assign(label=labels).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
 
 
 def _measure(folder: Path, command: str, *arguments: str) -> str:
@@ -56,15 +64,16 @@ def _measure(folder: Path, command: str, *arguments: str) -> str:
 def main(_: list[str]) -> None:
     fit = ("--source=source.csv", "--target=target.csv", "--workdir=out")
     predict = ("--model=out/model", "--input=target.csv", "--output=again.csv")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        _write_tables(folder, _ROWS.value, _FEATURES.value)
-        lines = [
-            _measure(folder, "fit", *fit, f"--method={_METHOD.value}"),
-            _measure(folder, "predict", *predict),
-        ]
-    print(f"\n{_ROWS.value:,} + {_ROWS.value:,} rows of {_FEATURES.value} features:\n")
-    print("| Command | Wall time | CPU time | Peak memory |", "|---|---|---|---|", *lines, sep="\n")
+    lines = []
+    for rows in _ROWS.value:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            _write_tables(folder, rows, _FEATURES.value, _CATEGORIES.value)
+            for command in (("fit", *fit, f"--method={_METHOD.value}"), ("predict", *predict)):
+                lines.append(f"| {rows:,} + {rows:,} {_measure(folder, *command)}")
+    print(f"\n{_FEATURES.value} columns of numbers and {_CATEGORIES.value} of categories:\n")
+    header = "| Rows | Command | Wall time | CPU time | Peak memory |\n|---|---|---|---|---|"
+    print(header, *lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,9 @@ def test_a_wild_label_gets_no_weight():
         assert np.flatnonzero(task_of([*AMOUNTS, -999]).weights == 0).tolist() == [150]
 
 
-@pytest.mark.parametrize("pair", [("cat", "Cat"), ("1", "1.0"), ("not spam", "not_spam")])
+@pytest.mark.parametrize(
+    "pair", [("cat", "Cat"), ("1", "1.0"), ("cat", "cat."), ("not spam", "not_spam")]
+)
 def test_labels_that_differ_only_in_spelling_are_named(pair):
     with pytest.warns(ShiftaxWarning, match="only in spelling") as caught:
         assert task_of([*pair, "dog"]).num_classes == 3

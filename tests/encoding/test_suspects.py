@@ -78,6 +78,10 @@ def test_wild_and_empty_rows_get_no_weight():
         assert encoded(CLEAN.reindex(range(301)), CLEAN).source_weights[300] == 0
 
 
+def test_a_long_tail_is_not_wild():
+    assert encoded(np.random.default_rng(0).lognormal(0, 2, (50_000, 2))).source_weights.all()
+
+
 def test_a_small_source_far_from_the_others_is_not_wild():
     source = pd.concat([CLEAN] * 4 + [CLEAN[:20] + 1000])
     assert encoded(source, CLEAN, domains=np.arange(1220) // 1200).source_weights.all()

@@ -135,7 +135,7 @@ def _check_spelling(classes: np.ndarray, name: str) -> None:
 
 def _loose(label: object) -> str:
     """Without what people vary: letter case, spacing, and the form of a number."""
-    text = _text(label).strip().removeprefix("'")
+    text = unicodedata.normalize("NFKC", str(label)).strip().removeprefix("'").removesuffix(".")
     if (value := _value(text)) is not None and abs(value.adjusted()) < 100:
         return str(value.normalize(decimal.Context(prec=100)))
     return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", text).casefold()

@@ -11,6 +11,7 @@ from shiftax.encoding.encoder import Encoder, medians
 from shiftax.encoding.kinds import Declared
 
 _KINDS = {"numbers": "Numbers", "categories": "Categories", "text": "Free text"}
+_LISTED = {"numbers": 6, "categories": 50, "text": 50}  # All the rest are numbers.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,5 +79,5 @@ def _notes(encoder: Encoder, source: Table, target: Table) -> list[str]:
         suspects.warn(f"{source.name} has no values in {listed(empty)}, which is left out.")
     in_source, in_target = tally.Tally(encoder, source), tally.Tally(encoder, target)
     in_target.warn_of_lost_columns()
-    kinds = [f"{_KINDS[kind]}: {listed(names)}." for kind, names in columns.items()]
+    kinds = [f"{_KINDS[kind]}: {listed(names, _LISTED[kind])}." for kind, names in columns.items()]
     return [*kinds, *in_source.filled(), *in_target.filled(), *in_target.unknown()]

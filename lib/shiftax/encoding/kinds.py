@@ -18,9 +18,12 @@ Kind = Literal["numbers", "categories", "text", "empty"]
 
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _UNSPACED = re.compile("[\u3040-\u9fff]")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
+)
 _DATE = re.compile(
-    r"(\w+,? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}|(19|20)\d\d[-/](0\d|1[012])|\d\d?:\d\d(:\d\d)?"
+    r"(\w+,? |\d+ days? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}"
+    r"|(19|20)\d\d[-/](0\d|1[012])|\d\d?:\d\d(:\d\d)?"
     rf"|\d\d?\.?[- ]{_MONTH}\.?([- ,]+\d{{2,4}})?|{_MONTH}\.?[- ]\d{{1,4}}(, \d{{4}})?)"
     r"([ ,T.+][-+\d :.,]*([AP]M|Z|UTC|GMT)?)?",
     re.IGNORECASE,
@@ -88,6 +91,8 @@ def stray_word(table: Table, column: int) -> ShiftaxError:
         remedy = "If this is a row of units, delete it. Otherwise correct the cell"
     if table.is_file:
         remedy += f", name it in --missing, fit with {table.flag('categories', column)}"
+    else:
+        remedy += ', use astype("category")'
     return ShiftaxError(
         f"{table.place(row, column)}: {shown(word)} is not a finite number.\n"
         f"{remedy}, or {table.leave_out(column)}."

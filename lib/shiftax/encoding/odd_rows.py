@@ -12,8 +12,10 @@ from shiftax.encoding.suspects import FEWEST_ROWS, sample_rows, warn
 
 # At most this share of the rows can be wild. More than that are part of the distribution.
 _WILD_SHARE = 0.02
-# How many times as far out as the furthest ordinary row. Real counts have tails of over ten.
-_WILD_FACTOR = 25
+# How many times as far out as the furthest ordinary row. Real counts and incomes reach ten.
+_WILD_FACTOR = 15
+# And how many times as far out as the next row, since a long tail has no such gap.
+_GAP = 3
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale?|average|mean", re.IGNORECASE)
 
 
@@ -34,8 +36,9 @@ def wild(x: np.ndarray, factor: float = _WILD_FACTOR) -> tuple[np.ndarray, np.nd
     with np.errstate(over="ignore"):
         blocks = (scaled(x[start : start + step]) for start in range(0, len(x), step))
         distances = np.concatenate([np.linalg.norm(block, axis=1) for block in blocks])
-        ordinary = np.sort(distances)[-1 - int(np.ceil(_WILD_SHARE * len(x)))]
-        rows = np.flatnonzero(distances > factor * max(ordinary, 1))
+        far = np.sort(distances)[-1 - int(np.ceil(_WILD_SHARE * len(x))) :]
+        starts = far[1:][(far[1:] > factor * max(far[0], 1)) & (far[1:] > _GAP * far[:-1])]
+        rows = np.flatnonzero(distances >= starts[0]) if len(starts) else np.zeros(0, int)
         return rows, scaled(x[rows]).argmax(axis=1)
 
 

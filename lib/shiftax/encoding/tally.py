@@ -14,6 +14,7 @@ from shiftax.encoding.encoder import Encoder
 from shiftax.errors import ShiftaxWarning
 
 _COLUMNS_LISTED = 6
+_NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits in memory.
 
 
 def taken_for(encoder: Encoder, columns: Sequence[str]) -> dict[str, list[str]]:
@@ -48,7 +49,9 @@ class Tally:
                 self.blanks[table.columns[column]] += int(counts[column])
         for part in self._encoder.parts:
             if isinstance(part, Categories) and (new := part.new_in(table)):
-                self.new[table.columns[part.column]].update(new)
+                seen = self.new[table.columns[part.column]]
+                for name, count in new.items():
+                    seen[name if name in seen or len(seen) < _NAMES_KEPT else "…"] += count
 
     def filled(self) -> list[str]:
         """A sentence, if there were blanks."""

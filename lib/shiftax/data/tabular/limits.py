@@ -11,6 +11,7 @@ MAX_CELLS = 250_000_000
 MAX_UNPACKED_BYTES = 2_500_000_000
 MAX_LABEL_LENGTH = 1_000
 CELLS_IN_A_BLOCK = 500_000
+ROWS_IN_A_BLOCK = 50_000  # One cell of text becomes over a hundred numbers.
 
 
 def check_size(name: str, *, rows: int = 0, columns: int) -> None:
@@ -39,4 +40,4 @@ def check_bytes(path: Path, size: int) -> None:
 
 
 def rows_in_a_block(columns: int) -> int:
-    return max(1, CELLS_IN_A_BLOCK // max(1, columns))
+    return min(max(1, CELLS_IN_A_BLOCK // max(1, columns)), ROWS_IN_A_BLOCK)

@@ -65,6 +65,6 @@ def shown(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
-def listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
-    return ", ".join(map(shown, names[:6])) + rest
+def listed(names: Sequence[str], most: int = 6) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(shown, names[:most])) + rest
