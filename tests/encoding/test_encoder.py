@@ -77,8 +77,8 @@ def test_numeric_codes_match_in_any_form():
 
 
 def test_rare_categories_share_a_column_and_the_width_is_bounded():
-    cells = [f"c{code}" for code in np.random.default_rng(0).zipf(1.2, 50_000) % 5000]
-    x = encoded({"c": cells}).source_x
+    codes = np.concatenate([np.arange(3000) % 40, 40 + np.arange(1000) % 500])
+    x = encoded({"c": [f"c{code}" for code in codes]}).source_x
     assert x.shape[1] == categories.MAX_WIDTH and (x.sum(axis=1) == 1).all()
     assert x.sum(axis=0).min() >= 50
 

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from shiftax.api import knowledge
 from shiftax.api.adapting import adapt
 from shiftax.errors import ShiftaxWarning
 
@@ -56,6 +57,8 @@ class _Adapted(BaseEstimator):
 
     def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
         given = self.target if X_target is None else X_target
+        if given is None and arguments["target_y"] is None and arguments["source_domains"] is None:
+            source, y, arguments["sample_weight"] = _spelled_out(source, y, arguments["sample_weight"])
         target = source if given is None else self._checked(given)
         if X_target is not None and len(target) == len(source):
             _warn_if_cut_into_folds()
@@ -138,6 +141,21 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
             "source_domains": source_domains,
         }
         return self._fit(source, y, X_target, task="regression", **known)
+
+
+def _spelled_out(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+    """Small whole weights as repeated rows, in a fixed order, for an X that is its own target.
+
+    The target then counts each row as the source does, and not even rounding tells a weight from
+    repeats, as scikit-learn requires.
+    """
+    weights = knowledge.weights(sample_weight, y)
+    counts = np.ones(len(y)) if weights is None else weights
+    if isinstance(x, pd.DataFrame) or (counts % 1).any() or counts.mean() > 10:
+        return x, y, weights
+    order = np.lexsort([pd.factorize(y, sort=True)[0], *x.T])
+    rows = order.repeat(counts[order].astype(int))
+    return x[rows], y[rows], None
 
 
 def _warn_if_cut_into_folds() -> None:

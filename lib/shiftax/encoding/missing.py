@@ -44,7 +44,7 @@ def fewest_rows(rows: int) -> int:
     The methods scale each column to unit variance, which would make a rarer trait's few rows
     outliers, and give a classifier a column to memorise them by.
     """
-    return int(np.clip(rows // 50, 1 + (rows >= 20), 50))
+    return max(min(rows // 50, 50), rows // 200, 1 + (rows >= 20))
 
 
 def is_alike(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
@@ -54,6 +54,6 @@ def is_alike(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
     """
     shares = np.array([in_source.mean(axis=0), in_target.mean(axis=0)])
     counts = in_source.sum(axis=0)
-    is_common = np.minimum(counts, len(in_source) - counts) >= max(fewest_rows(len(in_source)), 5)
+    is_common = np.minimum(counts, len(in_source) - counts) >= max(len(in_source) // 20, 5)
     rarer = np.minimum(shares, 1 - shares).min(axis=0)
     return is_common & (np.ptp(shares, axis=0) <= rarer)
