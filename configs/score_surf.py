@@ -1,8 +1,9 @@
-"""Score-based selection against the paper's baselines, on its nine SURF tasks.
+"""Score-based selection and landmarks against the paper's baselines, on its nine SURF tasks.
 
     shiftax run --config=score_surf
 
-About 3 minutes on two cores. Every row ends in the same linear SVM on rows of unit length.
+About 6 minutes on two cores. Every row ends in an SVM on rows of unit length: a linear one, but
+for `landmarks` and its three controls.
 """
 
 from ml_collections import ConfigDict
@@ -17,8 +18,9 @@ def get_config() -> ConfigDict:
     config.methods = (
         *("source_only", "tca", "gfs", "gfk", "scl"),
         *("score", "score_plain", "random_selection"),
+        *("kernel_svm", "gfk_kernel_svm", "random_landmarks", "landmarks"),
     )
-    config.seeds = (0, 1, 2)  # Only the control is random.
+    config.seeds = (0, 1, 2)  # Only two controls are random.
     config.preprocessing = ("unit_sum", "domain_zscore", "unit_length")
     config.classifier = "svm"
     config.unit_length = True
@@ -29,5 +31,9 @@ def get_config() -> ConfigDict:
         "scl": {"preprocessing": ("domain_zscore",)},
         "score_plain": {"method": "score", "keep_class_shares": False},
         "random_selection": {"method": "score", "rule": "random"},
+        "kernel_svm": {"method": "source_only", "classifier": "kernel_svm"},
+        "gfk_kernel_svm": {"method": "gfk", "classifier": "kernel_svm"},
+        "random_landmarks": {"method": "landmarks", "classifier": "kernel_svm", "rule": "random"},
+        "landmarks": {"classifier": "kernel_svm"},
     }
     return config
