@@ -4,6 +4,7 @@ Writes predictions.csv, model/, report.html and to_label.csv in the work folder,
 summary.
 """
 
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -27,7 +28,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("task", None, "classification or regression. By default the labels decide."),
         ("metric", "accuracy", "What to aim at among classes: accuracy or balanced_accuracy."),
         ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
-        ("method", "auto", "A name from `shiftax list`. auto chooses for you."),
+        ("method", "auto", "A name from `shiftax list`, or FILE.py:NAME. auto chooses for you."),
         ("backbone", None, "For images: dinov2_small (default), dinov2_base, resnet50 or alexnet."),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
@@ -63,7 +64,7 @@ def main(flag_values: flags.FlagValues) -> None:
     from shiftax.tuning.plans import Plan
 
     steps = settings.pop("preprocessing", None)
-    plan = Plan.of(flag_values.method, flag_values.seed, steps, settings)
+    plan = Plan.of(_method(flag_values.method), flag_values.seed, steps, settings)
     reading |= {name: flag_values[name].value for name in ("label", "backbone", "domain")}
     summary, to_label = on_files.fit(
         *(sources, target, workdir, plan, Reader(**reading, source_labels=source_labels)),
@@ -77,6 +78,23 @@ def main(flag_values: flags.FlagValues) -> None:
     print(f"Wrote predictions.csv, model/ and report.html in {workdir}.", file=sys.stderr)
     if to_label:
         print(_next_step(to_label, target_labels), file=sys.stderr)
+
+
+def _method(text: str) -> Any:
+    """A name as it is, or the method that a file of the user's own defines."""
+    file, _, name = text.rpartition(":")
+    if not file.endswith(".py") and not name.endswith(".py"):
+        return text
+    remedy = "Give a Python file and a method's variable in it, as in --method=mine.py:METHOD."
+    if not file.endswith(".py") or not (path := Path(file).expanduser()).is_file():
+        raise ShiftaxError(f"--method={text} is not a file and a name. {remedy}")
+    try:
+        defined = runpy.run_path(str(path))
+    except Exception as error:
+        raise ShiftaxError(f"{path} failed ({type(error).__name__}: {error}).") from error
+    if name not in defined:
+        raise ShiftaxError(f"{path} does not define {name!r}. {remedy}")
+    return defined[name]
 
 
 def _shares(flag_values: flags.FlagValues) -> Any:

@@ -1,5 +1,6 @@
 """Picks the command, parses its flags, and turns a user's mistake into a short message."""
 
+import contextlib
 import importlib
 import os
 import sys
@@ -51,7 +52,8 @@ def _show_warning(message: object, *_: object, **__: object) -> None:
     # function, whose entries all go; each is compiled and stored again when it is next needed.
     function = str(message).split("'")[1]
     for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{function}-*-cache"):
-        entry.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # The cache may be read-only, or in use.
+            entry.unlink()
 
 
 def prepare_process() -> None:

@@ -18,9 +18,7 @@ Kind = Literal["numbers", "categories", "text", "empty"]
 
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _UNSPACED = re.compile("[\u3040-\u9fff]")
-_MONTH = (
-    "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
-)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = re.compile(
     r"(\w+,? |\d+ days? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}"
     r"|(19|20)\d\d[-/](0\d|1[012])|\d\d?:\d\d(:\d\d)?"
