@@ -30,7 +30,8 @@ def solve(problem, *, strength: Share = 1.0, classifier="logistic"):
     source = jnp.average(problem.source_x, axis=0, weights=problem.source_weights)
     target = jnp.average(problem.target_x, axis=0, weights=problem.target_weights)
     double = Project(2 * jnp.eye(len(source)))
-    return Fit.train(problem, classifier, (double,), (Translate(strength * (source - target)), double))
+    move = Translate(strength * (source - target))
+    return Fit.train(problem, classifier, (double,), (move, double))
 
 
 METHOD = register(Method.of("match_means", solve, preprocessing=()))

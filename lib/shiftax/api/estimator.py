@@ -58,7 +58,9 @@ class _Adapted(BaseEstimator):
     def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
         given = self.target if X_target is None else X_target
         if given is None and arguments["target_y"] is None and arguments["source_domains"] is None:
-            source, y, arguments["sample_weight"] = _spelled_out(source, y, arguments["sample_weight"])
+            source, y, arguments["sample_weight"] = _spelled_out(
+                source, y, arguments["sample_weight"]
+            )
         target = source if given is None else self._checked(given)
         if X_target is not None and len(target) == len(source):
             _warn_if_cut_into_folds()
