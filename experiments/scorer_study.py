@@ -22,20 +22,26 @@ import pandas as pd
 import scipy.optimize
 import scipy.special
 
+from shiftax.data.benchmarks import Domain
 from shiftax.files import replacing
 from shiftax.reporting import tables
 from shiftax.reporting.progress import progress_bar
 from shiftax.runner import plan, suites
+from shiftax.runner.tasks import Origin, Task
 from shiftax.tuning import auto, candidates, scorers
 
 SCORERS = ("reverse", "importance weighted", "information", "source validation", "agreement")
 Record = Mapping[str, np.ndarray]
 
 
-def examine(task: suites.Task) -> dict[str, Any]:
+def examine(task: Task) -> dict[str, Any]:
     """The candidates' probabilities and scores, with the labels to evaluate them by."""
-    source, target = task.source, task.target
-    bench = candidates.Workbench(source.x, source.y, target.x, task.num_classes, seed=0)
+    problem = task.problem
+    source, target = (
+        Domain(problem.source_x, problem.source_y),
+        Domain(problem.target_x, task.truth),
+    )
+    bench = candidates.Workbench(source.x, source.y, target.x, problem.num_classes or 0, seed=0)
     found, rows, weighted = candidates.examine(bench, candidates.line_up(bench)), [], {}
     for recipe, pipeline, probabilities, evidence in found:
         _, source_x, target_x = bench.scaled(recipe)
@@ -60,7 +66,7 @@ def examine(task: suites.Task) -> dict[str, Any]:
 
 def gather(flag_values: flags.FlagValues) -> Mapping[tuple[str, str], Record]:
     experiment = run.experiment(flag_values)
-    origin = suites.Origin(run.data_dir(flag_values), experiment.backbone, experiment.weights)
+    origin = Origin(run.data_dir(flag_values), experiment.backbone, experiment.weights)
     plain = dict.fromkeys((one.suite, one.task) for one in plan.runs(experiment))
     tasks = [*plain, *((f"{suite}_skewed", task) for suite, task in plain)]
     folder, records = run.workdir(flag_values), {}
@@ -69,7 +75,7 @@ def gather(flag_values: flags.FlagValues) -> Mapping[tuple[str, str], Record]:
             path = folder / suite / f"{task.replace('->', '_to_')}.npz"
             if not path.exists():
                 with replacing(path) as draft:
-                    np.savez(draft, **examine(suites.load_task(suite, task, origin, seed=0)))
+                    np.savez(draft, **examine(suites.SUITES[suite].load(task, origin, seed=0)))
             records[suite, task] = dict(np.load(path))
             report(done, len(tasks))
     return records

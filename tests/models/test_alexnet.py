@@ -107,7 +107,7 @@ def test_the_papers_recipe_trains_all_but_the_first_three_layers(weights):
     experiment = plan.read(configs.load("dan_office31_alexnet", overrides))
     network = models.pretrained("alexnet", num_classes=2, weights=weights)
     source, target = np.random.default_rng(0).integers(0, 256, (2, 4, 256, 256, 3), np.uint8)
-    recipe = plan.recipe(experiment, plan.runs(experiment)[0])
+    recipe = plan.asked(experiment, plan.runs(experiment)[0]).recipe
     trained = recipe.fit(source, np.arange(4) % 2, target, num_classes=2, seed=0, network=network)
     unmoved = [
         name

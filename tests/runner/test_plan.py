@@ -4,20 +4,22 @@ from shiftax import ShiftaxError
 from shiftax.runner import configs, plan
 
 
+@pytest.fixture(params=configs.bundled())
+def name(request, benchmark_data):
+    if "tables" in configs.load(request.param)["suites"]:
+        benchmark_data("tables")
+    return request.param
+
+
 def runs(name, **overrides):
     experiment = plan.read(configs.load(name, overrides))
-    return {run: plan.recipe(experiment, run) for run in plan.runs(experiment)}
+    return {run: plan.asked(experiment, run).recipe for run in plan.runs(experiment)}
 
 
-@pytest.mark.parametrize("name", configs.bundled())
-def test_every_bundled_config_is_sound_and_gives_its_command(name):
+def test_every_bundled_config_is_sound_gives_its_command_and_narrows_to_each_method(name):
     assert runs(name)
     assert f"shiftax run --config={name}" in configs.bundled()[name].read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("name", [name for name in configs.bundled() if "sweep" not in name])
-def test_every_bundled_config_narrows_to_each_of_its_methods(name):
-    for method in configs.load(name)["methods"]:
+    for method in configs.load(name)["methods"] if "sweep" not in name else ():
         assert {run.method for run in runs(name, methods=method, seeds="0")} == {method}
 
 

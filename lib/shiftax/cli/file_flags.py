@@ -33,7 +33,7 @@ def reading(flag_values: flags.FlagValues) -> dict[str, Any]:
 def listed(flag_values: flags.FlagValues, name: str) -> list[str]:
     """The items of a flag that may be repeated, and may have commas between them."""
     # Parsed as a line of CSV, so that a name with a comma can be given in double quotes.
-    lists = map(flags.ListParser().parse, flag_values[name].value)
+    lists = map(flags.ListParser().parse, flag_values[name].value or ())
     try:
         return [item for items in lists for item in items if item]
     except ValueError as error:

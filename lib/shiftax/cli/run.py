@@ -64,7 +64,7 @@ def experiment(flag_values: flags.FlagValues) -> "Experiment":
     from shiftax.runner import configs, plan
 
     overrides = dict(override.split("=", 1) for override in flag_values.override)
-    return plan.read(configs.load(flag_values.config, overrides))
+    return plan.read(configs.load(flag_values.config, overrides), data_dir(flag_values))
 
 
 def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":

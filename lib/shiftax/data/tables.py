@@ -118,15 +118,19 @@ def from_frame(frame_or_array: Any, *, name: str, columns: Sequence[str] | None 
     return _whole(arrays.sheet_from_python(name, frame_or_array), Request(columns=columns))
 
 
+def suffix(path: Path) -> str | None:
+    """The end of the file's name that gives its format, if that is a known one."""
+    return next((end for end in _OPENERS if path.name.lower().endswith(end)), None)
+
+
 @contextlib.contextmanager
 def _opened(path: Path, request: Request) -> Iterator[Sheet]:
     if not path.exists():
         raise ShiftaxError(f"{path} does not exist.")
-    suffix = next((suffix for suffix in _OPENERS if path.name.lower().endswith(suffix)), None)
-    if suffix is None:
+    if (end := suffix(path)) is None:
         raise ShiftaxError(f"{path} is not in a known format. Save it as {', '.join(_OPENERS)}.")
     try:
-        with _OPENERS[suffix](path, request) as sheet:
+        with _OPENERS[end](path, request) as sheet:
             yield sheet
     except OSError as error:
         raise ShiftaxError(f"Could not read {path}: {error.strerror or error}.") from error

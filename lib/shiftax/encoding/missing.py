@@ -25,7 +25,7 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
         for column in columns:
             x[np.isin(x[:, column], forms), column] = np.nan
             if column in words:
-                words[column] = np.where(words[column] == code, None, words[column])
+                words[column] = np.where(words[column] == code, np.array(None), words[column])
     words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
     return dataclasses.replace(table, x=x, words=words)
 

@@ -46,7 +46,7 @@ def weights(table: Table, numbers: np.ndarray, domains: np.ndarray | None = None
     """0 for a row that is empty, or wild in its own domain, and 1 for the others."""
     result = np.ones(len(table))
     x = table.x if len(numbers) == len(table.columns) else table.x[:, numbers]
-    cells = []
+    cells: list[tuple[int, int]] = []
     for domain in [None] if domains is None else np.unique(domains):
         members = np.arange(len(x)) if domains is None else np.flatnonzero(domains == domain)
         rows, columns = wild(x if domains is None else x[members])

@@ -11,8 +11,8 @@ from shiftax.data.benchmarks import Domain
 from shiftax.data.embedded import demo_digits
 from shiftax.reporting import plots, tables
 from shiftax.reporting.progress import progress_bar
-from shiftax.runner.evaluation import accuracies
-from shiftax.runner.suites import Task
+from shiftax.runner.evaluation import score
+from shiftax.runner.tasks import Task
 from shiftax.tuning.candidates import BASELINE
 from shiftax.tuning.plans import Plan
 from shiftax.tuning.recipes import Recipe
@@ -51,12 +51,12 @@ def show(picture: Path) -> None:
     lines, views, fits = [], {}, itertools.count(1)
     with progress_bar("Adapting") as report:
         for source, target in itertools.permutations(domains):
-            name, task = f"{source}->{target}", Task(domains[source], domains[target])
+            name, task = f"{source}->{target}", Task.of(domains[source], domains[target])
             predictors, scores = {}, {}
             for recipe in recipes:
                 predictors[recipe] = Plan(name, 0, recipe).fit(task.problem).vote
-                probabilities = predictors[recipe].predict(task.target.x)
-                scores[recipe] = accuracies(probabilities, task)["accuracy"]
+                probabilities = predictors[recipe].predict(domains[target].x)
+                scores[recipe] = score(probabilities, task)["accuracy"]
                 report(next(fits), 2 * len(recipes))
             for method, (ending, baseline, adapted) in _PAIRS.items():
                 before, after = scores[baseline], scores[adapted]
@@ -65,7 +65,7 @@ def show(picture: Path) -> None:
             for title, recipe in zip(("before", "after JDA"), _PAIRS["jda"][1:], strict=True):
                 transform = predictors[recipe].transform
                 views[f"{name}, {title}"] = plots.adapted_view(
-                    transform, task.source.x, task.target.x
+                    transform, domains[source].x, domains[target].x
                 )
 
     title = f"Target accuracy (%) on {len(rows):,} 8×8 digits a domain, one seed"

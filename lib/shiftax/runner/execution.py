@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,16 @@ import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import deep, models
-from shiftax.api import review
+from shiftax import models
+from shiftax.api import knowledge, review
 from shiftax.errors import ShiftaxError
+from shiftax.methods.networks import NetworkFit
 from shiftax.reporting import plots, training_plots
 from shiftax.reporting.progress import progress_bar
-from shiftax.runner import evaluation, plan, suites
+from shiftax.runner import evaluation, plan
 from shiftax.runner.monitor import TrainingMonitor
 from shiftax.runner.plan import Experiment, Run
+from shiftax.runner.tasks import Origin, Task
 from shiftax.runner.workdir import Workdir
 from shiftax.shallow import heads
 from shiftax.tuning import sweeps
@@ -44,7 +46,7 @@ def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.D
         workdir.write_config()
 
     backbone = None if experiment.network == "backbone" else experiment.backbone
-    runner = _Runner(experiment, workdir, suites.Origin(data_dir, backbone, experiment.weights))
+    runner = _Runner(experiment, workdir, Origin(data_dir, backbone, experiment.weights))
     done = int(finished.sum())
     with progress_bar("Runs") as report:
         report(done, len(runs))
@@ -62,66 +64,90 @@ def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.D
 class _Runner:
     experiment: Experiment
     workdir: Workdir
-    origin: suites.Origin
+    origin: Origin
 
     def measure(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
         """The runs share a task and a row of the config."""
         if not runs[0].swept:
             yield from ((run, self._single(run)) for run in runs)
-        elif suites.SUITES[runs[0].suite].draws_rows:
-            for _, same_data in itertools.groupby(runs, key=lambda run: run.seed):
-                yield from self._sweep(list(same_data))
-        else:
-            yield from self._sweep(runs)
+            return
+        for _, same_data in itertools.groupby(runs, key=self._draw):
+            yield from self._sweep(list(same_data))
 
-    def _task(self, run: Run, recipe: Recipe | None) -> suites.Task:
-        task = suites.load_task(run.suite, run.task, self.origin, seed=run.seed)
-        takes_images = recipe and recipe.method.is_deep and not recipe.preprocessing
-        if takes_images or len(task.source.x.shape) == 2:
-            return task
-        if not isinstance(task.source.x, np.ndarray):
-            raise ShiftaxError(
-                f"{run.method} cannot run on images with network='backbone'. "
-                "Use a deep method with preprocessing=(), or network='dense'."
+    def _draw(self, run: Run) -> int:
+        """The seed of the run's rows, which is the same for all runs if none are drawn."""
+        draws = self.experiment.found[run.suite].draws_rows or self.experiment.max_rows
+        return run.seed if draws else 0
+
+    @functools.lru_cache(maxsize=3)  # noqa: B019 (a runner lasts as long as its experiment)
+    def _loaded(self, suite: str, task: str, seed: int) -> Task:
+        load = self.experiment.found[suite].load
+        return load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows)
+
+    def _task(self, run: Run, recipe: Recipe | None) -> Task:
+        task = self._loaded(run.suite, run.task, self._draw(run))
+        problem, told = task.problem, plan.told(self.experiment, run)
+        if (shares := told.get("target_shares")) == "actual":
+            told["target_shares"] = task.actual_shares
+        elif shares:
+            classes, labels = np.arange(problem.num_classes or 0), problem.source_y
+            told["target_shares"] = knowledge.shares(
+                shares, classes, labels, problem.source_weights
             )
-        source, target = (one._replace(x=one.x.reshape(len(one.x), -1)) for one in task[:2])
-        return task._replace(source=source, target=target)
+        takes_images = recipe and recipe.method.is_deep and not recipe.preprocessing
+        if not takes_images and len(problem.source_x.shape) > 2:
+            if not isinstance(problem.source_x, np.ndarray):
+                raise ShiftaxError(
+                    f"{run.method} cannot run on images that no frozen backbone turns into rows. "
+                    "Use a deep method with preprocessing=(), or network='dense' and a backbone."
+                )
+            for name in ("source_x", "target_x"):
+                told[name] = (x := getattr(problem, name)).reshape(len(x), -1)
+        return task._replace(problem=problem.replace(**told))
 
-    @functools.cache  # noqa: B019 (a runner lasts as long as its experiment)
-    def _network(self, num_classes: int) -> models.Network:
-        if self.experiment.network == "backbone":
+    @functools.cache  # noqa: B019
+    def _network(self, num_classes: int | None) -> models.Network:
+        chosen, outputs = self.experiment.network, num_classes or 1
+        if isinstance(chosen, models.Network):
+            return chosen
+        if not isinstance(chosen, str):
+            network = None if hasattr(chosen, "init") else chosen(outputs)
+            if not isinstance(network, models.Network):
+                raise ShiftaxError(
+                    "config.network must be a function from the number of outputs to a Network, "
+                    "as in lambda outputs: models.from_linen(Mine(outputs))."
+                )
+            return network
+        if chosen == "backbone":
             return models.pretrained(
-                self.experiment.backbone,
-                num_classes=num_classes,
+                str(self.experiment.backbone),
+                num_classes=outputs,
                 weights=self.experiment.weights,
                 dtype=jnp.bfloat16 if self.experiment.bfloat16 else jnp.float32,
             )
-        module = models.DigitNetwork if self.experiment.network == "digits" else models.DenseHead
-        return models.from_linen(module(num_classes))
+        module = models.DigitNetwork if chosen == "digits" else models.DenseHead
+        return models.from_linen(module(outputs))
 
     def _single(self, run: Run) -> Measured:
-        recipe = plan.recipe(self.experiment, run)
-        task, asked = self._task(run, recipe), Plan(run.method, run.seed, recipe)
-        start = time.perf_counter()
-        if recipe and recipe.method.is_deep:
-            choice = self._train(run, asked, recipe, task)
+        asked = plan.asked(self.experiment, run)
+        task = self._task(run, asked.recipe)
+        problem, start = task.problem, time.perf_counter()
+        if asked.recipe and asked.recipe.method.is_deep:
+            choice = self._train(run, asked, asked.recipe, task)
         else:
-            choice = asked.fit(task.problem)
-        review.check_kept(choice.kept, task.problem, np.arange(task.num_classes))
-        scores = evaluation.accuracies(choice.vote.predict(task.target.x), task)
-        seconds, notes = (
-            round(time.perf_counter() - start, 2),
-            evaluation.method_figures(choice, task),
-        )
-        return {**scores, "classifier": _classifier(recipe), "seconds": seconds, **notes}
+            choice = asked.fit(problem)
+        outcome = evaluation.outcome(choice.vote.predict(problem.target_x), task)
+        seconds = round(time.perf_counter() - start, 2)
+        review.check_kept(choice.kept, problem, np.arange(problem.num_classes or 0))
+        head, notes = _head(asked.recipe, task), evaluation.method_figures(choice, task)
+        return {**outcome, "classifier": head, "seconds": seconds, **notes}
 
-    def _train(self, run: Run, asked: Plan, recipe: Recipe, task: suites.Task) -> Choice:
-        folder = self.workdir.training_folder(run)
-        target_x = recipe.scale(task.problem)[1].target_x
+    def _train(self, run: Run, asked: Plan, recipe: Recipe, task: Task) -> Choice:
+        folder, problem = self.workdir.training_folder(run), task.problem
+        target_x = recipe.scale(problem)[1].target_x
 
         def evaluate(fitted: Any) -> dict[str, float]:
-            probabilities = deep.predict_proba(fitted, target_x)
-            return evaluation.accuracies(np.asarray(probabilities), task)
+            return evaluation.score(np.asarray(NetworkFit(fitted).predict(target_x)), task)
 
         with progress_bar(f"{run.task} {run.method} seed {run.seed}") as report:
             monitor = TrainingMonitor(
@@ -131,31 +157,29 @@ class _Runner:
                 evaluations=self.experiment.evaluations,
                 checkpoint_every=self.experiment.checkpoint_seconds,
             )
-            choice = asked.fit(
-                task.problem, network=self._network(task.num_classes), monitor=monitor
-            )
+            choice = asked.fit(problem, network=self._network(problem.num_classes), monitor=monitor)
         if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
             training_plots.plot_curves(monitor.metrics_path, folder / "curves.png")
-            view = plots.adapted_view(choice.vote.transform, task.source.x, task.target.x)
+            view = plots.adapted_view(choice.vote.transform, problem.source_x, problem.target_x)
             plots.save(plots.domains({f"{run.task}, {run.method}": view}), folder / "features.png")
         return choice
 
     def _sweep(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
-        recipe_of: Callable[[Run], Any] = functools.partial(plan.recipe, self.experiment)
-        recipe = recipe_of(runs[0])
-        task = self._task(runs[0], recipe)
-        members = [{**recipe_of(run).settings, "seed": run.seed} for run in runs]
-        network = self._network(task.num_classes) if recipe.method.is_deep else None
-        outcomes = sweeps.sweep_problem(
-            recipe.method, recipe.scale(task.problem)[1], members, network
-        )
-        run_of = {id(member): run for member, run in zip(members, runs, strict=True)}
-        for member, probabilities, diverged in outcomes:
-            run = run_of[id(member)]
-            scores: dict[str, Any] = evaluation.accuracies(probabilities, task)
-            scores = dict.fromkeys(scores, "") if diverged else scores
-            yield run, {**scores, "classifier": _classifier(recipe_of(run)), "diverged": diverged}
+        recipes: list[Any] = [plan.asked(self.experiment, run).recipe for run in runs]
+        method, task = recipes[0].method, self._task(runs[0], recipes[0])
+        members = [
+            {**one.settings, "seed": run.seed} for run, one in zip(runs, recipes, strict=True)
+        ]
+        network = self._network(task.problem.num_classes) if method.is_deep else None
+        outcomes = sweeps.sweep_problem(method, recipes[0].scale(task.problem)[1], members, network)
+        positions = {id(member): position for position, member in enumerate(members)}
+        for member, outputs, _ in outcomes:
+            position = positions[id(member)]
+            head = _head(recipes[position], task)
+            yield runs[position], {**evaluation.outcome(outputs, task), "classifier": head}
 
 
-def _classifier(recipe: Recipe | None) -> str:
-    return "vote" if recipe is None else heads.name_of(recipe.settings.get("classifier", "network"))
+def _head(recipe: Recipe | None, task: Task) -> str:
+    if recipe is None:
+        return "vote"
+    return heads.name_of(recipe.suited_to(task.problem).settings.get("classifier", "network"))

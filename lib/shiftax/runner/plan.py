@@ -3,18 +3,25 @@
 import dataclasses
 import numbers
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from shiftax import methods, tuning
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.problem import METRICS
+from shiftax.runner import folders, suites
 from shiftax.runner.evaluation import MEASURES
-from shiftax.runner.suites import SUITES
+from shiftax.runner.tasks import Suite
 from shiftax.settings import as_tuple
+from shiftax.tuning.plans import Plan
 from shiftax.tuning.recipes import Recipe
 
 NETWORKS = ("none", "dense", "digits", "backbone")
 SELECTION = ("suites", "tasks", "methods", "seeds")
 _LISTS = (*SELECTION, "also_show")
+# What a row may be told of the problem, beside its method's settings.
+_TOLD = {"target_shares": ("source", "equal", "actual"), "metric": METRICS}
+_HEADS = ("classifier", "regressor")
 _AUTO_TAKES_NONE = "auto chooses its own settings, so it takes none and has no sweep."
 
 
@@ -30,7 +37,10 @@ class Run(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """A config's keys, which docs/experiments.md describes. Any other key goes in `shared`."""
+    """A config's keys, which docs/experiments.md describes. Any other key goes in `shared`.
+
+    `found` is no key: it holds the suites that `suites` stands for, by name.
+    """
 
     suites: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
@@ -41,35 +51,54 @@ class Experiment:
     draws: int = 0
     published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     also_show: tuple[str, ...] = ()
-    network: str = "none"
-    backbone: str = "resnet50"
+    max_rows: int = 0
+    reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    network: Any = "none"
+    backbone: str | None = "resnet50"
     weights: str | None = None
     bfloat16: bool = False
     evaluations: int = 5
     checkpoint_seconds: float = 60.0
     shared: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    found: Mapping[str, Suite] = dataclasses.field(default_factory=dict)
+
+    def config(self) -> dict[str, Any]:
+        own = {key: value for key, value in vars(self).items() if key not in ("shared", "found")}
+        return own | dict(self.shared)
 
 
-def read(config: Mapping[str, Any]) -> Experiment:
-    blank = vars(Experiment())
-    own = {key: value for key, value in config.items() if key in blank and key != "shared"}
+def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
+    blank = Experiment().config()
+    own = {key: value for key, value in config.items() if key in blank}
+    if "methods" in own and isinstance(rows := own.get("rows", {}), Mapping):
+        own["methods"], own["rows"] = _named(as_tuple(own["methods"]), rows)
     if isinstance(own.get("sweep"), Mapping) and "seed" in own["sweep"]:
         own["sweep"] = dict(own["sweep"])
         own["seeds"] = own["sweep"].pop("seed")
     own |= {key: tuple(dict.fromkeys(as_tuple(own[key]))) for key in _LISTS if key in own}
     experiment = Experiment(**own, shared={key: config[key] for key in config if key not in own})
+    loose = {"network": object, "backbone": str | None, "weights": str | None}
     for key, value in own.items():
-        kind = type(blank[key])
-        if not isinstance(value, {float: int | float, type(None): str | None}.get(kind, kind)):
+        kind: Any = loose.get(key, type(blank[key]))
+        if not isinstance(value, int | float if kind is float else kind):
             raise ShiftaxError(f"config.{key} cannot be {value!r}. See docs/experiments.md.")
     for key in ("suites", "methods", "seeds"):
         if not getattr(experiment, key):
             raise ShiftaxError(f"config.{key} is empty. Name at least one.")
     if not all(type(seed) is int and 0 <= seed < 2**32 for seed in experiment.seeds):
         raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {own['seeds']}.")
-    check_choice("config.network", experiment.network, NETWORKS)
-    for suite in experiment.suites:
-        check_choice("config.suites", suite, SUITES)
+    if not (callable(experiment.network) or hasattr(experiment.network, "init")):
+        check_choice("config.network, if not a function,", experiment.network, NETWORKS)
+    if experiment.network == "backbone" and experiment.backbone is None:
+        raise ShiftaxError("config.network='backbone' needs a config.backbone to fine-tune.")
+    if experiment.max_rows < 0 or experiment.max_rows == 1:
+        raise ShiftaxError("config.max_rows is a count of rows from 2 up, or 0 for all of them.")
+    for key in experiment.reading:
+        check_choice("A key of config.reading", key, folders.OPTIONS)
+    found: dict[str, Suite] = {}
+    for name in experiment.suites:
+        found |= suites.find(str(name), data_dir, experiment.reading)
+    experiment = dataclasses.replace(experiment, found=found)
     if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
         raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
     for measure in experiment.also_show:
@@ -80,24 +109,40 @@ def read(config: Mapping[str, Any]) -> Experiment:
     return experiment
 
 
+def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    """A method or an objective that stands among the names becomes a row under its own name."""
+    names, rows = [], dict(rows)
+    for entry in entries:
+        names.append(name := entry if isinstance(entry, str) else methods.get(entry).name)
+        if name is not entry and isinstance(row := rows.get(name, {}), Mapping):
+            if "method" in row or name in names[:-1]:
+                raise ShiftaxError(
+                    f"config.methods has two methods named {name}. Give each a row of its own, "
+                    "as in config.rows = {'mine': {'method': ...}}, and list the rows' names."
+                )
+            rows[name] = {**row, "method": entry}
+    return tuple(names), rows
+
+
 def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, what: str) -> None:
     if not isinstance(section, Mapping) or not all(isinstance(x, kind) for x in section.values()):
         raise ShiftaxError(f"config.{key} must give {what} for each task.")
-    if not any(SUITES[suite].is_open for suite in experiment.suites):
-        known = dict.fromkeys(task for suite in SUITES.values() for task in suite.tasks)
-        for task in section:
+    every = [*experiment.found.values(), *suites.SUITES.values()]
+    for task in section:
+        if not any(suite.has(task) for suite in experiment.found.values()):
+            known = dict.fromkeys(task for suite in every for task in suite.tasks)
             check_choice(f"A task in config.{key}", task, known)
 
 
 def _check_rows(experiment: Experiment) -> None:
-    known = dict.fromkeys([*vars(experiment), "preprocessing"])
-    del known["shared"]
+    known = dict.fromkeys([*Experiment().config(), "preprocessing", *_HEADS, *_TOLD])
     for name, row in experiment.rows.items():
         if not isinstance(row, Mapping):
             raise ShiftaxError(f"config.rows.{name} must hold settings, as in rows.{name}.dim=30.")
-        check_choice(
-            f"The method of the row {name}", row.get("method", name), (*methods.names(), "auto")
-        )
+        if isinstance(method := row.get("method", name), str):
+            check_choice(f"The method of the row {name}", method, (*methods.names(), "auto"))
+        else:
+            known |= dict.fromkeys(methods.get(method).defaults)
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
     for name in experiment.methods:
@@ -116,29 +161,59 @@ def _method(experiment: Experiment, row: str) -> methods.Method | None:
     return None if name == "auto" else methods.get(name, prefer_deep=experiment.network != "none")
 
 
-def recipe(experiment: Experiment, run: Run) -> Recipe | None:
-    """The run's recipe; None for `auto`. A sweep's values win, then the task's, then the row's."""
-    method = _method(experiment, run.method)
+def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
     row = dict(experiment.rows.get(run.method, {}))
     row.pop("method", None)
-    row |= row.pop("by_task", {}).get(run.task, {})
+    by_task = row.pop("by_task", {})
+    return row | dict(by_task.get(run.task, {}))
+
+
+def told(experiment: Experiment, run: Run) -> dict[str, Any]:
+    """What the run is told of a problem with classes: `target_shares` and `metric`."""
+    given = {**experiment.shared, **_row(experiment, run)}
+    known = {key: given[key] for key in _TOLD if given.get(key) is not None}
+    for key, value in known.items():
+        check_choice(key, value, _TOLD[key])
+    return {} if experiment.found[run.suite].regresses else known
+
+
+def _suits(experiment: Experiment, run: Run) -> bool:
+    """A row that is meant only for classes skips a suite of numbers, and the other way round."""
+    row, method = _row(experiment, run), _method(experiment, run.method)
+    if not experiment.found[run.suite].regresses:
+        return "classifier" in row or "regressor" not in row
+    is_for_classes = row.keys() & _TOLD.keys() or ("classifier" in row and "regressor" not in row)
+    return not is_for_classes and (method is None or method.regresses)
+
+
+def asked(experiment: Experiment, run: Run) -> Plan:
+    """What the run fits. A sweep's values win, then the task's, then the row's."""
+    method = _method(experiment, run.method)
+    other_head, head = _HEADS if experiment.found[run.suite].regresses else _HEADS[::-1]
+    shared, row = (
+        {
+            "classifier" if key == head else key: one[key]
+            for key in one.keys() - {other_head, *_TOLD}
+        }
+        for one in (experiment.shared, _row(experiment, run))
+    )
     if method is None:
-        if row or run.swept:
+        if row.keys() - {"classifier"} or run.swept:
             raise ShiftaxError(_AUTO_TAKES_NONE)
-        return None
-    steps = row.pop("preprocessing", experiment.shared.get("preprocessing"))
-    shared = {key: value for key, value in experiment.shared.items() if key in method.defaults}
-    return Recipe.of(method, steps, **shared | row | dict(run.swept))
+        return Plan.of("auto", run.seed, None, row)
+    steps = row.pop("preprocessing", shared.get("preprocessing"))
+    shared = {key: value for key, value in shared.items() if key in method.defaults}
+    return Plan(run.method, run.seed, Recipe.of(method, steps, **shared | row | dict(run.swept)))
 
 
 def _tasks(experiment: Experiment) -> list[tuple[str, str]]:
     chosen = [
-        (suite, task)
-        for suite in experiment.suites
-        for task in experiment.tasks or SUITES[suite].tasks
-        if task in SUITES[suite].tasks or (SUITES[suite].is_open and str(task).count("->") == 1)
+        (name, task)
+        for name, suite in experiment.found.items()
+        for task in experiment.tasks or suite.tasks
+        if suite.has(task)
     ]
-    known = [task for suite in experiment.suites for task in SUITES[suite].tasks]
+    known = [task for suite in experiment.found.values() for task in suite.tasks]
     for task in set(experiment.tasks) - {task for _, task in chosen}:
         if str(task).endswith("-"):
             raise ShiftaxError(f"The shell cut the task {task!r} at its '>'. Put it in quotes.")
@@ -181,6 +256,14 @@ def runs(experiment: Experiment) -> list[Run]:
         for seed in experiment.seeds
         for member in members[row]
     ]
+    planned = [run for run in planned if _suits(experiment, run)]
+    if not planned:
+        raise ShiftaxError(
+            "No method in config.methods suits these labels. A row with a `classifier`, a "
+            "`metric` or `target_shares`, and a method such as jda, needs classes; a row with "
+            "only a `regressor` needs numbers. Set the kind with config.reading.task."
+        )
     for run in planned:
-        recipe(experiment, run)
+        asked(experiment, run)
+        told(experiment, run)
     return planned

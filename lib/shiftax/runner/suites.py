@@ -1,129 +1,104 @@
-"""The tasks that experiments run on: which rows are the source, and which the target."""
+"""The suites that experiments run on, by name: the benchmarks, and folders of the user's own."""
 
-import dataclasses
 import functools
-import itertools
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from shiftax.api.embedding import embed
-from shiftax.data import benchmarks, images, office31, pixels, tfds_images
+from shiftax.data import benchmarks, downloads, office31, tfds_images
 from shiftax.data.benchmarks import Domain
-from shiftax.problem import Problem
-from shiftax.reporting.progress import progress_bar
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.runner import folders
+from shiftax.runner.tasks import Domains, Origin, Suite, pairs, rows
+
+SKEWED = "_skewed"
 
 
-class Origin(NamedTuple):
-    """Where data comes from, and how images become rows: with no backbone they stay images."""
+def find(
+    name: str, data_dir: Path | None = None, options: Mapping[str, Any] | None = None
+) -> dict[str, Suite]:
+    """The suite of that name or path, or all that a folder's index names.
 
-    data_dir: Path | None
-    backbone: str | None = None
-    weights: str | None = None
-
-
-class Task(NamedTuple):
-    """`target.y` and `clean`, which marks the sound rows of a polluted source, only evaluate."""
-
-    source: Domain
-    target: Domain
-    clean: np.ndarray | None = None
-
-    @property
-    def num_classes(self) -> int:
-        return int(self.source.y.max()) + 1
-
-    @property
-    def problem(self) -> Problem:
-        return Problem.of(self.source.x, self.source.y, self.target.x, num_classes=self.num_classes)
-
-
-@dataclasses.dataclass(frozen=True)
-class Suite:
-    """`load(source, target, origin, random)` gives a task, which may draw its rows by the seed.
-
-    An open suite takes any names of domains.
+    A folder is looked for from the current one, and then in the data folder. `options` say how
+    its tables are read.
     """
+    if name in SUITES:
+        return {name: SUITES[name]}
+    root = downloads.data_folder(data_dir)
+    places = [
+        (stem, place)
+        for stem in filter(None, (name, name.removesuffix(SKEWED)))
+        for place in (Path(stem).expanduser(), *([root / stem] if root else []))
+        if place.is_dir()
+    ]
+    if not places:
+        try:
+            check_choice("config.suites", name, SUITES)
+        except ShiftaxError as error:
+            where = f"here or in {root}" if root else "here, and no --data_dir is given"
+            raise ShiftaxError(f"{error}\nNor is there a folder of that name {where}.") from None
+    stem, folder = places[0]
+    found = {
+        Path(stem, inner).as_posix(): folders.suite(folder / inner, options or {})
+        for inner in folders.index(folder) or [""]
+    }
+    if stem == name:
+        return found
+    found = {key + SKEWED: folders.skewed(suite) for key, suite in found.items()}
+    if not any(suite.tasks for suite in found.values()):
+        raise ShiftaxError(f"{folder} has no task with classes and enough rows to be skewed.")
+    return {key: suite for key, suite in found.items() if suite.tasks}
 
-    summary: str
-    tasks: tuple[str, ...]
-    load: Callable[[str, str, Origin, np.random.Generator], Task]
-    draws_rows: bool = True
-    is_open: bool = False
 
-
-def pairs(*domains: str) -> tuple[str, ...]:
-    return tuple(f"{source}->{target}" for source, target in itertools.permutations(domains, 2))
-
-
-def load_task(suite: str, task: str, origin: Origin, *, seed: int) -> Task:
-    source, target = task.split("->")
-    return SUITES[suite].load(source, target, origin, np.random.default_rng(seed))
-
-
-def _rows(domain: Domain, rows: np.ndarray) -> Domain:
-    return Domain(domain.x[rows], domain.y[rows])
-
-
-def _matrices(dataset: str, source: str, target: str, origin: Origin, _: Any) -> Task:
+def _matrices(dataset: str, source: str, target: str, origin: Origin, _: Any) -> Domains:
     load = functools.partial(benchmarks.load_domain, dataset, data_dir=origin.data_dir)
-    return Task(load(source), load(target))
+    return Domains(load(source), load(target))
 
 
-@functools.lru_cache(maxsize=3)
-def _office_domain(name: str, origin: Origin) -> Domain:
-    folder = images.scan(office31.office31_folder(name, data_dir=origin.data_dir), labelled=True)
-    labels = np.unique(np.array(folder.labels), return_inverse=True)[1].astype(np.int32)
-    if origin.backbone is None:
-        lazy_rows: Any = pixels.ImageRows(folder.paths, size=256)
-        return Domain(lazy_rows, labels)
-    with progress_bar(f"Embedding {name}") as report:
-        x = embed(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
-    return Domain(x, labels)
+def _office(source: str, target: str, origin: Origin, _: Any) -> Domains:
+    folder = functools.partial(office31.office31_folder, data_dir=origin.data_dir)
+    return folders.photographs(folder(source), folder(target), origin)
 
 
-def _office(source: str, target: str, origin: Origin, _: Any) -> Task:
-    return Task(_office_domain(source, origin), _office_domain(target, origin))
-
-
-def _digits(source: str, target: str, origin: Origin, random: np.random.Generator) -> Task:
+def _digits(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
     def load(name: str) -> Domain:
         domain = tfds_images.load_images(name, data_dir=origin.data_dir)
         if {source, target} != {"mnist", "usps"}:
             return domain
-        return _rows(domain, random.permutation(len(domain.y))[: 2000 if name == "mnist" else 1800])
+        return rows(domain, random.permutation(len(domain.y))[: 2000 if name == "mnist" else 1800])
 
-    return Task(load(source), load(target))
+    return Domains(load(source), load(target))
 
 
-def _imbalanced(source: str, target: str, origin: Origin, random: np.random.Generator) -> Task:
+def _imbalanced(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
     def load(name: str, *counts: int) -> Domain:
         domain = tfds_images.load_images(name, data_dir=origin.data_dir)
         order = random.permutation(len(domain.y))
-        rows = [order[domain.y[order] == digit][:count] for digit, count in enumerate(counts)]
-        return _rows(domain, random.permutation(np.concatenate(rows)))
+        kept = [order[domain.y[order] == digit][:count] for digit, count in enumerate(counts)]
+        return rows(domain, random.permutation(np.concatenate(kept)))
 
-    return Task(load(source, 1000, 100), load(target, 100, 1000))
+    return Domains(load(source, 1000, 100), load(target, 100, 1000))
 
 
-def _polluted(_: str, __: str, origin: Origin, random: np.random.Generator) -> Task:
+def _polluted(_: str, __: str, origin: Origin, random: np.random.Generator) -> Domains:
     usps, mnist, _clean = _matrices("digits16", "usps", "mnist", origin, random)
-    sound, target = (_rows(usps, half) for half in np.split(random.permutation(len(usps.y)), 2))
+    sound, target = (rows(usps, half) for half in np.split(random.permutation(len(usps.y)), 2))
     count = len(sound.y)
     x = np.concatenate([sound.x, random.permutation(mnist.x)[:count]])
     y = np.concatenate([sound.y, random.integers(10, size=count, dtype=np.int32)])
-    return Task(Domain(x, y), target, clean=np.arange(len(y)) < count)
+    return Domains(Domain(x, y), target, clean=np.arange(len(y)) < count)
 
 
-def _skewed(suite: Suite, *arguments: Any) -> Task:
+def _skewed(suite: Suite, *arguments: Any) -> Domains:
     """In a random order, the target's classes keep from all to a tenth of their rows."""
-    task, random = suite.load(*arguments), arguments[-1]
-    missing = task.num_classes // 5
-    shares = np.concatenate([np.geomspace(1, 0.1, task.num_classes - missing), np.zeros(missing)])
+    task, random = suite.read(*arguments), arguments[-1]
+    classes = int(task.source.y.max()) + 1
+    missing = classes // 5
+    shares = np.concatenate([np.geomspace(1, 0.1, classes - missing), np.zeros(missing)])
     kept = random.random(len(task.target.y)) < random.permutation(shares)[task.target.y]
-    return Task(task.source, _rows(task.target, np.flatnonzero(kept)))
+    return Domains(task.source, rows(task.target, np.flatnonzero(kept)))
 
 
 _PLAIN = {
@@ -146,7 +121,7 @@ _DIGIT_TASKS = ("svhn->mnist", *pairs("mnist", "usps"))
 SUITES = {
     **_PLAIN,
     **{
-        f"{name}_skewed": Suite(
+        name + SKEWED: Suite(
             f"{name} with rare and missing classes in the target",
             suite.tasks,
             functools.partial(_skewed, suite),

@@ -26,8 +26,7 @@ class Workdir:
         self.folder = folder
         self._results = folder / "results.csv"
         self._config = folder / "config.json"
-        resolved = dict(vars(experiment))
-        resolved |= resolved.pop("shared")
+        resolved = experiment.config()
         self._resolved = json.loads(json.dumps(resolved, default=lambda array: array.tolist()))
         self._swept = tuple(experiment.sweep)
         self._records: list[dict[str, str]] = []
@@ -36,7 +35,9 @@ class Workdir:
 
     def _resume(self) -> None:
         try:
-            stored = dict(json.loads(self._config.read_text(encoding="utf-8")))
+            stored = json.loads(json.dumps(Experiment().config())) | dict(
+                json.loads(self._config.read_text(encoding="utf-8"))
+            )
             if self._results.exists():
                 table = pd.read_csv(self._results, dtype=str, keep_default_na=False)
                 self._records = table.to_dict("records")

@@ -58,7 +58,7 @@ def _numbers_and_words(
     # Columns of words are read apart: they are slow, and say nothing about the decimal mark.
     is_wordy = 2 * matches(text, _STARTS_AS_NUMBER).reshape(-1, rows).sum(1) < is_filled.sum(1)
     in_wordy = np.repeat(is_wordy, rows)
-    x = np.empty(len(text))
+    x: np.ndarray = np.empty(len(text))
     x[~in_wordy] = numerals.read(text.filter(~in_wordy))
     if is_wordy.any():
         coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
@@ -69,7 +69,7 @@ def _numbers_and_words(
     for column in np.flatnonzero(is_word.any(axis=1)).tolist():
         coded = text.slice(column * rows, rows).dictionary_encode(null_encoding="encode")
         shared = coded.dictionary.to_numpy(zero_copy_only=False)  # One string for equal cells.
-        words[column] = np.where(is_word[column], shared[coded.indices.to_numpy()], None)
+        words[column] = np.where(is_word[column], shared[coded.indices.to_numpy()], np.array(None))
     return x.T, words
 
 
