@@ -10,6 +10,7 @@ import pytest
 import scipy.io
 
 from shallow_reference import blobs
+from shiftax import methods
 from shiftax.cli.main import main
 from shiftax.runner import configs, execution
 
@@ -160,3 +161,64 @@ def test_two_hosts_share_a_run(flags, tmp_path, unused_port):
         for host in hosts:
             host.kill()
     assert len(pd.read_csv(tmp_path / "out" / "results.csv")) == 1
+
+
+def test_a_resumed_run_keeps_both_versions_and_every_setting(flags, tmp_path, monkeypatch):
+    def read(name):
+        return json.loads((tmp_path / "out" / f"{name}.json").read_text())
+
+    main(["run", *flags, "--config.methods=source_only"])
+    first = read("versions")
+    monkeypatch.setattr("platform.python_version", lambda: "9.9")
+    for _ in range(2):
+        main(["run", *flags, "--config.methods=pca"])
+    assert first.pop("earlier") == [] and read("versions")["python"] == "9.9"
+    assert read("versions")["earlier"] == [first | {"finished_runs": 1}]
+    for name in ("source_only", "pca"):
+        method, resolved = methods.get(name), read("config")["resolved"]["rows"][name]
+        stated = {
+            "method": name,
+            "preprocessing": [*method.preprocessing],
+            "classifier": "logistic",
+        }
+        assert resolved == {"classification": method.defaults | stated}
+
+    settings = methods.get("pca").settings
+    monkeypatch.setitem(settings, "dim", settings["dim"]._replace(default=1))
+    with pytest.raises(SystemExit, match=r"differs in resolved.rows.pca.classification.dim"):
+        main(["run", *flags])
+
+
+def test_a_new_row_may_join_a_folder_but_none_with_runs_may_change(flags, tmp_path):
+    main(["run", *flags, "--config.methods=pca"])
+    main(
+        [
+            "run",
+            *flags,
+            "--config.methods=source_only",
+            "--config.rows.source_only.cost=2",
+            "--config.rows.pca.dim=1",
+        ]
+    )
+    with pytest.raises(SystemExit, match="differs in rows"):
+        main(["run", *flags, "--config.methods=pca", "--config.rows.pca.dim=1"])
+    main(["run", *flags, "--config.rows.source_only.cost=2"])
+    assert len(pd.read_csv(tmp_path / "out" / "results.csv")) == 2
+
+
+def test_outputs_that_are_not_finite_are_marked_as_diverged(flags, tmp_path, capsys):
+    data = scipy.io.loadmat(tmp_path / "pie" / "PIE07.mat")
+    scipy.io.savemat(
+        tmp_path / "pie" / "PIE07.mat", {"fea": 1e300 * data["fea"], "gnd": data["gnd"]}
+    )
+    main(["run", *flags, "--config.methods=source_only"])
+    [run] = pd.read_csv(tmp_path / "out" / "results.csv").itertuples()
+    assert run.diverged and pd.isna(run.accuracy) and "diverged" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("sweep", [[], ["--config.sweep.budget=0.5,0.6"]])
+def test_the_largest_seeds(flags, tmp_path, sweep):
+    chosen = "--config.methods=score", "--config.rule=random", f"--config.seeds={2**31},{2**32 - 1}"
+    main(["run", *flags, *chosen, *sweep])
+    table = pd.read_csv(tmp_path / "out" / "results.csv")
+    assert set(table.seed) == {2**31, 2**32 - 1} and (table.accuracy > 70).all()

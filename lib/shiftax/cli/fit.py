@@ -4,7 +4,6 @@ Writes predictions.csv, model/, report.html and to_label.csv in the work folder,
 summary.
 """
 
-import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from absl import flags
 
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError
-from shiftax.runner.configs import parse_setting
+from shiftax.runner.configs import parse_setting, run_file
 
 _KINDS = ("numbers", "categories", "text")
 
@@ -89,7 +88,7 @@ def _method(text: str) -> Any:
     if not file.endswith(".py") or not (path := Path(file).expanduser()).is_file():
         raise ShiftaxError(f"--method={text} is not a file and a name. {remedy}")
     try:
-        defined = runpy.run_path(str(path))
+        defined = run_file(path)
     except Exception as error:
         raise ShiftaxError(f"{path} failed ({type(error).__name__}: {error}).") from error
     if name not in defined:

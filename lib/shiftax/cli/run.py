@@ -2,6 +2,7 @@
 
 --config.KEY=VALUE overrides the config, as in --config.tasks='caltech->amazon',
 --config.methods=source_only,jda, --config.rows.jda.dim=30 or --config.sweep.regularization=0.1,1.
+--config.suites=FOLDER runs it on a folder of your own, which holds a table for each domain.
 """
 
 import sys
@@ -77,7 +78,7 @@ def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
     results = execution.execute(asked, folder, data_dir(flag_values))
     if results is not None:
         summary.present(asked, results, folder)
-        print(f"Every run is in {folder / 'results.csv'}.", file=sys.stderr)
+        print(f"Wrote results.csv, table.md and table.tex in {folder}.", file=sys.stderr)
     return results
 
 

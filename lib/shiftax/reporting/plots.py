@@ -67,28 +67,32 @@ def _facets(results: pd.DataFrame, by: list[str]) -> tuple[Figure, list[tuple[Ax
     return figure, [(axes, rows) for axes, (_, rows) in zip(all_axes, groups, strict=True)]
 
 
-def curves(results: pd.DataFrame, setting: str, *, lines: str = "method") -> Figure:
+def curves(
+    results: pd.DataFrame, setting: str, *, lines: str = "method", measure: str = "accuracy"
+) -> Figure:
     """Accuracy against a setting, with a line for each value of the column `lines`."""
     by = ["task"] if lines == "method" else ["task", "method"]
     figure, drawn = _facets(results.dropna(subset=setting), by)
     for axes, rows in drawn:
         for value, line in rows.groupby(lines, dropna=False):
-            means = line.groupby(setting).accuracy.mean()
+            means = line.groupby(setting)[measure].mean()
             axes.plot(means.index, means, marker="o", markersize=3, label=str(value))
         values = rows[setting]
         if pd.api.types.is_float_dtype(values) and 0 < 30 * values.min() < values.max():
             axes.set_xscale("log")
-        axes.set(xlabel=setting, ylabel="accuracy (%)")
+        axes.set(xlabel=setting, ylabel=measure)
     drawn[0][0].legend(title=lines, fontsize="small")
     return figure
 
 
-def heat_map(results: pd.DataFrame, settings: Sequence[str]) -> Figure:
+def heat_map(
+    results: pd.DataFrame, settings: Sequence[str], *, measure: str = "accuracy"
+) -> Figure:
     """Accuracy over two settings, as the mean over all else. A diverged cell stays blank."""
     figure, drawn = _facets(results.dropna(subset=list(settings), how="all"), ["task", "method"])
     for axes, rows in drawn:
-        cells = rows.groupby(list(settings), dropna=False).accuracy.mean().unstack()
-        figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto"), label="accuracy (%)")
+        cells = rows.groupby(list(settings), dropna=False)[measure].mean().unstack()
+        figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto"), label=measure)
         axes.set_xticks(range(cells.shape[1]), map(str, cells.columns))
         axes.set_yticks(range(cells.shape[0]), map(str, cells.index))
         axes.set(xlabel=settings[1], ylabel=settings[0])

@@ -3,6 +3,7 @@
 import ast
 import json
 import runpy
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
     elif not path.is_file():
         raise ShiftaxError(f"The config {path} does not exist. `shiftax list` shows those that do.")
     try:
-        config = runpy.run_path(str(path))["get_config"]().to_dict()
+        config = run_file(path)["get_config"]().to_dict()
     except Exception as error:
         raise ShiftaxError(
             f"{path} did not give a config ({type(error).__name__}: {error}).\n"
@@ -49,6 +50,13 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
                 raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
         section[last] = parse_setting(last, text)
     return config
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """The names that a Python file defines. It may import the files beside it."""
+    if path not in bundled().values() and (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    return runpy.run_path(str(path))
 
 
 def parse_setting(name: str, text: str) -> Any:

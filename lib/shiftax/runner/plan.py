@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shiftax import methods, tuning
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.problem import METRICS
@@ -49,6 +51,7 @@ class Experiment:
     rows: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     sweep: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     draws: int = 0
+    baseline: str = ""
     published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     also_show: tuple[str, ...] = ()
     max_rows: int = 0
@@ -104,6 +107,8 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
     for measure in experiment.also_show:
         check_choice("config.also_show", measure, MEASURES)
     _check_rows(experiment)
+    if experiment.baseline:
+        check_choice("config.baseline", experiment.baseline, _row_names(experiment))
     for row, figures in experiment.published.items():
         _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
     return experiment
@@ -134,6 +139,10 @@ def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, w
             check_choice(f"A task in config.{key}", task, known)
 
 
+def _row_names(experiment: Experiment) -> dict[str, None]:
+    return dict.fromkeys([*experiment.rows, *methods.names(), "auto"])
+
+
 def _check_rows(experiment: Experiment) -> None:
     known = dict.fromkeys([*Experiment().config(), "preprocessing", *_HEADS, *_TOLD])
     for name, row in experiment.rows.items():
@@ -146,9 +155,7 @@ def _check_rows(experiment: Experiment) -> None:
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
     for name in experiment.methods:
-        check_choice(
-            "config.methods", name, dict.fromkeys([*experiment.rows, *methods.names(), "auto"])
-        )
+        check_choice("config.methods", name, _row_names(experiment))
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
     for method in methods.every():
         known |= dict.fromkeys(method.defaults)
@@ -221,11 +228,21 @@ def _tasks(experiment: Experiment) -> list[tuple[str, str]]:
     return chosen
 
 
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_plain, value))
+    return value is None or np.isscalar(value)
+
+
 def _members(experiment: Experiment, row: str) -> list[tuple]:
     """A row sweeps the settings that its method has; a baseline with none of them runs once."""
     values = {name: as_tuple(options) for name, options in experiment.sweep.items()}
     if not all(values.values()):
         raise ShiftaxError("A setting in config.sweep has no values.")
+    if odd := [name for name in values if not all(map(_is_plain, values[name]))]:
+        raise ShiftaxError(
+            f"config.sweep.{odd[0]} must hold numbers or names. Give each object a row of its own."
+        )
     method = _method(experiment, row)
     values = {
         name: tuple(Recipe.of(method, **{name: option}).settings[name] for option in values[name])

@@ -1,9 +1,13 @@
-"""The work folder of an experiment: its config, the package versions and the results so far."""
+"""The work folder of an experiment: its config, the package versions and the results so far.
+
+Format 1 has no number. Format 2 adds `resolved` to config.json, and `earlier` to versions.json.
+"""
 
 import importlib.metadata
 import json
 import platform
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +16,17 @@ import pandas as pd
 
 from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
+from shiftax.runner import plan
+from shiftax.runner.descriptions import describe, digest
 from shiftax.runner.plan import SELECTION, Experiment, Run
 
+FORMAT = 2
 _PACKAGES = ("shiftax", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")
 # These change which runs are made, or how they are shown and kept, but no run's result.
-_FREE_TO_CHANGE = (*SELECTION, "published", "also_show", "evaluations", "checkpoint_seconds")
+_FREE_TO_CHANGE = (
+    *(*SELECTION, "baseline", "published", "also_show"),
+    *("evaluations", "checkpoint_seconds"),
+)
 
 
 class Workdir:
@@ -25,49 +35,72 @@ class Workdir:
     def __init__(self, folder: Path, experiment: Experiment) -> None:
         self.folder = folder
         self._results = folder / "results.csv"
-        self._config = folder / "config.json"
-        resolved = experiment.config()
-        self._resolved = json.loads(json.dumps(resolved, default=lambda array: array.tolist()))
+        self._config_path = folder / "config.json"
+        self._versions_path = folder / "versions.json"
+        self._config = describe(experiment.config())
+        self._resolved = _resolved(experiment)
         self._swept = tuple(experiment.sweep)
         self._records: list[dict[str, str]] = []
-        if self._results.exists() or self._config.exists():
+        self._versions: dict[str, Any] = {}
+        if self._results.exists() or self._config_path.exists():
             self._resume()
 
     def _resume(self) -> None:
         try:
-            stored = json.loads(json.dumps(Experiment().config())) | dict(
-                json.loads(self._config.read_text(encoding="utf-8"))
-            )
+            stored = describe(Experiment().config()) | _read(self._config_path)
+            if stored.pop("format", 1) > FORMAT:
+                raise ValueError("a later version of shiftax wrote it")
+            resolved = dict(stored.pop("resolved", {}))
+            versions = _read(self._versions_path) if self._versions_path.exists() else {}
             if self._results.exists():
                 table = pd.read_csv(self._results, dtype=str, keep_default_na=False)
                 self._records = table.to_dict("records")
                 self._keys()
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise ShiftaxError(
-                f"{self.folder} holds a results.csv or config.json that cannot be resumed "
-                f"({type(error).__name__}: {error}). Choose another --workdir."
+                f"{self.folder} holds a results.csv, config.json or versions.json that cannot be "
+                f"resumed ({type(error).__name__}: {error}). Choose another --workdir."
             ) from error
+        if not (self._records or (self.folder / "training").exists()):
+            return
         differing = sorted(
             key
-            for key in stored.keys() | self._resolved.keys()
-            if key not in _FREE_TO_CHANGE and stored.get(key) != self._resolved.get(key)
+            for key in (stored.keys() | self._config.keys()) - {*_FREE_TO_CHANGE, "rows"}
+            if _comparable(stored.get(key)) != _comparable(self._config.get(key))
         )
-        has_work = self._records or (self.folder / "training").exists()
-        if differing and has_work:
+        # A row that has no run here yet is free to come and to change.
+        used = [row for row in stored["methods"] if row in self._config["methods"]]
+        if any(
+            _comparable(stored["rows"].get(r)) != _comparable(self._config["rows"].get(r))
+            for r in used
+        ):
+            differing.append("rows")
+        if differing := differing or list(_changes(resolved, self._resolved)):
+            keys = ", ".join(differing[:6])
             raise ShiftaxError(
-                f"{self.folder} holds a different config (it differs in {', '.join(differing)}). "
+                f"{self.folder} holds a different config (it differs in {keys}). "
                 "Choose another --workdir, or delete this one."
             )
-        for key in SELECTION if has_work else ():
-            union = list(dict.fromkeys([*stored[key], *self._resolved[key]]))
-            self._resolved[key] = union if stored[key] and self._resolved[key] else []
+        idle = set(stored["methods"]) - set(used)
+        rows = {name: row for name, row in self._config["rows"].items() if name not in idle}
+        self._config["rows"] = rows | {
+            name: stored["rows"][name] for name in idle & {*stored["rows"]}
+        }
+        for key in SELECTION:
+            union = list(dict.fromkeys([*stored[key], *self._config[key]]))
+            self._config[key] = union if stored[key] and self._config[key] else []
+        self._resolved, self._versions = _merged(resolved, self._resolved), versions
 
     def write_config(self) -> None:
-        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        versions: dict[str, Any] = {name: importlib.metadata.version(name) for name in _PACKAGES}
         versions |= {"python": platform.python_version(), "device": jax.devices()[0].device_kind}
+        last = dict(self._versions)
+        earlier = last.pop("earlier", [])
+        if last and last != versions:
+            earlier = [*earlier, last | {"finished_runs": len(self._records)}]
         for path, content in (
-            (self._config, self._resolved),
-            (self.folder / "versions.json", versions),
+            (self._config_path, {"format": FORMAT, **self._config, "resolved": self._resolved}),
+            (self._versions_path, versions | {"earlier": earlier}),
         ):
             with replacing(path) as draft:
                 draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
@@ -94,8 +127,57 @@ class Workdir:
         """The rows of these runs, in their order."""
         position = {key: row for row, key in enumerate(self._keys())}
         rows = [position[self._key(run._asdict() | dict(run.swept))] for run in runs]
-        return pd.read_csv(self._results).iloc[rows].reset_index(drop=True)
+        table = pd.read_csv(self._results, converters=dict.fromkeys(("suite", "method"), str))
+        return table.iloc[rows].reset_index(drop=True)
 
     def training_folder(self, run: Run) -> Path:
-        task = run.task.replace("->", "_to_").replace("/", "_").replace(":", "_")
-        return self.folder / "training" / run.suite / task / run.method / f"seed_{run.seed}"
+        names = (run.suite, run.task.replace("->", "_to_"), run.method, f"seed_{run.seed}")
+        return self.folder.joinpath("training", *(re.sub(r"[/\\:]|^\.", "_", one) for one in names))
+
+
+def _resolved(experiment: Experiment) -> dict[str, Any]:
+    """Each row's settings with their defaults filled in, and a digest of the user's own data."""
+    rows: dict[str, dict] = {}
+    for run in plan.runs(experiment):
+        kind = "regression" if experiment.found[run.suite].regresses else "classification"
+        by_task = experiment.rows.get(run.method, {}).get("by_task", {})
+        case = f"{kind}, {run.task}" if run.task in by_task else kind
+        if case not in rows.setdefault(run.method, {}):
+            recipe, settings = plan.asked(experiment, run).recipe, plan.told(experiment, run)
+            if recipe:
+                fixed = {
+                    key: one for key, one in recipe.settings.items() if key not in dict(run.swept)
+                }
+                settings |= {"method": recipe.method.name, "preprocessing": recipe.preprocessing}
+                settings |= fixed
+            rows[run.method][case] = settings
+    files = {
+        name: {path.name: digest(path) for path in suite.files}
+        for name, suite in experiment.found.items()
+        if suite.files
+    }
+    return describe({"rows": rows, "files": files})
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _comparable(value: Any) -> Any:
+    """With NaN as text, so that it equals itself."""
+    return json.loads(json.dumps(value), parse_constant=str)
+
+
+def _changes(old: Any, new: Any, path: str = "resolved") -> Iterator[str]:
+    """Where both have a value, and not the same: a default or a file that has changed."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in filter(new.__contains__, old):
+            yield from _changes(old[key], new[key], f"{path}.{key}")
+    elif _comparable(old) != _comparable(new):
+        yield path
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}

@@ -33,9 +33,10 @@ class TrainedEstimator:
 
 @dataclasses.dataclass(frozen=True)
 class Estimator:
-    """Trains a copy, so that the user's own stays as it is."""
+    """Trains a copy, so that the user's own stays as it is. An unset random state is the seed."""
 
     estimator: Any
+    seed: int = 0
 
     def fit(
         self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
@@ -51,6 +52,9 @@ class Estimator:
         # Margins between pairs of classes are no score for each class. The fit is the same.
         shapes = [name for name in estimator.get_params() if name.endswith("function_shape")]
         estimator.set_params(**dict.fromkeys(shapes, "ovr"))
+        unset = [name for name, value in estimator.get_params().items() if value is None]
+        states = [name for name in unset if name.endswith("random_state")]
+        estimator.set_params(**dict.fromkeys(states, int(self.seed)))
         trained = estimator.fit(x[used], y[used], **_weighting(estimator, weights[used]))
         if num_classes and not hasattr(trained, "classes_"):
             raise refusal
