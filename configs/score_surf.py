@@ -2,7 +2,7 @@
 
     shiftax run --config=score_surf
 
-About 6 minutes on two cores. Every row ends in an SVM on rows of unit length: a linear one, but
+About 4 minutes on two cores. Every row ends in an SVM on rows of unit length: a linear one, but
 for `landmarks` and its three controls.
 """
 

@@ -1,6 +1,6 @@
 """Speed and memory of the shallow methods, beside their peers in the same run.
 
-python experiments/benchmark_shallow.py --measure=jda           # against dense-M JDA; a minute
+python experiments/benchmark_shallow.py --measure=jda           # against dense-M JDA; 2 minutes
 python experiments/benchmark_shallow.py --measure=tca           # against skada; the bench extra
 python experiments/benchmark_shallow.py --measure=jda_memory    # 50,000 + 50,000 rows
 python experiments/benchmark_shallow.py --measure=score_memory  # likewise
@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 
 from shiftax import preprocessing
 from shiftax.cli.main import BLAS_THREADS
-from shiftax.data.benchmarks import load_domain
-from shiftax.problem import Problem
+from shiftax.runner.suites import SUITES
+from shiftax.runner.tasks import Origin
 from shiftax.shallow import jda, score, tca
 from timing import peak_gigabytes, seconds, shifted_classes
 
@@ -72,31 +72,45 @@ def dense_jda(
     return labels
 
 
-def measure_jda() -> None:
-    data_dir = Path(DATA_DIR.value) if DATA_DIR.value else None
-    caltech, amazon = (load_domain("surf", one, data_dir=data_dir) for one in ("caltech", "amazon"))
-    problem = Problem.of(caltech.x, caltech.y, amazon.x, num_classes=CLASSES)
-    _, problem = preprocessing.fit(["unit_sum", "domain_zscore"], problem)
-    source, target = problem.source_x, problem.target_x
-    data = jax.device_put((source, caltech.y, target))
-    ours = functools.partial(jda.fit, *data, **SETTINGS, iterations=ITERATIONS)
-
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(BLAS_THREADS, "blas"):
-        jax.config.update("jax_compilation_cache_dir", folder)
-        print(f"shiftax, cold: {seconds(ours):.2f} s")
+def compare_jda(task: str, peers: list[tuple[Callable, Callable]]) -> list[float]:
+    """Prints the task's line. Gives our seconds cold, cached and warm, and then each peer's."""
+    origin = Origin(Path(DATA_DIR.value) if DATA_DIR.value else None)
+    raw, truth, _ = SUITES["surf"].load(task, origin, seed=0)
+    problem = preprocessing.fit(["unit_sum", "domain_zscore"], raw)[1]
+    data = problem.source_x, problem.source_y, problem.target_x
+    ours = functools.partial(jda.fit, *jax.device_put(data), **SETTINGS, iterations=ITERATIONS)
+    with threadpool_limits(BLAS_THREADS, "blas"):
+        times = [seconds(ours)]
         jax.clear_caches()
-        print(f"shiftax, cold with the compilation cache: {seconds(ours):.2f} s")
-        warm = seconds(ours, repeats=15)
-    labels = np.asarray(ours().target_labels)
-    print(f"shiftax, warm: {warm:.3f} s, accuracy {np.mean(labels == amazon.y):.2%}")
-    print(f"shiftax, warm, BLAS on every core: {seconds(ours, repeats=15):.3f} s")
-    for build, solve in (accumulated, by_eigh), (multiplied, by_eigh), (accumulated, by_eig):
+        times += [seconds(ours), seconds(ours, repeats=9)]
+    labels, agreement = np.asarray(ours().target_labels), []
+    for build, solve in peers:
         start = time.perf_counter()
-        theirs = dense_jda(source, caltech.y, target, build, solve)
-        slow = time.perf_counter() - start
+        agreement.append(np.mean(dense_jda(*data, build, solve) == labels))
+        times.append(time.perf_counter() - start)
+    print(
+        f"| {task} | {' | '.join(f'{one:.3g}' for one in times)} "
+        f"| {np.mean(labels == truth):.2%} | {min(agreement):.1%} |",
+        flush=True,
+    )
+    return times
+
+
+def measure_jda() -> None:
+    peers = [(multiplied, by_eigh), (accumulated, by_eigh)] + [(accumulated, by_eig)] * EIG.value
+    names = [f"M {build.__name__}, {solve.__name__}" for build, solve in peers]
+    header = ["Task", "Cold", "Cached", "Warm", *names, "Accuracy", "Same labels"]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    with tempfile.TemporaryDirectory() as folder:
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        times = np.array([compare_jda(task, peers) for task in TASKS.value])
+    print(f"| Mean seconds | {' | '.join(f'{one:.3g}' for one in times.mean(axis=0))} | | |\n")
+    for name, theirs in zip(names, times.T[3:], strict=True):
+        ratios = theirs / times[:, 2]
         print(
-            f"dense M {build.__name__}, {solve.__name__}: {slow:.2f} s, "
-            f"{slow / warm:.1f} times as long, {np.mean(theirs == labels):.1%} the same labels"
+            f"{name}: {theirs.sum() / times[:, 2].sum():.1f} times as long in all; by task "
+            f"{ratios.min():.1f} to {ratios.max():.1f}, mean {ratios.mean():.1f}"
         )
 
 
@@ -127,6 +141,10 @@ MEASURES: dict[str, Callable[[], None]] = {
     "score_memory": lambda: measure_memory(functools.partial(score.fit, num_classes=CLASSES)),
 }
 MEASURE = flags.DEFINE_enum("measure", "jda", MEASURES, "What to measure.")
+TASKS = flags.DEFINE_list("tasks", list(SUITES["surf"].tasks), "For jda: the SURF tasks.")
+EIG = flags.DEFINE_boolean(
+    "eig", False, "For jda: time the general eigensolver too, which is slow."
+)
 DATA_DIR = flags.DEFINE_string("data_dir", None, "The benchmarks' folder.")
 
 

@@ -1,8 +1,10 @@
-"""Sweeps beside the loops that they replace, and the time that `auto` takes.
+"""Sweeps beside the loops that they replace, and the time and memory that `auto` takes.
 
 python experiments/benchmark_tuning.py --measure=jda_sweep
 python experiments/benchmark_tuning.py --measure=deep_sweep
 python experiments/benchmark_tuning.py --measure=auto [--rows=20000]  # cold, one size a process
+python experiments/benchmark_tuning.py --measure=many_classes         # 2,000 rows in 500 classes
+python experiments/benchmark_tuning.py --measure=growth [--sets=100]  # memory, over many data sets
 """
 
 import functools
@@ -11,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import psutil
 from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +24,9 @@ from shiftax.data.benchmarks import load_domain
 from shiftax.problem import Problem
 from timing import peak_gigabytes, seconds, shifted_classes
 
-MEASURE = flags.DEFINE_enum("measure", "jda_sweep", ["jda_sweep", "deep_sweep", "auto"], "What.")
+MEASURES = ("jda_sweep", "deep_sweep", "auto", "many_classes", "growth")
+MEASURE = flags.DEFINE_enum("measure", "jda_sweep", MEASURES, "What to measure.")
+SETS = flags.DEFINE_integer("sets", 100, "For growth: how many data sets.", lower_bound=2)
 ROWS = flags.DEFINE_integer("rows", 2000, "For auto: the rows of each domain.")
 DATA_DIR = flags.DEFINE_string("data_dir", None, "The benchmarks' folder.")
 
@@ -64,6 +69,25 @@ def measure_auto() -> None:
     print(f"{ROWS.value:,} rows a domain, cold: {elapsed:.1f} s, {peak_gigabytes():.2f} GB")
 
 
+def measure_many_classes() -> None:
+    source, labels, target = shifted_classes(ROWS.value, 24, classes=ROWS.value // 4)
+    elapsed = seconds(lambda: shiftax.adapt(source, labels, target, task="classification"))
+    print(f"{labels.max() + 1} classes, cold: {elapsed:.1f} s, {peak_gigabytes():.2f} GB")
+
+
+def measure_growth() -> None:
+    """Each data set has its own numbers of rows, features and classes, so most compile afresh."""
+    random, held = np.random.default_rng(0), []
+    for done in range(1, SETS.value + 1):
+        rows, features, classes = random.integers((100, 5, 2), (1200, 40, 6)).tolist()
+        source, labels, target = shifted_classes(rows, features, classes=classes)
+        shiftax.adapt(source, labels, target[: random.integers(rows // 2, rows)])
+        held.append(psutil.Process().memory_info().rss / 1e9)
+        if done % 10 == 0 or done == SETS.value:
+            growth = max(held) - held[0]
+            print(f"{done} data sets: {held[-1]:.2f} GB, at most {growth:.2f} over the first's")
+
+
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     print("Device:", jax.devices()[0].device_kind)
@@ -75,8 +99,12 @@ def main(_: list[str]) -> None:
         elif MEASURE.value == "deep_sweep":
             members = tuning.grid(mmd_weight=[0.1, 0.4, 1.0, 2.0], confusion_weight=[0.01, 0.1])
             compare("dan_dc", members, repeats=1, steps=200)
-        else:
+        elif MEASURE.value == "auto":
             measure_auto()
+        elif MEASURE.value == "many_classes":
+            measure_many_classes()
+        else:
+            measure_growth()
 
 
 if __name__ == "__main__":

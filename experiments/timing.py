@@ -26,11 +26,13 @@ def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def shifted_classes(rows: int, features: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Source rows, their labels and target rows: ten overlapping classes, and a drift in each."""
+def shifted_classes(
+    rows: int, features: int, *, classes: int = 10
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Source rows, their labels and target rows: overlapping classes, and a drift in each."""
     random = np.random.default_rng(0)
-    labels = np.arange(rows, dtype=np.int32) % 10
-    centres, drifts = random.normal(0, 2 / features**0.5, (2, 10, features)).astype(np.float32)
+    labels = np.arange(rows, dtype=np.int32) % classes
+    centres, drifts = random.normal(0, 2 / features**0.5, (2, classes, features)).astype(np.float32)
     source, target = random.standard_normal((2, rows, features), np.float32)
     source += centres[labels]
     target += (centres + drifts / 2)[labels]

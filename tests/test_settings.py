@@ -35,6 +35,7 @@ def test_values_take_the_type_of_the_default():
         ("pca", {"unit_length": "yes"}, "True or False"),
         ("score", {"budget": 0}, "budget must be above 0"),
         ("self_training", {"balance": 2}, "between 0 and 1"),
+        ("rrevgrad_cat", {"threshold": 90}, "threshold must be between 0 and 1"),
         ("dan", {"mmd_weight": -1}, "0 or more"),
         ("dan", {"layer_rates": "fc8"}, "pairs of a layer and a factor"),
     ],
