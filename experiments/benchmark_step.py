@@ -12,6 +12,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -28,7 +29,7 @@ _STEPS = flags.DEFINE_integer("steps", 40, "Steps in a round.")
 _ROUNDS = flags.DEFINE_integer("rounds", 5, "Timed rounds.")
 
 _CLASSES = 10
-_OBJECTIVE = RobustRevGradCat(margin=30.0, discriminator_width=500)
+_OBJECTIVE: Any = RobustRevGradCat(margin=30.0, discriminator_width=500)
 
 
 def train_shiftax(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> None:

@@ -41,6 +41,10 @@ def fit(method, problem, **given):
     return Recipe.of(method, (), **settings_of(method, **given)).fit(problem, seed=0)
 
 
+def long_enough(method):
+    return {"steps": 150} if method.is_deep else {}
+
+
 def toy(source, target, labels=TOY_LABELS):
     return Problem.of(source, labels, target, num_classes=2)
 
@@ -119,23 +123,24 @@ def test_a_row_of_weight_two_is_that_row_twice(method):
     np.testing.assert_allclose(ours, wanted, atol=3e-3)
 
 
-@every_shallow_method
+@every_method
 def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     source, _, target, _ = blobs(rows=(40, 30), columns=6, classes=2, noise=0.3, shift=0.05)
     problem, truth = Problem.of(source, source.sum(1), target, num_classes=None), target.sum(1)
     if not method.regresses:
-        able = [one.name for one in methods.SHALLOW.values() if one.regresses]
+        able = dict.fromkeys(one.name for one in methods.every() if one.regresses)
         with pytest.raises(ShiftaxError, match=f"needs classes.*auto, {', '.join(able)}"):
             fit(method, problem)
         return
-    pipeline = fit(method, problem)
+    pipeline = fit(method, problem, **long_enough(method))
     predicted = pipeline.predict(target)
     assert predicted.shape == (30, 1)
     assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
-    np.testing.assert_allclose(pipeline.fitted.target_labels, predicted[:, 0], atol=1e-4)
+    if not method.is_deep:
+        np.testing.assert_allclose(pipeline.fitted.target_labels, predicted[:, 0], atol=1e-4)
 
 
-@every_shallow_method
+@every_method
 def test_the_targets_own_labels_are_trained_on(method):
     """The target has a class that the source lacks, and five of its rows are labelled."""
     source, y, target, truth = blobs(rows=(40, 30), columns=6, noise=0.2, shift=0.05)
@@ -143,7 +148,7 @@ def test_the_targets_own_labels_are_trained_on(method):
     problem = Problem.of(
         source, y, target, num_classes=3, source_weights=y != 2, target_y=known.astype(np.int32)
     )
-    labels = fit(method, problem).predict(target).argmax(axis=1)
+    labels = fit(method, problem, **long_enough(method)).predict(target).argmax(axis=1)
     assert np.mean(labels[(truth == 2) & (known < 0)] == 2) > 0.5
 
 

@@ -4,6 +4,7 @@ As a script, it trains on it: `tiny_training.py FOLDER [--help]`.
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import flax.linen as nn
@@ -76,6 +77,7 @@ def main():
     parser.add_argument("--process", type=int, default=0)
     parser.add_argument("--lazy", action="store_true")
     parser.add_argument("--stop_at", type=int, help="step after which it exits")
+    parser.add_argument("--late", type=float, default=0, help="seconds before fit and its restore")
     arguments = parser.parse_args()
     jax.config.update("jax_num_cpu_devices", arguments.devices)
     if arguments.coordinator:
@@ -99,6 +101,9 @@ def main():
         evaluate=lambda fitted: {"top": deep.predict_proba(fitted, TARGET_X).max()},
         checkpoint_every=0,
     )
+    restore = monitor._restore
+    monitor._restore = lambda state: time.sleep(arguments.late) or restore(state)
+    time.sleep(arguments.late)
     fitted = fit(source, monitor=monitor)
     np.savez(
         arguments.folder / f"process{arguments.process}.npz",

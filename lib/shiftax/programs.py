@@ -11,7 +11,9 @@ import numpy as np
 # A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
 MAX_PROGRAMS = 64
 # On CPU these compile in about half the time, and the programs run as fast.
-_CPU_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
+_CPU_OPTIONS = {"xla_backend_optimization_level": 1}
+if jax.__version_info__ < (0, 11):  # The newest XLA has no such switch, and refuses its name.
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 # 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
 _SMALLEST_SIZE = 160
 _FINER_SIZES_FROM = 2560

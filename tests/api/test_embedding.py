@@ -1,5 +1,6 @@
 import functools
 import shutil
+import types
 
 import jax
 import numpy as np
@@ -59,6 +60,13 @@ def test_other_weights_under_the_same_name_are_not_served_from_the_cache(embed, 
     before = embed(paths[:1])
     save_file(tiny_backbone.tensors(seed=1), weights)
     assert not np.allclose(embed(paths[:1]), before)
+
+
+def test_another_device_is_not_served_from_the_cache(embed, paths, monkeypatch):
+    embed(paths[:1])
+    device = types.SimpleNamespace(device_kind="Some GPU/80GB")
+    monkeypatch.setattr(jax, "local_devices", lambda: [device])
+    assert count_computed(embed, paths[:1])[1] == 1
 
 
 def test_a_broken_image_is_named_and_the_work_before_it_is_kept(embed, paths):

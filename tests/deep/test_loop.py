@@ -7,6 +7,7 @@ import pytest
 from shiftax import deep, models
 from shiftax.deep import streaming
 from shiftax.errors import ShiftaxError
+from shiftax.pytrees import pytree
 from tiny_training import (
     OBJECTIVE,
     SOURCE_X,
@@ -21,6 +22,21 @@ from tiny_training import (
 )
 
 SOURCE_ONLY = deep.OBJECTIVES["source_only"]()
+
+
+class Unmarked(deep.Objective):
+    pass
+
+
+@pytree
+class Unfinished(deep.Objective):
+    layer: str = "fc7"
+
+
+@pytree
+class Unweighted(deep.Objective):
+    def terms(self, heads, batch):
+        return {"gap": batch.progress}
 
 
 def slow(*values):
@@ -65,11 +81,13 @@ def test_other_values_of_the_same_shapes_do_not_trace_again(traces):
 
 
 @pytest.mark.parametrize(
-    "name", ["rrevgrad_cat", *slow("dan", "dan_dc", "revgrad", "cat", "revgrad_cat")]
+    "name",
+    ["rrevgrad_cat", *slow("dan", "dan_dc", "revgrad", "cat", "revgrad_cat", "jan", "cdan", "mcc")],
 )
 def test_zero_weights_give_the_source_only_parameters(name):
     objective = OBJECTIVE if name == "rrevgrad_cat" else deep.OBJECTIVES[name]()
     zeros = {field: 0.0 for field in vars(objective) if field.endswith("_weight")}
+    zeros.pop("discriminator_weight", None)
     expected = flat(fit(objective=SOURCE_ONLY).params)
     idle = fit(objective=dataclasses.replace(objective, **zeros))
     np.testing.assert_allclose(flat(idle.params), expected, atol=1e-5)
@@ -148,6 +166,23 @@ def test_a_loss_that_is_not_finite_names_its_term_and_step():
         ({"source_y": SOURCE_Y[1:]}, "60 rows, but its labels"),
         ({"target_x": TARGET_X[:0]}, "no rows"),
         ({"target_x": TARGET_X[:, :4]}, r"\(5,\) and a target row \(4,\)"),
+        ({"source_y": SOURCE_Y + 1}, "the label 3, .* from 0 to 2"),
+        ({"source_y": SOURCE_Y + 0.5}, "the label 0.5"),
+        ({"source_y": np.full(60, "cat")}, "the label 'cat'"),
+        ({"source_weights": np.zeros(60)}, "source_weights .* not all 0"),
+        ({"target_weights": np.ones(60)}, "one weight for each row"),
+        ({"num_classes": None}, "Use: source_only, dan, dan_dc, revgrad\\.$"),
+        ({"num_classes": None, "objective": SOURCE_ONLY}, "3 outputs. For regression"),
+        ({"objective": "dan"}, "must be a deep.Objective"),
+        ({"objective": Unmarked()}, "Put @pytree.* above the class Unmarked"),
+        ({"objective": Unfinished()}, r"Unfinished.layer .* static\(default='fc7'\)"),
+        ({"objective": Unweighted()}, "'gap' must be a deep.Term"),
+        ({"objective": dataclasses.replace(OBJECTIVE, threshold=90)}, "between 0 and 1, not 90"),
+        ({"source_x": None}, "needs the source's rows"),
+        ({"source_x": None, "objective": deep.OBJECTIVES["shot"]}, "must be trained already"),
+        ({"objective": deep.OBJECTIVES["shot"](classifier_layer="top")}, "'top'.* fc6, fc8"),
+        ({"network": Tiny}, "Pass an instance"),
+        ({"network": "dense"}, "instance of a Linen or NNX module"),
         ({"num_classes": 4}, "3 logits, but there are 4"),
         ({"objective": deep.OBJECTIVES["dan_dc"](confusion_layer="fc9")}, "'fc9'.* fc6, fc7, fc8"),
         ({"training": deep.Training(frozen=("conv1",))}, "'conv1'.* fc6, fc8, norm"),

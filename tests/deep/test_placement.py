@@ -45,14 +45,14 @@ def test_four_devices_train_and_sweep_as_one_does(tmp_path):
 
 
 def test_two_hosts_read_half_the_rows_each_and_resume_to_the_result_of_one(tmp_path):
-    def run_hosts(*options):
+    def run_hosts(*options, late=0):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             meeting = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
         command = [tiny_training.__file__, tmp_path, meeting, "--lazy", *options]
-        run_together([*command, "--process=0"], [*command, "--process=1"])
+        run_together([*command, "--process=0", f"--late={late}"], [*command, "--process=1"])
 
     run_hosts("--stop_at=25")
-    run_hosts()
+    run_hosts(late=35)  # Devices give up on connecting after 30 seconds.
     for process in range(2):
         results = np.load(tmp_path / f"process{process}.npz")
         np.testing.assert_allclose(results["fitted"], flat(fit()), atol=1e-4)

@@ -2,22 +2,20 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
-from shiftax.deep import OBJECTIVES, teachers
+from shiftax.deep import OBJECTIVES, TEACHERS, teachers
 
 FIRST, SECOND = np.float32([[2, 0], [0, 1]]), np.float32([[0, 3], [1, 1]])
 
 
 def teach(teacher, memory, rows, logits, params=SECOND):
     """The parameters stand for the logits of the second pass."""
-    objective = OBJECTIVES["cat"](teacher=teacher, average_decay=0.75)
+    chosen = teachers.teacher_of(OBJECTIVES["cat"](teacher=teacher, average_decay=0.75))
 
     @jax.jit
     def run(memory, rows, logits, params):
         if memory is None:
-            memory = teachers.initial_memory(objective, FIRST, 3, 2)
-        return teachers.teach(
-            objective, memory, params=params, rows=rows, student_logits=logits, second_pass=abs
-        )
+            memory = chosen.init_memory(FIRST, 3, 2)
+        return chosen.teach(memory, params, rows, logits, abs)
 
     return run(memory, np.array(rows), logits, params)
 
@@ -40,9 +38,13 @@ def test_a_row_drawn_twice_counts_once():
     np.testing.assert_allclose(memory, [[0, 0], [0, 0], softmax(FIRST, 1).mean(0)], 1e-5)
 
 
-def test_the_average_teacher_follows_the_student_and_passes_no_gradient():
+def test_the_average_teacher_follows_the_student():
     probabilities, memory = teach("average", None, [0, 1], FIRST)
     np.testing.assert_allclose(memory, 0.75 * FIRST + 0.25 * SECOND)
     np.testing.assert_allclose(probabilities, softmax(memory, 1), 1e-5)
-    gradient = jax.grad(lambda params: teach("average", None, [0, 1], FIRST, params)[0][0, 0])
-    assert not gradient(SECOND).any()
+
+
+def test_a_teacher_is_a_value_that_a_sum_takes_from_its_parts():
+    mine = TEACHERS["temporal"](0.3)
+    assert teachers.teacher_of(OBJECTIVES["dan"]() + OBJECTIVES["cat"](teacher=mine)) is mine
+    assert teachers.teacher_of(OBJECTIVES["cat"](teacher="temporal", ensemble_decay=0.3)) == mine

@@ -43,6 +43,13 @@ MISTAKES = {
     "`domains`": lambda: losses.domain_classification(LOGITS, LOGITS),
     "`source_logits`": lambda: losses.adversarial(LOGITS[:, :1], LABELS),
     "`target_confidence`": lambda: losses.adversarial(LABELS, LABELS, target_confidence=LOGITS),
+    "size 1, but a covariance": lambda: losses.coral(X, X[:1]),
+    "`x_layers` must be a list": lambda: losses.joint_mmd(X, X),
+    "`y_layers` must be a list": lambda: losses.joint_mmd([X, X], [X]),
+    r"`x_layers` must have shape \[4,": lambda: losses.joint_mmd([X, X[1:]], [X, X]),
+    "`logits`": lambda: losses.entropy(LABELS),
+    "`weights`": lambda: losses.information_maximization(X, weights=X),
+    "`temperature`": lambda: losses.minimum_class_confusion(X, temperature=LABELS),
     "`scale`": lambda: losses.reverse_gradient(X, X),
 }
 

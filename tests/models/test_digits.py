@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shiftax.errors import ShiftaxError
-from shiftax.models import DigitNetwork
+from shiftax.models import DigitNetwork, convolutions
 
 
 def textbook(params, statistics, images, training):
@@ -56,3 +56,18 @@ def test_outputs_gradients_and_statistics_match_the_textbook_network(shape, trai
 def test_rows_that_are_not_large_enough_images_are_refused(shape):
     with pytest.raises(ShiftaxError, match="16 × 16"):
         DigitNetwork(3).init(jax.random.key(0), np.zeros(shape), training=False)
+
+
+@pytest.mark.parametrize("channels", [1, 20])
+def test_the_accelerators_convolution_equals_the_cpus(channels, monkeypatch):
+    random = np.random.default_rng(0)
+    x, kernel = random.normal(size=(8, 7, channels, 2)), random.normal(size=(5, 5, channels, 3))
+    results = []
+    for platform in ("cpu", "gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda platform=platform: platform)
+        convolve = jax.jit(lambda *arrays: convolutions.convolve(*arrays))
+        is_native = "conv_general" in str(jax.make_jaxpr(convolve)(x, kernel))
+        assert is_native == (platform == "gpu")
+        with jax.default_matmul_precision("highest"):
+            results.append(convolve(x, kernel))
+    np.testing.assert_allclose(*results, atol=1e-4)

@@ -7,7 +7,7 @@ from flax import nnx
 from shiftax import deep
 from shiftax.errors import ShiftaxError
 from shiftax.models import DenseHead, from_linen, from_nnx
-from tiny_training import SOURCE_X, SOURCE_Y, Tiny, fit, flat
+from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, Tiny, fit, flat
 
 KEY = jax.random.key(0)
 
@@ -33,6 +33,11 @@ class TinyNnx(nnx.Module):
     def __call__(self, x, *, training):
         x = self.norm(self.layers[0](x), use_running_average=not training)
         return self.layers[1](self.dropout(x, deterministic=not training))
+
+
+class PlainNnx(TinyNnx):
+    def __call__(self, x):
+        return self.layers[1](self.dropout(self.norm(self.layers[0](x))))
 
 
 def activation_shapes(network):
@@ -90,3 +95,35 @@ def test_an_nnx_module_trains_from_its_own_values_and_is_left_as_it_was():
 
     np.testing.assert_array_equal(logits(1), logits(1))
     assert not np.allclose(logits(1), logits(2))
+
+
+def test_an_nnx_module_with_no_flag_trains_and_comes_back_whole(tmp_path):
+    fitted = fit(network=PlainNnx(nnx.Rngs(0)), objective=deep.OBJECTIVES["mcc"]())
+    deep.save(fitted, tmp_path / "network")
+    loaded = deep.load(tmp_path / "network", PlainNnx(nnx.Rngs(1)))
+    for domain in ("source", "target"):
+        module = loaded.module(domain=domain)
+        assert module.norm.mean[...].all()
+        module.eval()
+        expected = deep.predict_proba(fitted, TARGET_X, domain=domain)
+        np.testing.assert_allclose(jax.nn.softmax(module(TARGET_X)), expected, atol=1e-5)
+
+
+def test_a_linen_module_may_use_any_of_the_usual_flags_or_none():
+    class Train(nn.Module):
+        def __call__(self, x, train=False):
+            return x * train
+
+    class Deterministic(nn.Module):
+        def __call__(self, x, deterministic):
+            return x * (not deterministic)
+
+    class Masked(nn.Module):
+        def __call__(self, x, mask):
+            return x * mask
+
+    for module in (Train(), Deterministic()):
+        assert [from_linen(module).apply({}, 1, KEY, flag)[0] for flag in (False, True)] == [0, 1]
+    assert activation_shapes(from_linen(nn.Dense(3)))["logits"] == (60, 3)
+    with pytest.raises(ShiftaxError, match=r"'mask'.*Give it __call__"):
+        from_linen(Masked())

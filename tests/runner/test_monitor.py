@@ -57,7 +57,7 @@ def test_a_short_run_logs_every_term_and_some_metrics_and_saves_no_checkpoint(tm
     np.testing.assert_array_equal(flat(fitted), flat(fit()))
     records = read_metrics(tmp_path / "metrics.jsonl")
     assert calls == [(step, 40) for step in ALL_STEPS]
-    assert {"classification", "alignment", "adversarial", "loss"} < records[0].keys()
+    assert {"alignment", "adversarial", "loss", "confident_share"} < records[0].keys()
     assert [record["step"] for record in records if "bias" in record] == [14, 27, 40]
     assert records[-1]["bias"] == fitted.params["fc8"]["bias"][0]
     assert tensorboard_losses(tmp_path) == [(row["step"], row["loss"]) for row in records]
@@ -80,6 +80,13 @@ def test_a_resumed_run_equals_an_unbroken_one_and_logs_each_step_once(tmp_path, 
         assert read_metrics("broken/metrics.jsonl") == read_metrics("unbroken/metrics.jsonl")
         assert tensorboard_losses(broken) == tensorboard_losses(tmp_path / "unbroken")
         assert checkpoints(broken) == ["40"]
+
+
+def test_a_checkpoint_of_other_code_is_refused(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        fit(monitor=checkpoint_at(tmp_path, 2, interrupted_step=3))
+    with pytest.raises(ShiftaxError, match="another network, objective or optimizer"):
+        fit(optimizer="adam", monitor=TrainingMonitor(tmp_path))
 
 
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(tmp_path):

@@ -43,7 +43,8 @@ def adapt(
       source_x: An array or DataFrame, [n, d]. It may hold blanks, categories and free text.
       source_y: The n labels, of any type. Predictions come back in that type.
       target_x: The unlabelled rows, [m, d]. A DataFrame's columns are matched by name.
-      method: A name from `shiftax list`, or a method of your own. "auto" chooses for you.
+      method: A name from `shiftax list`, or a `methods.Method` or `deep.Objective` of your own.
+        "auto" chooses for you.
       seed: Decides everything random.
       preprocessing: Names of steps, in place of the method's own. See docs/methods.md.
       progress: Called with (done, total) by "auto" and the deep methods.
@@ -56,7 +57,8 @@ def adapt(
         {label: share}.
       metric: What to aim at and to estimate: "accuracy" or "balanced_accuracy".
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
-        scikit-learn classifier, which "auto" takes as a candidate and as its baseline.
+        scikit-learn classifier, which "auto" takes as a candidate and as its baseline. A deep
+        method also takes `network` and `optimizer`, as in `deep.fit`.
     """
     plan = Plan.of(method, seed, preprocessing, settings)
     memory.check_room(source_x, target_x)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,8 +34,8 @@ def embed(
 ) -> np.ndarray:
     """Gives the features of each image's centre crop, as float32 [n, feature size].
 
-    Features are cached by the content of the image and of the weights, as soon as they are
-    computed. The network is loaded only if some image is new.
+    Features are cached by the content of the image and of the weights, and by the kind of device,
+    as soon as they are computed. The network is loaded only if some image is new.
 
     Args:
         paths: JPEG, PNG or WebP files.
@@ -43,7 +44,8 @@ def embed(
         progress: called with the number of new images done and their total, if there are any.
     """
     features = np.empty((len(paths), backbones.feature_size(backbone)), np.float32)
-    name = f"{backbone}-{backbones.checksum(backbone, weights=weights)[:16]}-v{_CACHE_VERSION}"
+    checksum = backbones.checksum(backbone, weights=weights)[:16]
+    name = f"{backbone}-{checksum}-{_device_name()}-v{_CACHE_VERSION}"
     rows_by_content = collections.defaultdict(list)
     for row, path in enumerate(paths):
         rows_by_content[_content_key(Path(path))].append(row)
@@ -104,6 +106,11 @@ class FrozenNetwork:
         # Filling up the last batch saves a second compilation.
         full = np.resize(batch, (self._batch_size, *batch.shape[1:]))
         return np.asarray(self._forward(self._variables, full))[: len(batch)]
+
+
+def _device_name() -> str:
+    """Each kind of device rounds in its own way, and a mix of them would look like a shift."""
+    return re.sub(r"\W+", "_", jax.local_devices()[0].device_kind.lower())
 
 
 def _content_key(path: Path) -> bytes:

@@ -91,9 +91,12 @@ class Model:
         return rows
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder."""
-    fields = storage.read(Path(folder).expanduser())
+def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
+    """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder.
+
+    So a model with a network of your own needs that module again, as `network`.
+    """
+    fields = storage.read(Path(folder).expanduser(), network)
     names = {field.name.lstrip("_"): field.name for field in dataclasses.fields(Model)}
     return Model(**{names[name]: value for name, value in fields.items()})
 

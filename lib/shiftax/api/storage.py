@@ -85,7 +85,7 @@ def write(folder: Path, fields: Mapping[str, Any]) -> None:
         raise ShiftaxError(f"Cannot save the model in {folder} ({error.strerror}).") from error
 
 
-def read(folder: Path) -> dict[str, Any]:
+def read(folder: Path, network: Any = None) -> dict[str, Any]:
     """The fields of a saved model."""
     if not (folder / "model.json").is_file():
         inside = folder / "model"
@@ -103,7 +103,7 @@ def read(folder: Path) -> dict[str, Any]:
             raise ValueError("its checksum does not match")
         with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
             arrays = dict(archive)
-        return {name: _decode(value, arrays) for name, value in document["model"].items()}
+        return {name: _decode(value, arrays, network) for name, value in document["model"].items()}
     except ShiftaxError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -133,6 +133,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             "A model that ends in a scikit-learn estimator cannot be saved, as that needs pickle. "
             f"Use one of: {', '.join(dict.fromkeys(heads.CLASSIFIERS + heads.REGRESSORS))}."
         )
+    if hasattr(value, "network_values"):  # Its class is not imported, as Flax is slow to load.
+        return {"network": _encode(value.network_values(), arrays)["dict"]}
     if isinstance(value, Fit):
         value = dataclasses.replace(value, details=None, training=None)  # Neither predicts.
     if type(value) in _PART_NAMES:
@@ -165,9 +167,9 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     )
 
 
-def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _decode(value: Any, arrays: Mapping[str, np.ndarray], network: Any) -> Any:
     if isinstance(value, list):
-        return [_decode(item, arrays) for item in value]
+        return [_decode(item, arrays, network) for item in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
@@ -175,10 +177,19 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case "array":
             return arrays[content]
         case "tuple":
-            return tuple(_decode(content, arrays))
+            return tuple(_decode(content, arrays, network))
         case "objects":
-            return np.fromiter(_decode(content, arrays), object)
+            return np.fromiter(_decode(content, arrays, network), object)
         case "date" | "datetime":
             return getattr(datetime, kind).fromisoformat(content)
-    fields = {name: _decode(item, arrays) for name, item in content.items()}
+    fields = {name: _decode(item, arrays, network) for name, item in content.items()}
+    if kind == "network":
+        from shiftax.methods.networks import NetworkFit
+
+        if network is None:
+            raise ShiftaxError(
+                "This model was trained with your own network, whose code is not saved. "
+                "Open it with shiftax.load(folder, network=...)."
+            )
+        return NetworkFit.of(fields, network)
     return fields if kind == "dict" else _PARTS[kind](**fields)

@@ -1,5 +1,6 @@
 """A trained network, and prediction with it."""
 
+import dataclasses
 import functools
 import math
 from typing import Any
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from shiftax.deep import inputs
-from shiftax.errors import check_choice
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.models import Network
 from shiftax.pytrees import pytree, static
 
@@ -27,6 +28,8 @@ class Fitted:
         source_state: its other variables, such as batch-norm statistics, on the source.
         target_state: the same on the target; the source's if the method does not adapt.
         crop_size: side of the central square that prediction takes, if it was trained on crops.
+        label_scale: in regression, the "mean" and "spread" that undo the labels' z-scoring.
+        row_shape: of the rows that it was trained on.
     """
 
     network: Network
@@ -34,11 +37,37 @@ class Fitted:
     source_state: dict[str, Any] | None = None
     target_state: dict[str, Any] | None = None
     crop_size: int | None = static(default=None)
+    label_scale: dict[str, Any] | None = None
+    row_shape: tuple[int, ...] | None = static(default=None)
+
+    def variables(self, *, domain: str = "target") -> dict[str, Any]:
+        """The parameters with one domain's statistics, as Linen's `apply` takes them."""
+        check_choice("domain", domain, ("source", "target"))
+        state = self.target_state if domain == "target" else self.source_state
+        return {"params": self.params, **(state or {})}
+
+    def module(self, *, domain: str = "target") -> Any:
+        """A new copy of the NNX module that was trained, with one domain's statistics."""
+        if self.network.unwrap is None:
+            raise ShiftaxError("Only an NNX module holds its values. Use fitted.variables().")
+        return self.network.unwrap(self.variables(domain=domain))
+
+    def as_network(self, *, domain: str = "target") -> Network:
+        """The network with these values as its pretrained ones, for another `fit` to go on from."""
+        return dataclasses.replace(self.network, pretrained=self.variables(domain=domain))
 
 
 def predict_proba(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
     """Class probabilities [n, classes]. `domain` picks the batch-norm statistics."""
+    if fitted.label_scale is not None:
+        raise ShiftaxError("This network predicts a number, not classes. Use deep.predict.")
     return _in_batches(fitted, x, domain, hidden=False)
+
+
+def predict(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
+    """Each row's likeliest class, or its number in regression, [n]."""
+    outputs = _in_batches(fitted, x, domain, hidden=False)
+    return outputs.argmax(axis=1) if fitted.label_scale is None else outputs[:, 0]
 
 
 def transform(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
@@ -62,11 +91,14 @@ def _in_batches(fitted: Fitted, x: Any, domain: str, hidden: bool) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnames=("domain", "hidden"))
 def _forward(fitted: Fitted, x: jax.Array, domain: str, hidden: bool) -> jax.Array:
-    state = fitted.target_state if domain == "target" else fitted.source_state
     activations, _ = fitted.network.activations(
-        {"params": fitted.params, **(state or {})},
+        fitted.variables(domain=domain),
         inputs.for_prediction(x, fitted.crop_size),
         jax.random.key(0),  # Outside training, a network should draw nothing from it.
         training=False,
     )
-    return activations["hidden"] if hidden else jax.nn.softmax(activations["logits"])
+    if hidden:
+        return activations["hidden"]
+    if fitted.label_scale is None:
+        return jax.nn.softmax(activations["logits"])
+    return fitted.label_scale["mean"] + fitted.label_scale["spread"] * activations["logits"]

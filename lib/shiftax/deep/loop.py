@@ -10,126 +10,159 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax import models
-from shiftax.deep import placement, streaming
+from shiftax.deep import checks, optimizers, placement, streaming
 from shiftax.deep.fitted import Fitted
 from shiftax.deep.monitor import Monitor
-from shiftax.deep.objectives import Objective
-from shiftax.deep.step import Problem, State, as_fitted, initial_state, train_step
-from shiftax.deep.training import Training
+from shiftax.deep.objective import Objective
+from shiftax.deep.sampling import Lottery
+from shiftax.deep.state import Setup, State, as_fitted, initial_state
+from shiftax.deep.step import train_step
+from shiftax.deep.training import Optimizer, Training
 from shiftax.errors import ShiftaxError
+from shiftax.models.adapters import as_network
 
 _DEFAULT_TRAINING = Training()
 
 
 def fit(
     source_x: Any,
-    source_y: ArrayLike,
+    source_y: ArrayLike | None,
     target_x: Any,
     *,
-    num_classes: int,
+    num_classes: int | None,
     objective: Objective,
     seed: ArrayLike,
-    network: models.Network | None = None,
+    network: Any = None,
     training: Training = _DEFAULT_TRAINING,
     monitor: Monitor | None = None,
+    optimizer: Optimizer | None = None,
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
 ) -> Fitted:
     """Trains a network on the labelled source and the unlabelled target.
 
     Without a monitor it is pure: `jax.jit` and `jax.vmap` work over the seed, the arrays and any
-    float in `objective` or `training`. Called outside those, it splits each batch over the devices.
+    float in `objective`, `training` or `optimizer`. Called outside those, it splits each batch over
+    the devices.
 
     Args:
         source_x: [n, ...], an array, or any object with `len`, `shape` and `dtype` that gives rows
-            for an array of row numbers. uint8 is scaled to [0, 1].
-        source_y: [n], labels from 0 to num_classes − 1.
+            for an array of row numbers. uint8 is scaled to [0, 1]. For "shot" it may be None.
+        source_y: [n], labels from 0 to num_classes − 1, or numbers in regression.
         target_x: [m, ...], like `source_x`.
-        num_classes: number of classes.
+        num_classes: number of classes, or None to predict a number.
         objective: the method and its settings, such as `OBJECTIVES["dan"](mmd_weight=0.5)`.
         seed: an integer, which decides the initial weights, the batches and all noise.
-        network: from `models.from_linen` or `models.from_nnx`; by default a `models.DenseHead`.
+        network: a `models.Network`, a Linen or NNX module, or a class or function that builds one
+            from the number of outputs; by default `models.DenseHead`.
         training: the number of steps, the optimizer and the augmentation.
         monitor: shows progress and stops a run that diverges; a subclass may log and resume.
+        optimizer: such as `optax.adam(1e-3)`, in place of `training.optimizer`.
+        source_weights: [n], how often each row is drawn. A row of weight 0 is never read.
+        target_weights: [m], likewise.
 
     Returns:
         The network after the last step.
     """
-    _check_shapes(source_x, source_y, target_x)
+    objective = checks.checked_objective(objective)
+    checks.check_task(objective, num_classes, has_source=source_x is not None)
+    checks.check_shapes(source_x, source_y, target_x)
+    checks.check_weights("target_weights", target_weights, len(target_x))
+    network = as_network(models.DenseHead if network is None else network, num_classes or 1)
+    source_rows = target_rows = Lottery.of(len(target_x), target_weights)
+    labels, label_scale = None, None
+    if source_x is not None:
+        checks.check_weights("source_weights", source_weights, len(source_x))
+        checks.check_labels(source_y, source_weights, num_classes)
+        source_rows = Lottery.of(len(source_x), source_weights)
+        labels, label_scale = _encoded(source_y, source_weights, num_classes)
+    elif network.pretrained is None:
+        raise ShiftaxError(
+            "With no source, the network must be trained already. Pass fitted.as_network(), "
+            "an NNX module, or from_linen(module, variables=...)."
+        )
+    if optimizer is not None:
+        training = dataclasses.replace(training, optimizer=optimizer)
     # Python's floats and arrays of any precision then share one compiled program.
     objective, training = jax.tree.map(_as_float32, (objective, training))
-    problem = Problem(
-        network or models.from_linen(models.DenseHead(num_classes)),
+    setup = Setup(
+        network,
         objective,
         training,
         jnp.asarray(seed % 2**32 if isinstance(seed, int) else seed, jnp.uint32),
-        jnp.asarray(source_y, jnp.int32),
-        len(target_x),
+        labels,
+        label_scale,
+        (source_rows, target_rows),
         num_classes,
+        tuple(target_x.shape[1:]),
     )
-    state = initial_state(problem, tuple(source_x.shape[1:]))
-    problem = dataclasses.replace(problem, network=problem.network.without_pretrained())
-    domains = (source_x, target_x) if objective.adapts else (source_x,)
-    if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((problem, state, domains))):
-        if monitor is None:
-            return as_fitted(problem, _run_from_python(problem, state, domains, None))
-        state = monitor.start(state)
-        with contextlib.closing(monitor):
-            return as_fitted(problem, _run_from_python(problem, state, domains, monitor))
-    if monitor is not None or any(map(streaming.is_lazy, domains)):
-        raise ShiftaxError(
-            "Under jax.jit or jax.vmap, fit can neither call a monitor nor read rows lazily. "
-            "Pass arrays, and monitor=None."
-        )
-    return as_fitted(problem, _run_compiled(problem, state, domains))
+    return _train(setup, (source_x, target_x if objective.adapts else None), monitor)
 
 
 def _as_float32(value: Any) -> Any:
     return value.astype(jnp.float32) if isinstance(value, jax.Array) else np.float32(value)
 
 
-def _check_shapes(source_x: Any, source_y: ArrayLike, target_x: Any) -> None:
-    if not len(source_x) or not len(target_x):
-        raise ShiftaxError("The source or the target has no rows. Each needs at least one.")
-    if np.shape(source_y) != (len(source_x),):
-        raise ShiftaxError(
-            f"The source has {len(source_x)} rows, but its labels have shape "
-            f"{np.shape(source_y)}. Pass one label for each row."
-        )
-    if source_x.shape[1:] != target_x.shape[1:]:
-        raise ShiftaxError(
-            f"A source row has shape {source_x.shape[1:]} and a target row {target_x.shape[1:]}. "
-            "Bring them to one shape."
-        )
+def _encoded(y: Any, weights: Any, num_classes: int | None) -> tuple[jax.Array, dict | None]:
+    """Classes as integers, or numbers as z-scores with the scale that undoes them."""
+    if num_classes is not None:
+        return jnp.asarray(y, jnp.int32), None
+    arrays: Any = jnp if checks.is_traced((y, weights)) else np  # NumPy keeps float64's digits.
+    weights = arrays.ones(len(y)) if weights is None else arrays.asarray(weights)
+    y = arrays.where(weights > 0, arrays.asarray(y), 0)
+    mean = arrays.average(y, weights=weights)
+    spread = arrays.sqrt(arrays.average((y - mean) ** 2, weights=weights))
+    scores = (y - mean) / arrays.where(spread > 0, spread, 1)
+    return jnp.float32(scores), {"mean": jnp.float32(mean), "spread": jnp.float32(spread)}
+
+
+def _train(setup: Setup, domains: tuple, monitor: Monitor | None) -> Fitted:
+    state = initial_state(setup)
+    setup = dataclasses.replace(setup, network=setup.network.without_pretrained())
+    if checks.is_traced((setup, state, domains)) or optimizers.holds_tracers(
+        setup.training, (state.params, state.heads)
+    ):
+        if monitor is not None or any(map(streaming.is_lazy, domains)):
+            raise ShiftaxError(
+                "Under jax.jit or jax.vmap, fit can neither call a monitor nor read rows lazily. "
+                "Pass arrays, and monitor=None."
+            )
+        return as_fitted(setup, _run_compiled(setup, state, domains))
+    placement.wait_for_hosts()
+    if monitor is None:
+        return as_fitted(setup, _run_from_python(setup, state, domains, None))
+    state = monitor.start(state)
+    with contextlib.closing(monitor):
+        return as_fitted(setup, _run_from_python(setup, state, domains, monitor))
 
 
 @jax.jit
-def _run_compiled(problem: Problem, state: State, domains: tuple) -> State:
+def _run_compiled(setup: Setup, state: State, domains: tuple) -> State:
     """Every step in one program, which a trace needs: it would unroll a Python loop."""
     return jax.lax.fori_loop(
-        0, problem.training.steps, lambda _, state: train_step(problem, state, domains)[0], state
+        0, setup.training.steps, lambda _, state: train_step(setup, state, domains)[0], state
     )
 
 
-def _run_from_python(
-    problem: Problem, state: State, domains: tuple, monitor: Monitor | None
-) -> State:
+def _run_from_python(setup: Setup, state: State, domains: tuple, monitor: Monitor | None) -> State:
     """One call for each step. On CPU, convolutions are many times slower in a compiled loop."""
     first_step = int(state.step)
-    sharding = placement.batch_sharding(problem.training.batch_size)
-    problem = dataclasses.replace(problem, batch_sharding=sharding)
-    problem, state = placement.replicate((problem, state), sharding)
+    sharding = placement.batch_sharding(setup.training.batch_size)
+    setup = dataclasses.replace(setup, batch_sharding=sharding)
+    setup, state = placement.replicate((setup, state), sharding)
     streamed = any(map(streaming.should_stream, domains))
     if streamed:
-        feed = streaming.batches(problem, domains, first_step)
+        feed = streaming.batches(setup, domains, first_step)
     else:
         resident = placement.replicate(domains, sharding)
-        feed = (resident for _ in range(first_step, problem.training.steps))
+        feed = (resident for _ in range(first_step, setup.training.steps))
     previous_loss = None
     with contextlib.closing(feed):
         for step, rows in enumerate(feed, start=first_step + 1):
-            state, terms = train_step(problem, state, rows, gathered=streamed)
+            state, terms = train_step(setup, state, rows, gathered=streamed)
             # One queued step keeps the device busy; more would only pile up batches.
             jax.block_until_ready(previous_loss)
             previous_loss = terms["loss"]
             if monitor is not None:
-                monitor.after_step(step, problem, state, terms)
+                monitor.after_step(step, setup, state, terms)
     return state if sharding is None else jax.device_put(placement.local_copy(state))

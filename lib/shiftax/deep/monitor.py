@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from shiftax.deep import placement
-from shiftax.deep.step import Problem, State
+from shiftax.deep.state import Setup, State
 from shiftax.errors import ShiftaxError
 
 _REPORTS_PER_RUN = 100
@@ -28,7 +28,7 @@ class Monitor:
         return state
 
     def after_step(
-        self, step: int, problem: Problem, state: State, terms: dict[str, jax.Array]
+        self, step: int, problem: Setup, state: State, terms: dict[str, jax.Array]
     ) -> None:
         """Takes the terms of step number `step`, counted from 1, and the state that it left."""
         steps = problem.training.steps
@@ -47,7 +47,7 @@ class Monitor:
         if self._progress is not None:
             self._progress(step, steps)
 
-    def report(self, step: int, problem: Problem, state: State, terms: dict[str, float]) -> None:
+    def report(self, step: int, problem: Setup, state: State, terms: dict[str, float]) -> None:
         """For subclasses: gets each term's mean over the steps since the last report."""
 
     def close(self) -> None:

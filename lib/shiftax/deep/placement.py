@@ -1,14 +1,33 @@
 """Data parallelism: every device holds the whole state and takes a share of each batch."""
 
+import itertools
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 
 from shiftax.errors import ShiftaxError
 
 T = TypeVar("T")
+
+_PATIENCE_MS = 3_600_000
+_meetings = itertools.count()
+
+
+def wait_for_hosts() -> None:
+    """Returns when every host has called it, with their devices connected.
+
+    Devices that are not yet connected give up on a late host after 30 seconds, and then all hang.
+    So the hosts first meet at the coordinator, which waits for an hour.
+    """
+    if jax.process_count() > 1:
+        from orbax.checkpoint import multihost
+
+        name = f"shiftax_{next(_meetings)}"
+        multihost.get_barrier_sync_fn()(key=name, timeout_ms=_PATIENCE_MS)
+        multihost_utils.sync_global_devices(name)
 
 
 def batch_sharding(batch_size: int) -> NamedSharding | None:

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from shiftax.deep import placement
-from shiftax.deep.step import Problem, draw_rows
+from shiftax.deep.state import Setup
+from shiftax.deep.step import draw_rows
 
 _MAX_RESIDENT_BYTES = 2**30
 _BATCHES_AHEAD = 2
@@ -19,7 +20,7 @@ _draw_rows = jax.jit(draw_rows)
 
 def is_lazy(x: Any) -> bool:
     """Whether `x` only gives rows when it is indexed, as images decoded from disk do."""
-    return not isinstance(x, np.ndarray | jax.Array)
+    return not isinstance(x, np.ndarray | jax.Array | None)
 
 
 def should_stream(x: Any) -> bool:
@@ -27,22 +28,22 @@ def should_stream(x: Any) -> bool:
 
 
 def batches(
-    problem: Problem, domains: Sequence[Any], first_step: int
-) -> Generator[tuple[jax.Array, ...], None, None]:
+    setup: Setup, domains: Sequence[Any], first_step: int
+) -> Generator[tuple[jax.Array | None, ...], None, None]:
     """Yields each domain's rows for every step from `first_step` on."""
 
-    def read(rows: np.ndarray) -> tuple[jax.Array, ...]:
+    def read(rows: np.ndarray) -> tuple[jax.Array | None, ...]:
         return tuple(
-            placement.read_rows(x, drawn, problem.batch_sharding)
-            for x, drawn in zip(domains, rows, strict=False)
+            None if x is None else placement.read_rows(x, drawn, setup.batch_sharding)
+            for x, drawn in zip(domains, rows, strict=True)
         )
 
     pending: collections.deque[Future] = collections.deque()
     # One reader, so that the user's array-like need not be thread-safe.
     reader = ThreadPoolExecutor(1)
     try:
-        for step in range(first_step, problem.training.steps):
-            rows = placement.local_copy(_draw_rows(problem, np.int32(step)))
+        for step in range(first_step, setup.training.steps):
+            rows = placement.local_copy(_draw_rows(setup, np.int32(step)))
             pending.append(reader.submit(read, rows))
             if len(pending) > _BATCHES_AHEAD:
                 yield pending.popleft().result()

@@ -1,13 +1,6 @@
-"""The teachers that label the target rows of a batch.
+"""The teachers that label the target rows of a batch."""
 
-- "self": the student's own prediction, as in CAT's released code.
-- "pi": a second pass, with other dropout and augmentation (the Π model).
-- "temporal": a moving average of each row's predictions (the temporal ensemble).
-- "average": a second pass with a moving average of the student's weights (the mean teacher).
-
-An objective picks one with a field `teacher`; without that field it gets "self".
-"""
-
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -15,45 +8,109 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from shiftax.deep.objective import Objective, components
+from shiftax.errors import check_choice
 from shiftax.kernels import matmul
+from shiftax.pytrees import pytree
+from shiftax.settings import Share
 
-TEACHERS = ("self", "pi", "temporal", "average")
-
-
-def initial_memory(objective: Any, params: Any, num_rows: int, num_classes: int) -> Any:
-    """What the teacher carries from step to step."""
-    match getattr(objective, "teacher", "self"):
-        case "temporal":
-            return jnp.zeros((num_rows, num_classes), jnp.float32)
-        case "average":
-            return jax.tree.map(jnp.copy, params)  # A step cannot donate one buffer twice.
-    return None
+SecondPass = Callable[[Any], jax.Array]
 
 
-def teach(
-    objective: Any,
-    memory: Any,
-    *,
-    params: Any,
-    rows: jax.Array,
-    student_logits: jax.Array,
-    second_pass: Callable[[Any], jax.Array],
-) -> tuple[jax.Array, Any]:
-    """The class probabilities of the target's `rows`, and the new memory, with no gradient.
+@pytree
+class Teacher:
+    """The student's own prediction, as in CAT's released code. Other teachers subclass it.
 
-    `second_pass` maps parameters to the logits of the same rows under fresh noise.
+    An objective picks its teacher with a field `teacher`, which holds one or a name in `TEACHERS`.
     """
-    params, student_logits = jax.lax.stop_gradient((params, student_logits))
-    match getattr(objective, "teacher", "self"):
-        case "pi":
-            return jax.nn.softmax(second_pass(params)), memory
-        case "temporal":
-            # A row drawn twice gets the mean of its predictions, so the order of writes is moot.
-            same_row = (rows[:, None] == rows).astype(jnp.float32)
-            current = matmul(same_row, jax.nn.softmax(student_logits)) / same_row.sum(1)[:, None]
-            ensemble = objective.ensemble_decay * memory[rows] + current
-            return ensemble / ensemble.sum(axis=1, keepdims=True), memory.at[rows].set(ensemble)
-        case "average":
-            memory = optax.incremental_update(params, memory, 1 - objective.average_decay)
-            return jax.nn.softmax(second_pass(memory)), memory
-    return jax.nn.softmax(student_logits), memory
+
+    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
+        """What it carries from step to step, given the trained parameters and the target's size."""
+        return None
+
+    def teach(
+        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
+    ) -> tuple[jax.Array, Any]:
+        """The class probabilities [n, classes] and the new memory. No gradient flows through them.
+
+        Args:
+            memory: from `init_memory`, or from the step before.
+            params: the student's trained parameters.
+            rows: the batch's row numbers in the target, [n].
+            logits: the student's, [n, classes].
+            second_pass: maps parameters to the logits of the same rows under fresh noise.
+        """
+        return jax.nn.softmax(logits), memory
+
+
+@pytree
+class PiModel(Teacher):
+    """A second pass, with other dropout and augmentation."""
+
+    def teach(
+        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
+    ) -> tuple[jax.Array, Any]:
+        return jax.nn.softmax(second_pass(params)), memory
+
+
+@pytree
+class TemporalEnsemble(Teacher):
+    """A moving average of each row's predictions."""
+
+    ensemble_decay: Share = 0.6
+
+    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
+        return jnp.zeros((num_rows, num_classes), jnp.float32)
+
+    def teach(
+        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
+    ) -> tuple[jax.Array, Any]:
+        # A row drawn twice gets the mean of its predictions, so the order of writes is moot.
+        same_row = (rows[:, None] == rows).astype(jnp.float32)
+        current = matmul(same_row, jax.nn.softmax(logits)) / same_row.sum(1)[:, None]
+        ensemble = self.ensemble_decay * memory[rows] + current
+        return ensemble / ensemble.sum(axis=1, keepdims=True), memory.at[rows].set(ensemble)
+
+
+@pytree
+class MeanTeacher(Teacher):
+    """A second pass with a moving average of the student's weights."""
+
+    average_decay: Share = 0.99
+
+    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
+        return params
+
+    def teach(
+        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
+    ) -> tuple[jax.Array, Any]:
+        memory = optax.incremental_update(params, memory, 1 - self.average_decay)
+        return jax.nn.softmax(second_pass(memory)), memory
+
+
+TEACHERS: dict[str, type[Teacher]] = {
+    "self": Teacher,
+    "pi": PiModel,
+    "temporal": TemporalEnsemble,
+    "average": MeanTeacher,
+}
+
+
+def checked_teacher(name: str, value: Any) -> Any:
+    if not isinstance(value, Teacher):
+        check_choice(name, value, TEACHERS)
+    return value
+
+
+def teacher_of(objective: Objective) -> Teacher:
+    """That of the first part that picks one. A named teacher takes its settings from that part."""
+    for part in components(objective):
+        chosen: Any = getattr(part, "teacher", "self")
+        if isinstance(chosen, Teacher):
+            return chosen
+        if chosen != "self" and chosen in TEACHERS:
+            names = [field.name for field in dataclasses.fields(TEACHERS[chosen])]
+            return TEACHERS[chosen](
+                **{one: getattr(part, one) for one in names if one in vars(part)}
+            )
+    return Teacher()

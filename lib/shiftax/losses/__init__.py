@@ -2,6 +2,8 @@
 
 from shiftax.losses.clustering import centroid_alignment, discriminative_clustering
 from shiftax.losses.conditional import conditional_mmd
+from shiftax.losses.confidence import entropy, information_maximization, minimum_class_confusion
+from shiftax.losses.covariance import coral
 from shiftax.losses.discrepancy import mk_mmd, mmd
 from shiftax.losses.discriminator import (
     adversarial,
@@ -9,6 +11,7 @@ from shiftax.losses.discriminator import (
     domain_confusion,
     reverse_gradient,
 )
+from shiftax.losses.joint import joint_mmd
 from shiftax.losses.kernel_weights import learn_kernel_weights, solve_kernel_weights
 from shiftax.losses.two_sample import TwoSampleResult, two_sample_test
 
@@ -17,10 +20,15 @@ __all__ = [
     "adversarial",
     "centroid_alignment",
     "conditional_mmd",
+    "coral",
     "discriminative_clustering",
     "domain_classification",
     "domain_confusion",
+    "entropy",
+    "information_maximization",
+    "joint_mmd",
     "learn_kernel_weights",
+    "minimum_class_confusion",
     "mk_mmd",
     "mmd",
     "reverse_gradient",

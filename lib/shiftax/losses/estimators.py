@@ -10,12 +10,13 @@ from shiftax.losses.mixture import Mixture
 from shiftax.losses.pair_sums import sum_between, sum_within
 
 
-def check_two_rows(x: Batch, y: Batch, purpose: str) -> None:
+def check_two_rows(
+    x: Batch, y: Batch, purpose: str, remedy: str = "Use a larger batch, or the biased estimator."
+) -> None:
     for name, batch in (("x", x), ("y", y)):
         if len(batch.rows) < 2:
             raise ShiftaxError(
-                f"`{name}` has batch size 1, but {purpose} needs at least 2 rows. "
-                "Use a larger batch, or the biased estimator."
+                f"`{name}` has batch size 1, but {purpose} needs at least 2 rows. {remedy}"
             )
 
 
@@ -28,7 +29,7 @@ def quadratic_estimate(
     With none left, the result is 0.
     """
     a, b = normalized(a), normalized(b)
-    usable = _has_enough_rows(a, unbiased) & _has_enough_rows(b, unbiased)
+    usable = has_enough_rows(a, unbiased) & has_enough_rows(b, unbiased)
     group_shares = normalized(usable.astype(x.dtype))
     if mixture.kernel == "linear":
         gaps = jnp.sum((matmul(a.T, x) - matmul(b.T, y)) ** 2, axis=1)
@@ -51,7 +52,7 @@ def quadratic_estimate(
     return estimate - jax.lax.stop_gradient(jnp.minimum(estimate, 0))
 
 
-def _has_enough_rows(shares: jax.Array, unbiased: bool) -> jax.Array:
+def has_enough_rows(shares: jax.Array, unbiased: bool) -> jax.Array:
     """One row, or two if unbiased. A second row with a trace of the weight would be all noise."""
     self_pairs = jnp.sum(shares**2, axis=0)
     return (self_pairs != 0) & ~(unbiased & (self_pairs > 0.999))

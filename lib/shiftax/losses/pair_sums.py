@@ -17,7 +17,9 @@ from shiftax.losses.batches import denoised_distances
 from shiftax.losses.fusion import fenced
 from shiftax.losses.mixture import Mixture
 
+# On a CPU a tile must fit the cache. An accelerator wants few, large products: 64 MB each here.
 TILE_ROWS = 512
+ACCELERATOR_TILE_ROWS = 4096
 
 
 class _Pairs(NamedTuple):
@@ -78,8 +80,12 @@ def _value(pairs: _Pairs) -> jax.Array:
     return _sum_tiles(pairs).value
 
 
+def _tile_rows() -> int:
+    return TILE_ROWS if jax.default_backend() == "cpu" else ACCELERATOR_TILE_ROWS
+
+
 def _sum_tiles(pairs: _Pairs) -> _Sum:
-    if max(len(pairs.a), len(pairs.b)) <= TILE_ROWS:
+    if max(len(pairs.a), len(pairs.b)) <= _tile_rows():
         return _sum_tile(pairs, on_diagonal=pairs.y is None)
     within = pairs.y is None
     x, a, b = _split(pairs.x), _split(pairs.a), _split(pairs.b)
@@ -111,7 +117,7 @@ def _sum_tiles(pairs: _Pairs) -> _Sum:
 
 def _split(rows: jax.Array) -> jax.Array:
     """Equal tiles along a new first axis, the last one filled up with zeros."""
-    tiles = -(-len(rows) // TILE_ROWS)
+    tiles = -(-len(rows) // _tile_rows())
     return jnp.pad(rows, ((0, -len(rows) % tiles), (0, 0))).reshape(tiles, -1, rows.shape[1])
 
 

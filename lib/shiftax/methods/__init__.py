@@ -68,9 +68,14 @@ def names() -> tuple[str, ...]:
 
 
 def get(name: Any, *, prefer_deep: bool = False) -> Method:
-    """Looks up a method. `source_only` is the network's baseline if `prefer_deep` is set."""
+    """Looks up a method, or makes one of a `deep.Objective`.
+
+    `source_only` is the network's baseline if `prefer_deep` is set.
+    """
     if isinstance(name, Method):
         return name
+    if not isinstance(name, str) and _networks().is_objective(name):
+        return _networks().as_method(name)
     if not prefer_deep and name in tuple(SHALLOW | _REGISTERED):
         return (SHALLOW | _REGISTERED)[name]
     check_choice("method", name, names())
@@ -78,5 +83,9 @@ def get(name: Any, *, prefer_deep: bool = False) -> Method:
 
 
 def _deep() -> dict[str, Method]:
+    return _networks().DEEP
+
+
+def _networks() -> Any:
     """Flax and Optax take a second to load, which only a deep method should cost."""
-    return importlib.import_module("shiftax.methods.networks").DEEP
+    return importlib.import_module("shiftax.methods.networks")

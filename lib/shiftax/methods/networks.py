@@ -1,19 +1,24 @@
 """A deep objective behind the contract of a method."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
-from shiftax import deep, models, settings
+from shiftax import deep
+from shiftax.deep import checks, named_settings, storage
+from shiftax.deep.objective import Sum, components
+from shiftax.deep.objectives import Cat, Mcc, Shot
 from shiftax.problem import Problem
 from shiftax.pytrees import pytree
 from shiftax.shallow import contract, maps
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.contract import Method
-from shiftax.shallow.stages import Fit
+from shiftax.shallow.stages import Fit, TrainingSet
+
+_NAMES = {kind: name for name, kind in deep.OBJECTIVES.items()}
+_ASSUMPTIONS = {Cat: contract.CLUSTERS, Mcc: contract.CLUSTERS, Shot: contract.CLUSTERS}
 
 
 @pytree
@@ -25,59 +30,105 @@ class NetworkFit:
     training: ClassVar[None] = None
 
     def predict(self, x: Any) -> jax.Array:
-        return deep.predict_proba(self.fitted, x)
+        if self.fitted.label_scale is None:
+            return deep.predict_proba(self.fitted, x)
+        return deep.predict(self.fitted, x)[:, None]
 
     def transform(self, x: Any, *, domain: str = "target") -> jax.Array:
         return deep.transform(self.fitted, x, domain=domain)
 
+    def network_values(self) -> dict[str, Any]:
+        """What a saved model holds of it. NumPy's files have no bfloat16."""
+        arrays, about = storage.flattened(self.fitted)
+        widened = {
+            name: value.astype(jnp.float32) if value.dtype == jnp.bfloat16 else value
+            for name, value in arrays.items()
+        }
+        return {"arrays": widened, "about": about}
+
+    @staticmethod
+    def of(values: dict[str, Any], network: Any) -> "NetworkFit":
+        """Undoes `network_values`."""
+        return NetworkFit(storage.restored(values["arrays"], values["about"], network, "The model"))
+
 
 def _as_stages(fitted: deep.Fitted) -> Fit:
     """The default dense head as a feature map and a linear head, which save as any other."""
-    layers = fitted.params
+    layers, scale = fitted.params, fitted.label_scale
     feature_map = tuple(
         step
         for layer in (layers["fc6"], layers["fc7"])
         for step in (maps.Project(layer["kernel"]), maps.Translate(layer["bias"]), maps.Rectify())
     )
-    output = Linear(layers["fc8"]["kernel"], layers["fc8"]["bias"])
-    return Fit(feature_map, feature_map, output, target_labels=jnp.zeros(0, jnp.int32))
+    kernel, bias = layers["fc8"]["kernel"], layers["fc8"]["bias"]
+    if scale is not None:
+        kernel, bias = scale["spread"] * kernel, scale["spread"] * bias + scale["mean"]
+    no_labels = jnp.zeros(0, jnp.int32)
+    return Fit(
+        feature_map, feature_map, Linear(kernel, bias), no_labels, is_regression=scale is not None
+    )
 
 
-def as_method(name: str, objective: type[deep.Objective]) -> Method:
+def _labelled_rows(problem: Problem) -> tuple[Any, Any, Any]:
+    """The rows, labels and weights of the source, with any target rows that have labels."""
+    if problem.target_y is None:
+        return problem.source_x, problem.source_y, problem.source_weights
+    return problem.pooled()[0], *TrainingSet.of(problem)
+
+
+def _name_of(objective: deep.Objective) -> str:
+    if not isinstance(objective, Sum):
+        return _NAMES.get(type(objective), type(objective).__name__)
+    name = " + ".join(map(_name_of, objective.parts))
+    return f"{name} without {', '.join(objective.dropped)}" if objective.dropped else name
+
+
+def is_objective(given: Any) -> bool:
+    return issubclass(given if isinstance(given, type) else type(given), deep.Objective)
+
+
+def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
+    """The method whose settings are the objective's, at their present values, and `Training`'s."""
+    objective = checks.checked_objective(given)
+
     def fit(
         problem: Problem,
         *,
         seed: Any,
-        network: models.Network | None = None,
+        network: Any = None,
         monitor: deep.Monitor | None = None,
         progress: Callable[[int, int], object] | None = None,
-        **given: Any,
+        **values: Any,
     ) -> Fit | NetworkFit:
-        def take(kind: type) -> Any:
-            return kind(**{field.name: given[field.name] for field in dataclasses.fields(kind)})
-
+        chosen, training = named_settings.build(objective, values)
+        rows, labels, weights = _labelled_rows(problem)
         fitted = deep.fit(
-            problem.source_x,
-            problem.source_y,
+            rows,
+            labels,
             problem.target_x,
-            num_classes=problem.num_classes or 0,
-            objective=take(objective),
+            num_classes=problem.num_classes,
+            objective=chosen,
             seed=seed,
             network=network,
-            training=take(deep.Training),
+            training=training,
             monitor=monitor or (deep.Monitor(progress=progress) if progress else None),
+            source_weights=weights,
+            target_weights=problem.target_weights,
         )
         return _as_stages(fitted) if network is None else NetworkFit(fitted)
 
+    parts = components(objective)
+    assumes = (_ASSUMPTIONS.get(type(part), contract.SAME_MIX) for part in parts if part.adapts)
     return Method(
-        name,
+        _name_of(objective),
         contract.summary_of(objective),
         fit,
-        settings.declared(objective) | settings.declared(deep.Training),
+        named_settings.declared(objective),
         preprocessing=("domain_zscore", "network_length"),
-        assumes=(contract.SAME_MIX,),
+        assumes=tuple(dict.fromkeys(assumes)),
+        regresses=objective.regresses,
         is_deep=True,
     )
 
 
-DEEP = {name: as_method(name, objective) for name, objective in deep.OBJECTIVES.items()}
+DEEP = {name: as_method(objective) for name, objective in deep.OBJECTIVES.items()}

@@ -8,9 +8,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from shiftax.kernels import matmul
 
-def convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """Unpadded cross-correlation with a kernel [k, k, inputs, outputs]; best for few inputs."""
+_FEW_CHANNELS = 4
+
+
+def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Unpadded cross-correlation with a kernel [k, k, inputs, outputs], as suits the platform."""
+    if jax.default_backend() != "cpu":
+        layout = ("HWCN", "HWIO", "HWCN")
+        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", dimension_numbers=layout)
+    return (_convolve_patches if x.shape[2] <= _FEW_CHANNELS else _convolve_spectra)(x, kernel)
+
+
+def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """As one matrix product for each patch; best for few inputs."""
     size = len(kernel)
     rows, columns = (side - size + 1 for side in x.shape[:2])
     strips = jnp.concatenate([x[:, j : j + columns] for j in range(size)], axis=2)
@@ -19,7 +31,7 @@ def convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
     return jnp.broadcast_to(matrix, (rows, columns, *matrix.shape)) @ patches
 
 
-def convolve_spectra(x: jax.Array, kernel: jax.Array) -> jax.Array:
+def _convolve_spectra(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """The same as a product of Fourier transforms; best for many inputs.
 
     For 12 × 12 images and a 5 × 5 kernel, a pair of channels takes 289 products instead of 1,600.
@@ -50,13 +62,14 @@ def _fourier_matrices(side: int, size: int) -> tuple[np.ndarray, ...]:
     return for_image, for_kernel[:, :size], inverse[:, : side - size + 1].T / side
 
 
+# Sums of Fourier terms cancel, so every product below asks for full precision.
 # The two backward passes below are the usual ones, written so that no large array is transposed.
 @jax.custom_vjp
 def _transform(vertical: jax.Array, horizontal: jax.Array, x: jax.Array) -> jax.Array:
     """Applies a constant matrix along each of the first two axes."""
-    x = jnp.tensordot(vertical, x, axes=1)
+    x = jnp.tensordot(vertical, x, axes=1, precision="highest")
     horizontal = jnp.broadcast_to(horizontal, (len(x), *horizontal.shape))
-    return jax.lax.dot_general(horizontal, x, (([2], [1]), ([0], [0])))
+    return jax.lax.dot_general(horizontal, x, (([2], [1]), ([0], [0])), precision="highest")
 
 
 _transform.defvjp(
@@ -70,13 +83,13 @@ _transform.defvjp(
 
 @jax.custom_vjp
 def _product(small: jax.Array, large: jax.Array) -> jax.Array:
-    return small @ large
+    return matmul(small, large)
 
 
 def _product_backward(factors: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple:
     small, large = factors
     # The barrier stops XLA from folding the transpose into a slower kind of product.
-    return gradient @ large.mT, jax.lax.optimization_barrier(small.mT) @ gradient
+    return matmul(gradient, large.mT), matmul(jax.lax.optimization_barrier(small.mT), gradient)
 
 
 _product.defvjp(lambda *factors: (_product(*factors), factors), _product_backward)

@@ -1,6 +1,6 @@
 """The small convolutional network of the digit experiments (Deng, Luo and Zhu 2019)."""
 
-from collections.abc import Callable
+import dataclasses
 
 import flax.linen as nn
 import jax
@@ -18,12 +18,12 @@ class _Block(nn.Module):
     """Convolution, batch norm, ReLU and max pooling, on [height, width, channels, n]."""
 
     channels: int
-    convolve: Callable[[jax.Array, jax.Array], jax.Array]
+    kernel_init: nn.initializers.Initializer
 
     @nn.compact
     def __call__(self, x: jax.Array, *, training: bool) -> jax.Array:
         shape = (5, 5, x.shape[2], self.channels)
-        kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
+        kernel = self.param("kernel", self.kernel_init, shape)
         scale = self.param("scale", nn.initializers.ones, (self.channels,))
         bias = self.param("bias", nn.initializers.zeros, (self.channels,))
         running_mean = self.variable("batch_stats", "mean", jnp.zeros_like, bias)
@@ -32,7 +32,7 @@ class _Block(nn.Module):
         # With the scale's sign moved into the kernel, batch norm and ReLU never fall as their
         # input rises. So pooling can come first, and leave them a quarter of the values.
         sign = jnp.where(scale < 0, -1, 1)
-        x = self.convolve(x, kernel * sign)
+        x = convolutions.convolve(x, kernel * sign)
         mean, variance = sign * running_mean.value, running_variance.value
         if training:
             mean = x.mean(axis=(0, 1)).mean(axis=1)
@@ -49,9 +49,14 @@ class DigitNetwork(nn.Module):
 
     The layers are conv1 (20 channels), conv2 (50), fc3 (500 units) and fc4 (the logits); the last
     two are also the named activations. Images are [n, height, width] or have channels last.
+
+    Attributes:
+        num_classes: outputs of fc4.
+        kernel_init: draws every layer's first kernel; by default LeCun's rule.
     """
 
     num_classes: int
+    kernel_init: nn.initializers.Initializer | None = dataclasses.field(default=None, kw_only=True)
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> dict[str, jax.Array]:
@@ -61,9 +66,13 @@ class DigitNetwork(nn.Module):
                 f"DigitNetwork cannot take rows of shape {images.shape[1:]}. "
                 f"Pass images of at least {_MIN_SIDE} × {_MIN_SIDE}."
             )
+        for_blocks = self.kernel_init or nn.initializers.lecun_uniform()
+        for_dense = self.kernel_init or nn.initializers.lecun_normal()
         x = jax.lax.collapse(images, 3).transpose(1, 2, 3, 0)
-        x = _Block(20, convolutions.convolve_patches, name="conv1")(x, training=training)
-        x = _Block(50, convolutions.convolve_spectra, name="conv2")(x, training=training)
-        hidden = nn.relu(nn.Dense(500, name="fc3")(jax.lax.collapse(x, 0, 3).T))
-        logits = nn.Dense(self.num_classes, name="fc4")(hidden)
+        x = _Block(20, for_blocks, name="conv1")(x, training=training)
+        x = _Block(50, for_blocks, name="conv2")(x, training=training)
+        hidden = nn.relu(
+            nn.Dense(500, kernel_init=for_dense, name="fc3")(jax.lax.collapse(x, 0, 3).T)
+        )
+        logits = nn.Dense(self.num_classes, kernel_init=for_dense, name="fc4")(hidden)
         return {"fc3": hidden, "fc4": logits, "logits": logits}

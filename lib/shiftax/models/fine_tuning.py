@@ -9,8 +9,9 @@ from jax.typing import DTypeLike
 
 from shiftax.kernels import unit_rows
 from shiftax.models import backbones
+from shiftax.models.adapters import from_linen
 from shiftax.models.dense import DenseHead
-from shiftax.models.network import Network, from_linen
+from shiftax.models.network import Network
 
 
 class _WithHead(nn.Module):

@@ -1,11 +1,9 @@
-"""What the train step needs of a model, and adapters for Linen and NNX modules."""
+"""What the train step needs of a model."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import traverse_util
@@ -24,11 +22,13 @@ class Network:
         init: `init(key, x)` gives the variables: "params", and any other collections (the state).
         apply: `apply(variables, x, key, training)` gives the module's output and its new state.
         pretrained: values that take the place of the initial ones of the same name.
+        unwrap: for an NNX module, turns variables into a copy of it.
     """
 
     init: Callable[[jax.Array, jax.Array], Variables] = static()
     apply: Callable[[Variables, jax.Array, jax.Array, bool], tuple[Any, Variables]] = static()
     pretrained: Variables | None = None
+    unwrap: Callable[[Variables], Any] | None = static(default=None)
 
     def __hash__(self) -> int:
         return hash((self.init, self.apply))
@@ -80,63 +80,3 @@ class Network:
             name: jax.lax.collapse(value, 1).astype(jnp.float32) for name, value in named.items()
         }
         return rows, state
-
-
-def from_linen(module: nn.Module, *, variables: Variables | None = None) -> Network:
-    """Wraps a Linen module whose `__call__(x, *, training)` gives logits or named activations.
-
-    Args:
-        module: returns logits [n, classes], or a dict of activations that includes "logits".
-        variables: pretrained values for some or all of its variables, such as {"params": ...}.
-    """
-    try:
-        init, apply = _linen_pair(module)
-    except TypeError:  # A field such as a list cannot be hashed, so this module is not shared.
-        init, apply = _linen_pair.__wrapped__(module)
-    return Network(init, apply, variables)
-
-
-@functools.lru_cache(maxsize=64)  # Equal modules get the same pair, and so share compiled code.
-def _linen_pair(module: nn.Module) -> tuple[Callable, Callable]:
-    def init(key: jax.Array, x: jax.Array) -> Variables:
-        return nn.meta.unbox(module.init(key, x, training=False))
-
-    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
-        state = [name for name in variables if name != "params"]
-        # Flax draws any stream that it is not given, such as "dropout", from "params".
-        return module.apply(variables, x, training=training, rngs={"params": key}, mutable=state)
-
-    return init, apply
-
-
-def from_nnx(module: Any) -> Network:
-    """Wraps an NNX module, called as in `from_linen`. Training starts from a copy of its values."""
-    from flax import nnx
-
-    def split(model: nnx.Module) -> Any:
-        return nnx.split(model, nnx.Param, nnx.RngState, ...)
-
-    graph, params, streams, state = split(module)
-    variables = {"params": nnx.to_pure_dict(params), "state": nnx.to_pure_dict(state)}
-    shapes = jax.eval_shape(lambda tree: tree, variables)
-    stream_leaves, stream_structure = jax.tree.flatten(nnx.to_pure_dict(streams))
-
-    def init(key: jax.Array, x: jax.Array) -> Variables:
-        return jax.tree.map(jnp.zeros_like, shapes)
-
-    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
-        reseeded = jax.tree.unflatten(
-            stream_structure,
-            [
-                jax.random.split(jax.random.fold_in(key, index), leaf.shape)
-                if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-                else jnp.zeros_like(leaf)
-                for index, leaf in enumerate(stream_leaves)
-            ],
-        )
-        model = nnx.merge(graph, *variables.values(), reseeded, copy=True)
-        output = model(x, training=training)
-        *_, new_state = split(model)
-        return output, {"state": nnx.to_pure_dict(new_state)} if new_state else {}
-
-    return Network(init, apply, variables)

@@ -16,8 +16,10 @@ from jax.experimental import multihost_utils
 
 from shiftax import models
 from shiftax.api import knowledge, review
+from shiftax.deep import placement
 from shiftax.errors import ShiftaxError
 from shiftax.methods.networks import NetworkFit
+from shiftax.models.adapters import as_network
 from shiftax.reporting import plots, training_plots
 from shiftax.reporting.progress import progress_bar
 from shiftax.runner import evaluation, plan
@@ -41,6 +43,7 @@ def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.D
     is_first_host = jax.process_index() == 0
     finished = np.array(workdir.finished(runs))
     if jax.process_count() > 1:
+        placement.wait_for_hosts()
         finished = multihost_utils.broadcast_one_to_all(finished)
     if is_first_host:
         workdir.write_config()
@@ -108,16 +111,8 @@ class _Runner:
     @functools.cache  # noqa: B019
     def _network(self, num_classes: int | None) -> models.Network:
         chosen, outputs = self.experiment.network, num_classes or 1
-        if isinstance(chosen, models.Network):
-            return chosen
         if not isinstance(chosen, str):
-            network = None if hasattr(chosen, "init") else chosen(outputs)
-            if not isinstance(network, models.Network):
-                raise ShiftaxError(
-                    "config.network must be a function from the number of outputs to a Network, "
-                    "as in lambda outputs: models.from_linen(Mine(outputs))."
-                )
-            return network
+            return as_network(chosen, outputs)
         if chosen == "backbone":
             return models.pretrained(
                 str(self.experiment.backbone),

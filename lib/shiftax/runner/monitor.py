@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental import multihost_utils
 
 from shiftax.deep import Fitted, Monitor, placement
 from shiftax.deep.monitor import is_finite
-from shiftax.deep.step import Problem, State, as_fitted
+from shiftax.deep.state import Setup, State, as_fitted
+from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
 from shiftax.reporting.training_plots import read_metrics
 
@@ -55,12 +57,13 @@ class TrainingMonitor(Monitor):
             state = self._restore(state)
             self._rewind_logs(int(state.step))
         if jax.process_count() > 1:
+            placement.wait_for_hosts()
             state = multihost_utils.broadcast_one_to_all(state)
         self._reported_step = int(state.step)
         self._saved_at = time.monotonic()
         return state
 
-    def report(self, step: int, problem: Problem, state: State, terms: dict[str, float]) -> None:
+    def report(self, step: int, problem: Setup, state: State, terms: dict[str, float]) -> None:
         if jax.process_index() != 0:
             return
         steps = problem.training.steps
@@ -128,4 +131,10 @@ class TrainingMonitor(Monitor):
             if manager.latest_step() is None:
                 return state
             leaves = manager.restore(manager.latest_step())
+        shapes = [[np.shape(leaf) for leaf in jax.tree.leaves(one)] for one in (leaves, state)]
+        if shapes[0] != shapes[1]:
+            raise ShiftaxError(
+                f"{self._checkpoints} was written for another network, objective or optimizer. "
+                "Restore that code, or delete this folder to start the run again."
+            )
         return jax.tree.unflatten(jax.tree.structure(state), leaves)

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from shiftax import settings as declarations
+from shiftax.errors import ShiftaxError
 from shiftax.problem import Problem
 from shiftax.settings import Setting
 from shiftax.shallow import heads
@@ -85,6 +86,10 @@ class Method:
 
         fit.__name__ = f"fit_{re.sub(r'[^0-9a-zA-Z]', '_', name)}"  # It names its programs.
         return Method(name, summary_of(solve), fit, settings, preprocessing, **declared)
+
+    def check_takes_network(self) -> None:
+        if not self.is_deep:
+            raise ShiftaxError(f"{self.name} is not a deep method, so it takes no network.")
 
     @property
     def defaults(self) -> dict[str, Any]:

@@ -25,12 +25,14 @@ class Plan:
       seed: Decides everything random.
       recipe: The named method with its settings.
       own_head: For "auto", the user's classifier or regressor: a candidate, and the baseline.
+      network: For a deep method, the user's own.
     """
 
     method: str
     seed: int
     recipe: Recipe | None = None
     own_head: Any = None
+    network: Any = None
 
     @staticmethod
     def of(
@@ -52,8 +54,11 @@ class Plan:
             return Plan(method, seed, own_head=baseline.settings["classifier"] if given else None)
         if isinstance(method, str) and method not in methods.SHALLOW:
             check_choice("method", method, (*methods.names(), "auto"))
-        chosen = methods.get(method, prefer_deep=prefer_deep)
-        return Plan(chosen.name, seed, Recipe.of(chosen, preprocessing, **given))
+        network = given.pop("network", None)
+        chosen = methods.get(method, prefer_deep=prefer_deep or network is not None)
+        if network is not None:
+            chosen.check_takes_network()
+        return Plan(chosen.name, seed, Recipe.of(chosen, preprocessing, **given), network=network)
 
     def fit(
         self,
@@ -68,6 +73,7 @@ class Plan:
             return auto.choose(problem, seed=self.seed, progress=progress)
         recipe = self.recipe.suited_to(problem)
         scaled = recipe.scale(problem)
+        context.setdefault("network", self.network)
         pipeline = recipe.fit_scaled(*scaled, seed=self.seed, progress=progress, **context)
         ranking = [{"candidate": recipe.describe(), "weight": 1.0}]
         details, training = pipeline.fitted.details, pipeline.fitted.training

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,9 +15,6 @@ from shiftax.errors import ShiftaxError
 from shiftax.problem import Problem
 from shiftax.shallow import heads
 from shiftax.tuning.recipes import Recipe
-
-if TYPE_CHECKING:
-    from shiftax.models import Network
 
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
@@ -66,7 +63,7 @@ def sweep(
     *,
     num_classes: int | None,
     members: Iterable[Mapping[str, Any]],
-    network: "Network | None" = None,
+    network: Any = None,
     max_bytes: int = 2**31,
     **shared: Any,
 ) -> Iterator[Outcome]:
@@ -77,13 +74,13 @@ def sweep(
     finite, or whose selection keeps no row, is marked as diverged, and harms no other.
 
     Args:
-      method: A method's name, or a method of your own.
+      method: A method's name, or a `methods.Method` or `deep.Objective` of your own.
       source_x: Source rows, already scaled.
       source_y: Their classes, in 0..C−1.
       target_x: Target rows, already scaled.
       num_classes: C, or None to predict a number.
       members: Settings by name, as from `grid` or `random_draws`. `seed` is 0 unless given.
-      network: For a deep method; by default the dense head.
+      network: For a deep method, as in `deep.fit`; by default the dense head.
       max_bytes: The working memory that a chunk may take on each device.
       **shared: Settings of every member.
     """
@@ -96,13 +93,16 @@ def sweep_problem(
     chosen: methods.Method,
     problem: Problem,
     members: Iterable[Mapping[str, Any]],
-    network: "Network | None" = None,
+    network: Any = None,
     max_bytes: int = 2**31,
     shared: Mapping[str, Any] | None = None,
 ) -> Iterator[Outcome]:
     """`sweep`, on a problem whose rows are already scaled."""
-    if network is not None and not chosen.is_deep:
-        raise ShiftaxError(f"{chosen.name} is not a deep method, so it takes no network.")
+    if network is not None:
+        from shiftax.models.adapters import as_network  # Flax is slow to load.
+
+        chosen.check_takes_network()
+        network = as_network(network, problem.num_classes or 1)
     groups: dict[tuple, list[tuple[Mapping[str, Any], dict[str, Any]]]] = {}
     for member in members:
         given = {**(shared or {}), **member}
@@ -146,7 +146,7 @@ def _run_group(
     fixed: tuple,
     group: list[tuple[Mapping[str, Any], dict[str, Any]]],
     data: Problem,
-    network: "Network | None",
+    network: Any,
     max_bytes: int,
 ) -> Iterator[Outcome]:
     columns = {name: np.array([values[name] for _, values in group]) for name in group[0][1]}

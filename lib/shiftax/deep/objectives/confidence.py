@@ -1,0 +1,105 @@
+"""Objectives that sharpen the target's predictions, and compare no domains."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.typing import ArrayLike
+
+from shiftax import losses
+from shiftax.deep import schedules
+from shiftax.deep.objective import Batch, Objective, Term
+from shiftax.kernels import matmul, unit_rows
+from shiftax.pytrees import pytree, static
+from shiftax.settings import NonNegative, Positive, Share
+
+
+@pytree
+class Mcc(Objective):
+    """Minimum class confusion (Jin et al. 2020): no two classes should share target rows.
+
+    Adds μ·`class_confusion`; see `losses.minimum_class_confusion`. It assumes that the classes form
+    clusters, and that a batch holds most of them. From "Minimum Class Confusion for Versatile
+    Domain Adaptation", ECCV 2020.
+
+    Attributes:
+        mcc_weight: μ.
+        temperature: T, which softens the probabilities.
+        ramp_rate: as for `dan`.
+    """
+
+    regresses: ClassVar[bool] = False
+
+    mcc_weight: NonNegative = 1.0
+    temperature: Positive = 2.5
+    ramp_rate: NonNegative = 10.0
+
+    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+        weight = self.mcc_weight * schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+        value = losses.minimum_class_confusion(batch.target["logits"], temperature=self.temperature)
+        return super().terms(heads, batch) | {"class_confusion": Term(weight, value)}
+
+
+@pytree
+class Shot(Objective):
+    """Source hypothesis transfer (Liang et al. 2020): adapts a trained network with no source rows.
+
+    It holds the classifier layer still, and trains the features on `information` (see
+    `losses.information_maximization`) + β·`pseudo_labels`, the cross-entropy to each row's nearest
+    centroid by cosine. As in the paper the centroids are found twice, from the probabilities and
+    then from the labels that those give; here they are running means over the batches. It assumes
+    classes of about equal size. From "Do We Really Need to Access the Source Data?", ICML 2020.
+
+    Attributes:
+        information_weight: on `information`.
+        pseudo_label_weight: β.
+        source_share: if `fit` gets a source, the share of the steps that first train on it alone.
+        classifier_layer: the layer that gives the logits.
+        centroid_decay: of the past batches in the centroids.
+    """
+
+    regresses: ClassVar[bool] = False
+    needs_source: ClassVar[bool] = False
+
+    information_weight: NonNegative = 1.0
+    pseudo_label_weight: NonNegative = 0.3
+    source_share: Share = 0.5
+    classifier_layer: str = static(default="fc8")
+    centroid_decay: Share = 0.9
+
+    def init_state(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+        shape = (2, batch.target["logits"].shape[1], batch.target["hidden"].shape[1])
+        return super().init_state(key, batch) | {"centroids": jnp.zeros(shape, jnp.float32)}
+
+    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+        adapting, logits = self._is_adapting(batch), batch.target["logits"]
+        labels, _ = self._cluster(heads["centroids"], batch)
+        errors = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        on_source = super().terms(heads, batch).items()
+        return {name: Term(~adapting * weight, value) for name, (weight, value) in on_source} | {
+            "information": Term(
+                adapting * self.information_weight, losses.information_maximization(logits)
+            ),
+            "pseudo_labels": Term(adapting * self.pseudo_label_weight, errors.mean()),
+        }
+
+    def next_state(self, heads: dict[str, Any], batch: Batch) -> dict[str, Any]:
+        _, centroids = self._cluster(heads["centroids"], batch)
+        return super().next_state(heads, batch) | {"centroids": centroids}
+
+    def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
+        return super().held_layers(batch) | {self.classifier_layer: self._is_adapting(batch)}
+
+    def _is_adapting(self, batch: Batch) -> jax.Array:
+        return jnp.logical_or(batch.source_labels is None, batch.progress >= self.source_share)
+
+    def _cluster(self, centroids: jax.Array, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        """The rows' labels and both rounds' new centroids, of which only the directions count."""
+        features = unit_rows(jax.lax.stop_gradient(batch.target["hidden"]))
+        memberships, updated = batch.teacher_probabilities, []
+        for past in centroids:
+            updated.append(self.centroid_decay * past + matmul(memberships.T, features))
+            labels = matmul(features, unit_rows(updated[-1]).T).argmax(axis=1)
+            memberships = jax.nn.one_hot(labels, len(past), dtype=features.dtype)
+        return labels, jnp.stack(updated)

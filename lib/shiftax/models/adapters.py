@@ -1,0 +1,139 @@
+"""Linen and NNX modules as networks."""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from shiftax.errors import ShiftaxError
+from shiftax.models.network import Network, Variables
+
+
+def as_network(given: Any, num_outputs: int | None = None) -> Network:
+    """A network as it is, or a Linen or NNX module wrapped as one.
+
+    With `num_outputs`, it may also be a class or a function that builds one from that number.
+    """
+    if num_outputs and isinstance(given, type | types.FunctionType | functools.partial):
+        try:
+            given = given(num_outputs)
+        except TypeError as error:
+            raise ShiftaxError(
+                f"The network cannot be built from the number of outputs alone ({error}). "
+                "Pass an instance of it."
+            ) from error
+    if isinstance(given, Network):
+        return given
+    return from_linen(given) if isinstance(given, nn.Module) else from_nnx(given)
+
+
+def _mode_keywords(module: Any) -> Callable[[bool], dict[str, Any]]:
+    """How the module's call is told whether it trains: by any of Flax's usual words, or none."""
+    signature = inspect.signature(module.__call__)
+    names = [
+        name for name in ("training", "train", "deterministic") if name in signature.parameters
+    ]
+    if not names and any(one.kind is one.VAR_KEYWORD for one in signature.parameters.values()):
+        names = ["training"]
+
+    def keywords(training: bool) -> dict[str, bool]:
+        return {name: training != (name == "deterministic") for name in names[:1]}
+
+    try:
+        signature.bind("x", **keywords(True))
+    except TypeError as error:
+        raise ShiftaxError(
+            f"{type(module).__name__} cannot be called on a batch alone ({error}). "
+            "Give it __call__(self, x, *, training)."
+        ) from error
+    return keywords
+
+
+def from_linen(module: nn.Module, *, variables: Variables | None = None) -> Network:
+    """Wraps a Linen module whose `__call__(x, *, training)` gives logits or named activations.
+
+    The flag may also be called `train` or `deterministic`, or be left out.
+
+    Args:
+        module: returns logits [n, classes], or a dict of activations that includes "logits".
+        variables: pretrained values for some or all of its variables, such as {"params": ...}.
+    """
+    if not isinstance(module, nn.Module):
+        raise ShiftaxError(
+            f"from_linen takes an instance of a Linen module, not {type(module).__name__}. "
+            "For an NNX module, use from_nnx."
+        )
+    try:
+        init, apply = _linen_pair(module)
+    except TypeError:  # A field such as a list cannot be hashed, so this module is not shared.
+        init, apply = _linen_pair.__wrapped__(module)
+    return Network(init, apply, variables)
+
+
+@functools.lru_cache(maxsize=64)  # Equal modules get the same pair, and so share compiled code.
+def _linen_pair(module: nn.Module) -> tuple[Callable, Callable]:
+    mode = _mode_keywords(module)
+
+    def init(key: jax.Array, x: jax.Array) -> Variables:
+        return nn.meta.unbox(module.init(key, x, **mode(False)))
+
+    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
+        state = [name for name in variables if name != "params"]
+        # Flax draws any stream that it is not given, such as "dropout", from "params".
+        return module.apply(variables, x, rngs={"params": key}, mutable=state, **mode(training))
+
+    return init, apply
+
+
+def from_nnx(module: Any) -> Network:
+    """Wraps an NNX module, called as in `from_linen`. Training starts from a copy of its values.
+
+    If its call takes no flag, it is switched with its own `train()` and `eval()`.
+    """
+    from flax import nnx
+
+    if not isinstance(module, nnx.Module):
+        raise ShiftaxError(
+            f"A network must be an instance of a Linen or NNX module, not {type(module).__name__}. "
+            "See models.from_linen and models.from_nnx."
+        )
+    mode = _mode_keywords(module)
+
+    def split(model: nnx.Module) -> Any:
+        return nnx.split(model, nnx.Param, nnx.RngState, ...)
+
+    graph, params, streams, state = split(module)
+    variables = {"params": nnx.to_pure_dict(params), "state": nnx.to_pure_dict(state)}
+    shapes = jax.eval_shape(lambda tree: tree, variables)
+    stream_leaves, stream_structure = jax.tree.flatten(nnx.to_pure_dict(streams))
+
+    def init(key: jax.Array, x: jax.Array) -> Variables:
+        return jax.tree.map(jnp.zeros_like, shapes)
+
+    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
+        reseeded = jax.tree.unflatten(
+            stream_structure,
+            [
+                jax.random.split(jax.random.fold_in(key, index), leaf.shape)
+                if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+                else jnp.zeros_like(leaf)
+                for index, leaf in enumerate(stream_leaves)
+            ],
+        )
+        model = nnx.merge(graph, *variables.values(), reseeded, copy=True)
+        if not mode(training):
+            (model.train if training else model.eval)()
+        output = model(x, **mode(training))
+        *_, new_state = split(model)
+        return output, {"state": nnx.to_pure_dict(new_state)} if new_state else {}
+
+    def unwrap(variables: Variables) -> nnx.Module:
+        own_streams = jax.tree.unflatten(stream_structure, stream_leaves)
+        return nnx.merge(graph, *variables.values(), own_streams, copy=True)
+
+    return Network(init, apply, variables, unwrap)
