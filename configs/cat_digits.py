@@ -2,26 +2,39 @@
 
     shiftax run --config=cat_digits
 
-It wants a GPU: a run takes about an hour on two cores. This project has not run it to the end.
-The weight decay and the decay of the learning rate are shiftax's defaults.
+It wants a GPU, and this project has not run it to the end. cat_digits_short is its form for a CPU.
 """
 
+import functools
+
+import flax.linen as nn
 from ml_collections import ConfigDict
+
+from shiftax import models
 
 
 def get_config() -> ConfigDict:
     config = ConfigDict()
     config.suites = ("digits",)
     config.methods = ("source_only", "revgrad", "cat", "revgrad_cat", "rrevgrad_cat")
-    config.network = "digits"
+    glorot = nn.initializers.glorot_uniform()
+    config.network = functools.partial(models.DigitNetwork, kernel_init=glorot)
     config.preprocessing = ()
+    config.share_statistics = True
+
     config.steps = 40_000
     config.batch_size = 128
     config.learning_rate = 0.01
+    config.schedule = "constant"
+    config.bias_rate = 2.0
+    config.weight_decay = 5e-4 / 4  # The released code decays the mean over the four kernels.
+    config.decay_biases = False
+
     config.margin = 30.0
     config.cluster_start = 5000 / config.steps
     config.cluster_ramp = 10_000 / config.steps
     config.adversarial_weight = 0.1
+    config.discriminator_weight = 0.1
     config.discriminator_width = 500
 
     earlier = {"cluster_start": 2000 / config.steps, "cluster_ramp": 5000 / config.steps}

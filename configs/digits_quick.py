@@ -1,8 +1,8 @@
-"""DAN and CAT between MNIST and USPS, in about a minute a run.
+"""DAN and CAT between MNIST and USPS, with augmentation, in about a minute a run.
 
     shiftax run --config=digits_quick
 
-About 30 minutes in all on two cores. docs/results.md lists how it departs from CAT's own recipe.
+About 25 minutes in all on two cores. docs/results.md lists how it departs from CAT's own recipe.
 """
 
 from ml_collections import ConfigDict
@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     config = ConfigDict()
     config.suites = ("digits",)
     config.tasks = ("usps->mnist", "mnist->usps")
-    config.methods = ("source_only", "dan", "dan_dc", "cat", "rrevgrad_cat", "rrevgrad_cat_plain")
+    config.methods = ("source_only", "dan", "dan_dc", "cat", "rrevgrad_cat")
     config.seeds = (0, 1, 2)
     config.network = "digits"
     config.preprocessing = ()
@@ -36,10 +36,4 @@ def get_config() -> ConfigDict:
     config.cluster_start = 0.0
     config.adversarial_weight = 1.0
     config.discriminator_width = 128
-
-    # With no augmentation, as in the paper, a second pass would only repeat the first.
-    config.rows = {
-        "rrevgrad_cat_plain": {"method": "rrevgrad_cat", "augmentation": "none", "teacher": "self"}
-    }
-    config.published = {"rrevgrad_cat_plain": {"usps->mnist": 96.0, "mnist->usps": 94.0}}
     return config

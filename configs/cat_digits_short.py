@@ -1,0 +1,29 @@
+"""CAT's released recipe cut to 6,000 steps, and what each of its terms adds.
+
+    shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
+
+About two minutes a run on a CPU, and there are 42 runs.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax import deep
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("cat_digits"))
+    config.tasks = ("usps->mnist", "mnist->usps")
+    config.seeds = (0, 1, 2)
+    config.steps = 6000
+    config.batch_size = 64
+
+    cat = deep.OBJECTIVES["cat"]()
+    ablations = {
+        "cat_no_clustering": cat.without("source_clustering", "target_clustering"),
+        "cat_no_alignment": cat.without("alignment"),
+    }
+    config.methods += tuple(ablations)
+    # These replace the rows of cat_digits, so the same ramp serves both directions.
+    config.rows = {name: {"method": objective} for name, objective in ablations.items()}
+    return config

@@ -1,0 +1,18 @@
+"""Later deep methods beside DAN and CAT on Office-31, on frozen DINOv2-small features.
+
+    shiftax run --config=later_office31 [--config.backbone=dinov2_base]
+
+About 15 minutes on a CPU, with the embedding.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("cat_office31"))
+    config.methods = ("source_only", "dan", "cat", "jan", "cdan", "mcc", "shot")
+    config.backbone = "dinov2_small"
+    config.rows = {}
+    return config
