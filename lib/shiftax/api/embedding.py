@@ -43,43 +43,79 @@ def embed(
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         progress: called with the number of new images done and their total, if there are any.
     """
-    features = np.empty((len(paths), backbones.feature_size(backbone)), np.float32)
+    return cached(paths, backbone=backbone, weights=weights, progress=progress)[:]
+
+
+def cached(
+    paths: Sequence[Path | str],
+    *,
+    backbone: str,
+    weights: Path | str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    lower_stages: bool = False,
+) -> "CachedRows":
+    """As `embed`, but the rows stay on disk. They may be the maps of a ResNet's lower stages."""
+    shape = backbones.maps_shape(backbone) if lower_stages else (backbones.feature_size(backbone),)
     checksum = backbones.checksum(backbone, weights=weights)[:16]
-    name = f"{backbone}-{checksum}-{_device_name()}-v{_CACHE_VERSION}"
-    rows_by_content = collections.defaultdict(list)
-    for row, path in enumerate(paths):
-        rows_by_content[_content_key(Path(path))].append(row)
+    name = f"{backbone}{'-maps' * lower_stages}-{checksum}-{_device_name()}-v{_CACHE_VERSION}"
+    keys = [_content_key(Path(path)) for path in paths]
+    # An image's maps are a hundred times as large as its features, so they get half precision.
+    dtype = np.dtype("<f2" if lower_stages else "<f4")
+    rows = CachedRows(files.cache_folder() / "embeddings" / f"{name}.sqlite", keys, shape, dtype)
 
-    with _opened_cache(files.cache_folder() / "embeddings" / f"{name}.sqlite") as cache:
-        new = []
-        for key, rows in rows_by_content.items():
-            if found := cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone():
-                features[rows] = np.frombuffer(found[0], "<f4")
-            else:
-                new.append(key)
+    with _opened_cache(rows.path) as cache:
+        new = {
+            key: path
+            for key, path in zip(keys, paths, strict=True)
+            if not cache.execute("SELECT 1 FROM features WHERE image = ?", (key,)).fetchone()
+        }
         if not new:
-            return features
-
-        images = pixels.ImageRows([paths[rows_by_content[key][0]] for key in new])
-        network = FrozenNetwork(backbone, weights=weights)
-        done = 0
-        for batch in network.stream(images):
+            return rows
+        network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
+        waiting, done = iter(new), 0
+        for batch in network.stream(pixels.ImageRows(list(new.values()))):
             with cache:
-                for key, x in zip(new[done : done + len(batch)], batch, strict=True):
-                    features[rows_by_content[key]] = x
-                    stored = (key, x.astype("<f4").tobytes())
-                    cache.execute("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
+                stored = [(next(waiting), x.astype(dtype).tobytes()) for x in batch]
+                cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
             done += len(batch)
             if progress:
                 progress(done, len(new))
-    return features
+    return rows
+
+
+class CachedRows:
+    """Looks like an array with a row for each image, but reads only those that are asked for."""
+
+    def __init__(
+        self, path: Path, keys: list[bytes], row_shape: tuple[int, ...], dtype: np.dtype
+    ) -> None:
+        self.path, self.shape, self.dtype = path, (len(keys), *row_shape), dtype
+        self._keys = np.array(keys, dtype=object)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        keys = self._keys[rows]
+        values = np.empty((len(keys), *self.shape[1:]), self.dtype)
+        with _opened_cache(self.path) as cache:  # A connection serves only the thread that made it.
+            for row, key in zip(values, keys, strict=True):
+                found = cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone()
+                if found is None:
+                    raise ShiftaxError(f"{self.path} was deleted while in use. Start again.")
+                row[:] = np.frombuffer(found[0], self.dtype).reshape(row.shape)
+        return values
 
 
 class FrozenNetwork:
     """A backbone, compiled for one batch size and fed by several threads."""
 
-    def __init__(self, backbone: str, *, weights: Path | str | None = None) -> None:
-        module, self._variables = backbones.load(backbone, weights=weights)
+    def __init__(
+        self, backbone: str, *, weights: Path | str | None = None, lower_stages: bool = False
+    ) -> None:
+        module, self._variables = backbones.load(
+            backbone, weights=weights, part="lower_stages" if lower_stages else "whole"
+        )
 
         def forward(variables: dict, images: jax.Array) -> jax.Array:
             outputs: Any = module.apply(variables, images.astype("float32") / 255, training=False)

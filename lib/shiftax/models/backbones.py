@@ -65,7 +65,11 @@ _ONE_IMAGE = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.float32)
 
 
 def load(
-    name: str, *, weights: Path | str | None = None, dtype: DTypeLike = jnp.float32
+    name: str,
+    *,
+    weights: Path | str | None = None,
+    dtype: DTypeLike = jnp.float32,
+    part: resnet.Part = "whole",
 ) -> tuple[nn.Module, dict[str, Any]]:
     """Gives a pretrained network, to call as `module.apply(variables, images, training=False)`.
 
@@ -75,13 +79,35 @@ def load(
         name: one of `NAMES`.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         dtype: precision of the computation. The variables are always float32.
+        part: of a ResNet, its "lower_stages", or the "last_stage" that goes on from their output.
     """
     backbone = _find(name)
     path = _published(name).fetch() if weights is None else Path(weights)
     module = backbone.module.clone(dtype=dtype)
-    shapes = jax.eval_shape(lambda x: module.init(jax.random.key(0), x, training=False), _ONE_IMAGE)
+    _, shapes = _shapes(module, _ONE_IMAGE)
     expected = f"{name} weights in the layout of {backbone.layout}"
-    return module, weight_files.read(path, shapes, backbone.checkpoint_name, expected=expected)
+    variables = weight_files.read(path, shapes, backbone.checkpoint_name, expected=expected)
+    if part == "whole":
+        return module, variables
+    maps = jax.ShapeDtypeStruct((1, *maps_shape(name)), jnp.float32)
+    module = module.clone(part=part)
+    _, needed = _shapes(module, maps if part == "last_stage" else _ONE_IMAGE)
+    return module, {kind: {one: variables[kind][one] for one in needed[kind]} for kind in needed}
+
+
+def maps_shape(name: str) -> tuple[int, ...]:
+    """The shape of what a ResNet's lower stages make of one image."""
+    module = _find(name).module
+    if not isinstance(module, resnet.ResNet):
+        raise ShiftaxError(f"Only a ResNet can be cut before its last stage, and {name} is none.")
+    return _shapes(module.clone(part="lower_stages"), _ONE_IMAGE)[0].shape[1:]
+
+
+def _shapes(module: nn.Module, x: Any) -> tuple[Any, dict[str, Any]]:
+    """Of the output and of the variables."""
+    return jax.eval_shape(
+        lambda x: module.init_with_output(jax.random.key(0), x, training=False), x
+    )
 
 
 def feature_size(name: str) -> int:

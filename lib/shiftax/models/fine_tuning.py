@@ -32,6 +32,7 @@ def pretrained(
     num_classes: int,
     weights: Path | str | None = None,
     dtype: DTypeLike = jnp.float32,
+    last_stage: bool = False,
 ) -> Network:
     """A network for images, with the activations fc6, fc7 and fc8.
 
@@ -43,8 +44,11 @@ def pretrained(
         num_classes: outputs of fc8.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         dtype: precision of the backbone's computation, such as bfloat16.
+        last_stage: whether to keep only a ResNet's last stage, which reads the others' output.
     """
-    module, variables = backbones.load(backbone, weights=weights, dtype=dtype)
+    module, variables = backbones.load(
+        backbone, weights=weights, dtype=dtype, part="last_stage" if last_stage else "whole"
+    )
     if backbone == "alexnet":
         return from_linen(module.clone(num_classes=num_classes), variables=variables)
     nested = {collection: {"backbone": values} for collection, values in variables.items()}

@@ -1,6 +1,8 @@
 """ResNet (He et al. 2016) in the v1.5 form, which strides in the 3 × 3 convolution."""
 
+import functools
 import re
+from typing import Literal
 
 import flax.linen as nn
 import jax
@@ -8,6 +10,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from shiftax.models import imagenet
+
+Part = Literal["whole", "lower_stages", "last_stage"]
 
 
 class _NormalizedConvolution(nn.Module):
@@ -63,24 +67,35 @@ class ResNet(nn.Module):
         depths: bottleneck blocks in each of the four stages. The default is ResNet-50.
         width: channels of the stem.
         dtype: precision of the activations. Parameters stay in float32.
+        part: "lower_stages" stops before the last stage, and gives the maps [n, height / 16,
+            width / 16, 16·width] that "last_stage" takes in place of images.
     """
 
     depths: tuple[int, ...] = (3, 4, 6, 3)
     width: int = 64
     dtype: DTypeLike = jnp.float32
+    part: Part = "whole"
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> jax.Array:
         del training  # There is no dropout, and the statistics are frozen.
-        x = imagenet.standardize(images)
-        x = nn.relu(_NormalizedConvolution(self.width, 7, 2, self.dtype, name="stem")(x))
-        x = nn.max_pool(x, (3, 3), (2, 2), padding=((1, 1), (1, 1)))
-        for stage, depth in enumerate(self.depths):
-            for block in range(depth):
-                stride = 2 if stage > 0 and block == 0 else 1
-                name = f"stage{stage}_block{block}"
-                x = _Bottleneck(self.width * 2**stage, stride, self.dtype, name=name)(x)
-        return x.mean(axis=(1, 2), dtype=jnp.float32)
+        x, (*lower, last) = images, range(len(self.depths))
+        if self.part != "last_stage":
+            x = imagenet.standardize(x)
+            x = nn.relu(_NormalizedConvolution(self.width, 7, 2, self.dtype, name="stem")(x))
+            x = nn.max_pool(x, (3, 3), (2, 2), padding=((1, 1), (1, 1)))
+            x = functools.reduce(self._stage, lower, x)
+        if self.part == "lower_stages":
+            return x
+        return self._stage(x, last).mean(axis=(1, 2), dtype=jnp.float32)
+
+    @nn.nowrap
+    def _stage(self, x: jax.Array, stage: int) -> jax.Array:
+        for block in range(self.depths[stage]):
+            stride = 2 if stage > 0 and block == 0 else 1
+            name = f"stage{stage}_block{block}"
+            x = _Bottleneck(self.width * 2**stage, stride, self.dtype, name=name)(x)
+        return x
 
 
 def checkpoint_name(layer: str) -> str:

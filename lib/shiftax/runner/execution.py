@@ -49,7 +49,8 @@ def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.D
         workdir.write_config()
 
     backbone = None if experiment.network == "backbone" else experiment.backbone
-    runner = _Runner(experiment, workdir, Origin(data_dir, backbone, experiment.weights))
+    origin = Origin(data_dir, backbone, experiment.weights, experiment.network == "last_stage")
+    runner = _Runner(experiment, workdir, origin)
     done = int(finished.sum())
     with progress_bar("Runs") as report:
         report(done, len(runs))
@@ -113,12 +114,13 @@ class _Runner:
         chosen, outputs = self.experiment.network, num_classes or 1
         if not isinstance(chosen, str):
             return as_network(chosen, outputs)
-        if chosen == "backbone":
+        if chosen in plan.FINE_TUNED:
             return models.pretrained(
                 str(self.experiment.backbone),
                 num_classes=outputs,
                 weights=self.experiment.weights,
                 dtype=jnp.bfloat16 if self.experiment.bfloat16 else jnp.float32,
+                last_stage=chosen == "last_stage",
             )
         module = models.DigitNetwork if chosen == "digits" else models.DenseHead
         return models.from_linen(module(outputs))

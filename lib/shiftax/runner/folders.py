@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.api import tasks as labelled
-from shiftax.api.embedding import embed
+from shiftax.api.embedding import cached, embed
 from shiftax.api.preparing import prepare
 from shiftax.api.reading import Reader
 from shiftax.data import images, pixels, tables
@@ -138,7 +138,8 @@ def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
     if origin.backbone is None:
         return pixels.ImageRows(folder.paths, size=256), np.array(folder.labels)
     with progress_bar(f"Embedding {path.name}") as report:
-        x = embed(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
+        read: Any = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
+        x = read(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
     return x, np.array(folder.labels)
 
 

@@ -18,7 +18,8 @@ from shiftax.settings import as_tuple
 from shiftax.tuning.plans import Plan
 from shiftax.tuning.recipes import Recipe
 
-NETWORKS = ("none", "dense", "digits", "backbone")
+FINE_TUNED = ("backbone", "last_stage")
+NETWORKS = ("none", "dense", "digits", *FINE_TUNED)
 SELECTION = ("suites", "tasks", "methods", "seeds")
 _LISTS = (*SELECTION, "also_show")
 # What a row may be told of the problem, beside its method's settings.
@@ -92,8 +93,10 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
         raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {own['seeds']}.")
     if not (callable(experiment.network) or hasattr(experiment.network, "init")):
         check_choice("config.network, if not a function,", experiment.network, NETWORKS)
-    if experiment.network == "backbone" and experiment.backbone is None:
-        raise ShiftaxError("config.network='backbone' needs a config.backbone to fine-tune.")
+    if experiment.network in FINE_TUNED and experiment.backbone is None:
+        raise ShiftaxError(
+            f"config.network={experiment.network!r} needs a config.backbone to fine-tune."
+        )
     if experiment.max_rows < 0 or experiment.max_rows == 1:
         raise ShiftaxError("config.max_rows is a count of rows from 2 up, or 0 for all of them.")
     for key in experiment.reading:

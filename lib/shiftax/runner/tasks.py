@@ -13,11 +13,15 @@ from shiftax.problem import Problem
 
 
 class Origin(NamedTuple):
-    """Where data comes from, and how images become rows: with no backbone they stay images."""
+    """Where data comes from, and how images become rows: with no backbone they stay images.
+
+    With `lower_stages` they become the maps that the backbone's last stage reads.
+    """
 
     data_dir: Path | None = None
     backbone: str | None = None
     weights: str | None = None
+    lower_stages: bool = False
 
 
 class Domains(NamedTuple):

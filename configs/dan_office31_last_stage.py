@@ -1,0 +1,23 @@
+"""DAN with domain confusion on Office-31, fine-tuning ResNet-50's last stage, on a CPU.
+
+    shiftax run --config=dan_office31_last_stage [--config.seeds=0]
+
+The lower stages run once, and their output takes 1.7 GB in the cache.
+docs/images.md gives the time of a step.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.runner import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("dan_office31"))
+    config.tasks = ("amazon->webcam", "dslr->amazon")
+    config.methods = ("source_only", "dan", "dan_dc")
+    config.network = "last_stage"
+    config.preprocessing = ()
+    config.batch_size = 32
+    config.layer_rates = (("backbone", 0.1),)
+    config.evaluations = 1
+    return config
