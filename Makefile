@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests are bound by compilation, so they run in processes of one BLAS thread each.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses=8 --dist=loadfile
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint docs
 
 demo: .venv/installed
 	$(BIN)/shiftax
@@ -18,6 +18,9 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs site
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

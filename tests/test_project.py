@@ -12,6 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# .ci/install follows the tutorials, whose blocks depend on each other.
+MANUAL = [page for page in PAGES if not page.name.startswith("tutorial")]
 SOURCES = sorted((ROOT / "lib").rglob("*.py"))
 # Each may import only from those after it.
 LAYERS = (
@@ -88,9 +90,23 @@ def test_links_lead_to_files_and_headings(page):
             ]
 
 
+@pytest.mark.parametrize(("wanted", "status"), [(7, 0), (8, 1)])
+def test_a_tutorial_is_followed_in_order_and_a_failing_block_fails_it(wanted, status, tmp_path):
+    steps = [
+        ("python", "# mine.py\nVALUE = 7"),
+        ("text", "false"),
+        ("python", "import mine"),
+        ("python", "print(mine.VALUE, file=open('value', 'w'), flush=True)"),
+        ("sh", f"grep {wanted} value\ntrue"),
+    ]
+    (tmp_path / "page.md").write_text("".join(f"```{kind}\n{code}\n```\n" for kind, code in steps))
+    done = subprocess.run([sys.executable, ROOT / ".ci/tutorial.py", "page.md"], cwd=tmp_path)
+    assert done.returncode == status
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page", [page for page in MANUAL if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples_run(page, tmp_path):
     (tmp_path / "examples.py").write_text("\n".join(blocks(page, "python")), "utf-8")
@@ -106,7 +122,7 @@ def test_shiftax_commands_run(tmp_path, benchmark_data):
         "SHIFTAX_DATA_DIR": str(benchmark_data("office_caltech_surf")),
     }
     subprocess.run([sys.executable, ROOT / ".ci/sample_inputs.py"], cwd=tmp_path, check=True)
-    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [line for page in MANUAL for block in blocks(page, "sh") for line in block.splitlines()]
     commands = dict.fromkeys(
         line.split("#")[0].strip() for line in lines if line.startswith("shiftax ")
     )
