@@ -119,6 +119,8 @@ def test_a_row_of_weight_two_is_that_row_twice(method):
     )
     # A budget could keep one copy of a row and drop the other, which no weight can say.
     given = {"threshold": -0.02} if "budget" in method.settings else {}
+    # A copy would be its row's nearest neighbour.
+    given |= {"smoothing": 0.0} if "smoothing" in method.settings else {}
     ours, wanted = (fit(method, one, **given).predict(TARGET) for one in (weighted, repeated))
     np.testing.assert_allclose(ours, wanted, atol=3e-3)
 

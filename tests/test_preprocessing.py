@@ -71,3 +71,28 @@ def test_several_sources_are_scaled_apart():
     _, source, _ = fit(["domain_zscore"], moved, TARGET, source_domains=domains)
     for domain in 0, 1:
         np.testing.assert_allclose(source[domains == domain], zscore(SOURCE[domains == domain]))
+
+
+def test_each_column_gets_the_form_that_leaves_it_least_skewed():
+    normal = np.random.default_rng(0).normal(size=(2, 500, 1))
+    source, target = np.concatenate([normal, (normal + 3) ** 2, np.exp(2 * normal + 1)], axis=2)
+    unit = np.quantile(np.r_[source, target][:, 2], 0.5, method="lower") / 4
+    expected = np.c_[target[:, 0], np.sqrt(target[:, 1]), np.arcsinh(target[:, 2] / unit)]
+    np.testing.assert_allclose(fit(["tails"], source, target)[2], expected)
+
+
+@pytest.mark.parametrize(("shares", "tolerance"), [(np.array([0.9, 0.1]), 0.05), (None, 0.15)])
+def test_a_drift_is_undone_and_a_changed_mix_is_not(shares, tolerance):
+    random = np.random.default_rng(0)
+    labels, truth = (np.arange(4000) < np.array([[2000], [400]])).astype(np.int32)
+    source, clean = (
+        random.normal(size=(4000, 6)) + 2 * y[:, None] * (np.arange(6) < 3) for y in (labels, truth)
+    )
+    drifted = clean * np.linspace(0.8, 1.2, 6) + np.resize([0.5, -0.5], 6)
+    problem = Problem.of(source, labels, drifted, num_classes=2, target_shares=shares)
+    wanted = (clean - source.mean(axis=0)) / source.std(axis=0)
+    ours, plain = (
+        np.abs(preprocessing.fit([step], problem)[1].target_x - wanted).mean()
+        for step in ("domain_mix_zscore", "domain_zscore")
+    )
+    assert ours < tolerance < 0.25 < plain

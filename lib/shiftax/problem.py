@@ -95,6 +95,12 @@ class Problem:
             return np.zeros(len(self.target_x), bool)
         return self.target_y >= 0 if self.num_classes else self.target_y == self.target_y
 
+    @property
+    def source_shares(self) -> np.ndarray:
+        """The classes' shares of the source, [C]. Not for use in `jit`."""
+        totals = np.bincount(self.source_y, self.source_weights, self.num_classes or 0)
+        return totals / totals.sum()
+
     def pooled(self) -> tuple[jax.Array, jax.Array]:
         """The source's rows and then the target's, and their weights."""
         weights = jnp.concatenate([self.source_weights, self.target_weights])

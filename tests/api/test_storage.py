@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import shiftax
@@ -14,7 +15,7 @@ from shiftax import ShiftaxError
 from shiftax.api import storage
 from table_files import TOY_X
 
-# Written in format 1, with what each gave then. Add to them, but never write them again.
+# Written in formats 1 and 2, with what each gave then. Add to them, but never write them again.
 SAVED = sorted(path.parent for path in Path(__file__).parent.glob("saved_models/*/model.json"))
 
 
@@ -28,11 +29,18 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.name)
-def test_a_model_of_format_1_predicts_as_it_did(saved):
+def test_a_saved_model_predicts_as_it_did(saved):
     model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
-    rows = expected["rows"]
-    assert repr(model.predict(rows).tolist()) == expected["predictions"]
-    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-5)
+    rows, estimate = expected["rows"], model.estimate
+    rows = pd.DataFrame(rows) if isinstance(rows[0], dict) else rows
+    assert (estimate and [estimate.low, estimate.value, estimate.high]) == expected.get("estimate")
+    assert len(model.rows_to_label(rows, 2)) == 2
+    if model.classes is None:
+        np.testing.assert_allclose(model.predict(rows), expected["numbers"], atol=1e-4)
+        np.testing.assert_allclose(model.predict_interval(rows), expected["intervals"], atol=1e-4)
+    else:
+        assert repr(model.predict(rows).tolist()) == expected["predictions"]
+        np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-5)
     for domain in ("source", "target"):
         np.testing.assert_allclose(
             model.transform(rows, domain=domain), expected[domain], atol=1e-5

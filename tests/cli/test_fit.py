@@ -62,7 +62,7 @@ def test_settings_reach_the_method():
     ("module", "name"), [(report, "as_html"), (outputs, "write_rows"), (storage, "_write_whole")]
 )
 def test_a_failed_fit_leaves_the_earlier_results(monkeypatch, module, name):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     fit()
@@ -135,7 +135,7 @@ class TestImages:
         tiny_backbone.write_images(Path("months"), names)
         fit(*flags, "--target=months")
         assert "labels that the source lacks: 'july', 'june'" in report_text()
-        assert "Accuracy Not measured" in report_text()
+        assert "Accuracy Probably" in report_text()
 
     def test_an_extra_folder_level_is_explained(self, flags):
         assert "only one class, 'photos'" in refusal(fit, *flags, "--source=all")

@@ -38,7 +38,7 @@ def test_the_toy(capsys):
         "report.html",
     }
     printed = capsys.readouterr()
-    assert "Accuracy  Not measured" in printed.out
+    assert "Accuracy  Probably" in printed.out
     assert printed.err.count("Warning") == 1 and "4 rows are few" in printed.err
     assert predict() == result
     assert shiftax.load("out/model").predict([[1, 0.05]]).tolist() == ["a"]
@@ -138,9 +138,8 @@ def test_target_labels_measure_accuracy_and_never_reach_the_fit(clean):
     ]:
         target = with_column(TARGET_CSV, "label", labels)
         assert fit(target=target) == clean == predict(new=target)
-        assert (
-            f"{accuracy}.0% No adaptation gets {accuracy}.0%. Measured on {rows}" in report_text()
-        )
+        assert f"This model {accuracy}.0% No adaptation {accuracy}.0%" in report_text()
+        assert f"Measured on {rows} target labels" in report_text()
         saved.add(Path("out/model/model.json").read_bytes())
     assert len(saved) == 1
     assert "target.csv has labels that the source lacks: 'new'" in report_text()
@@ -157,7 +156,7 @@ def test_labels_of_two_types_are_matched():
 
 def test_a_target_equal_to_the_source_has_no_shift():
     fit(target=TOY_CSV)
-    assert "No shift found Two-sample test: p = 1." in report_text()
+    assert "No shift found. No feature stands out alone" in report_text()
 
 
 def test_collapse_to_one_class_is_warned_of_once(capsys):

@@ -182,7 +182,7 @@ def test_list_in_a_narrow_encoding(monkeypatch):
 
 
 def test_a_full_disk_names_the_file(monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(outputs, "write_rows", fail)

@@ -146,3 +146,12 @@ def test_images_go_by_their_paths(monkeypatch, tmp_path, learned):
     assert learned() == {0: "cat", 1: "cat", 2: "dog", 3: "dog"}
     Path("a/cat/1.png").rename("a/cat/3.png")
     assert "its rows have moved" in refusal(fit, *flags, LABELS)
+
+
+def test_a_labelled_row_keeps_its_label_even_against_the_model():
+    frame = filled(rows=1)
+    frame.loc[0, "label"] = given = {"cat": "dog", "dog": "cat"}[frame.label[0]]
+    frame.to_csv("out/to_label.csv", index=False)
+    fit_pets(LABELS)
+    row = pd.read_csv("out/predictions.csv").iloc[frame.target_row[0] - 1]
+    assert (row.prediction, row.confidence) == (given, 1)

@@ -1,92 +1,171 @@
 import numpy as np
 import pytest
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_circles, make_moons
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 
+import shiftax
 from shallow_reference import TOY, TOY_LABELS, blobs
 from shiftax.problem import Problem
-from shiftax.tuning import auto, candidates
+from shiftax.tuning import samples, weighing
+from shiftax.tuning.candidates import Candidate
+from shiftax.tuning.validation import Validation
 
-SOURCE, LABELS, TARGET, TRUTH = blobs(rows=(240, 240), columns=12, classes=4, noise=1.1, shift=0)
+pytestmark = pytest.mark.filterwarnings("ignore:The result hangs on the class mix")
 
-
-def accuracies(target, truth):
-    """Of the automatic choice and of no adaptation. All targets share a shape, to compile once."""
-    choice = auto.choose(SOURCE, LABELS, target, num_classes=4, seed=0)
-    plain = candidates.BASELINE.fit(SOURCE, LABELS, target, num_classes=4, seed=0)
-    predictions = (one.predict(target).argmax(axis=1) for one in (choice.vote, plain))
-    return choice, *(np.mean(predicted == truth) for predicted in predictions)
+# Most problems here share a shape, to compile once.
+SOURCE, LABELS, TARGET, TRUTH = blobs(rows=(150, 150), columns=12, classes=4, noise=1.1, shift=0)
+DRIFTED = TARGET * np.linspace(0.3, 3, 12) + np.random.default_rng(0).normal(0, 3, 12)
 
 
-@pytest.mark.slow
-def test_a_drift_in_gain_and_offset_is_undone():
-    random = np.random.default_rng(0)
-    drifted = TARGET * random.uniform(0.3, 3, 12) + random.normal(0, 3, 12)
-    choice, adapted, plain = accuracies(drifted, TRUTH)
-    assert adapted > plain + 0.15
-    assert "domain_" in choice.ranking[0]["candidate"]
-    assert sum(row["weight"] for row in choice.ranking) == pytest.approx(1)
+def accuracy(model, x, truth):
+    return np.mean(model.predict(x) == truth)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("shares", [[0.7, 0.2, 0.05, 0.05], [0.5, 0.5, 0, 0], [0, 0, 1, 0]])
+@pytest.fixture(scope="module")
+def drifted():
+    return shiftax.adapt(SOURCE, LABELS, DRIFTED)
+
+
+def test_the_whole_search_undoes_a_drift_in_gain_and_offset(drifted):
+    plain = shiftax.adapt(SOURCE, LABELS, DRIFTED, method="source_only")
+    assert accuracy(drifted, DRIFTED, TRUTH) > accuracy(plain, DRIFTED, TRUTH) + 0.15
+    assert sum(row["weight"] for row in drifted.ranking) == pytest.approx(1)
+    assert len({row["candidate"] for row in drifted.ranking}) == 13
+
+
+def test_the_order_of_the_rows_changes_nothing(drifted):
+    order = np.random.default_rng(1).permutation(150)
+    shuffled = shiftax.adapt(SOURCE[order], LABELS[order], DRIFTED[order[::-1]])
+    np.testing.assert_allclose(
+        shuffled.predict_proba(DRIFTED), drifted.predict_proba(DRIFTED), atol=1e-4
+    )
+
+
+def test_a_saved_vote_predicts_the_same_and_keeps_its_estimate(drifted, tmp_path):
+    drifted.save(tmp_path)
+    loaded = shiftax.load(tmp_path)
+    np.testing.assert_array_equal(loaded.predict_proba(DRIFTED), drifted.predict_proba(DRIFTED))
+    assert loaded.estimate == drifted.estimate
+
+
+@pytest.mark.parametrize("shares", [[0.7, 0.2, 0.05, 0.05], [0.5, 0.5, 0, 0]])
 def test_skewed_and_missing_classes_do_no_harm(shares):
     odds = np.array(shares)[TRUTH]
-    rows = np.random.default_rng(0).choice(240, 240, p=odds / odds.sum())
-    choice, adapted, plain = accuracies(TARGET[rows], TRUTH[rows])
-    assert adapted >= plain - 0.02
-    assert "domain_" not in choice.ranking[0]["candidate"]
-
-
-def two_classes(share, separation):
     random = np.random.default_rng(0)
-    labels = (random.random(1200) < share).astype(np.int32)
-    return random.normal(size=(1200, 2)) + separation * labels[:, None], labels
+    rows = random.choice(150, 150, p=odds / odds.sum())
+    target = TARGET[rows] + random.normal(0, 0.1, TARGET.shape)
+    models = (shiftax.adapt(SOURCE, LABELS, target, method=one) for one in ("auto", "source_only"))
+    adapted, plain = (accuracy(model, target, TRUTH[rows]) for model in models)
+    assert adapted >= plain - 0.02
+
+
+def test_the_users_classifier_votes_and_is_the_baseline():
+    model = shiftax.adapt(SOURCE, LABELS, DRIFTED, classifier=KNeighborsClassifier())
+    (own,) = (row for row in model.ranking if "KNeighbors" in row["candidate"])
+    assert own["weight"] > 0 and len(model.ranking) == 14
+
+
+def two_classes(seed, share, separation, rows=300):
+    random = np.random.default_rng(seed)
+    labels = (np.arange(rows) < share * rows).astype(int)
+    return random.normal(size=(rows, 10)) + separation * labels[:, None] * (
+        np.arange(10) < 3
+    ), labels
+
+
+def test_a_rare_class_survives_an_offset():
+    (source, labels), (target, truth) = (two_classes(seed, 0.01, 1.5) for seed in (0, 1))
+    plain = LogisticRegression().fit(source, labels).score(target + 1, truth)
+    model = shiftax.adapt(source, labels, target + 1)
+    assert accuracy(model, target + 1, truth) > max(plain, 0.97)
+
+
+def test_with_no_shift_a_linear_model_is_kept_unless_it_is_clearly_beaten():
+    (source, labels), (target, _) = (two_classes(seed, 0.25, 0.8) for seed in (0, 1))
+    model = shiftax.adapt(source, labels, target)
+    plain = shiftax.adapt(source, labels, target, method="source_only")
+    assert "No shift was found" in model.reasons[0]
+    np.testing.assert_array_equal(model.predict(target), plain.predict(target))
+
+
+def test_balanced_accuracy_finds_more_of_a_rare_class():
+    (source, labels), (target, truth) = (two_classes(seed, 0.1, 0.8) for seed in (0, 1))
+    found = [
+        shiftax.adapt(source, labels, target, metric=metric).predict(target)[truth == 1].mean()
+        for metric in ("accuracy", "balanced_accuracy")
+    ]
+    assert found[1] > found[0] + 0.25
+
+
+def test_a_skewed_target_gets_a_warning_and_known_shares_settle_it(tmp_path):
+    (source, labels), (target, truth) = two_classes(0, 0.5, 1.5), two_classes(1, 0.1, 1.5)
+    target[:, 3:] += np.resize([0.7, -0.7], 7)
+    with pytest.warns(shiftax.ShiftaxWarning, match="hangs on the class mix"):
+        shiftax.adapt(source, labels, target, report=tmp_path / "report.html")
+    assert "helped" not in (tmp_path / "report.html").read_text()
+    told = shiftax.adapt(source, labels, target, target_shares={0: 9, 1: 1})
+    assert accuracy(told, target, truth) > LogisticRegression().fit(source, labels).score(
+        target, truth
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("x", "labels", "offset", "least"),
+    "shape",
     [
-        pytest.param(*two_classes(0.1, 0.7), 0, 0.87, id="a rare class and no shift"),
-        pytest.param(*two_classes(0.5, 3), 50, 0.95, id="an offset far past the source"),
-        pytest.param(
-            *make_circles(1200, noise=0.05, factor=0.5, random_state=0), 0, 0.99, id="rings"
-        ),
+        make_circles(1200, noise=0.1, factor=0.5, random_state=0),
+        make_moons(1200, noise=0.1, random_state=0),
     ],
 )
-def test_plain_tables_are_labelled_well(x, labels, offset, least):
-    target = x[600:] + offset
-    vote, *_ = auto.choose(x[:600], labels[:600].astype(np.int32), target, num_classes=2, seed=0)
-    assert np.mean(vote.predict(target).argmax(axis=1) == labels[600:]) > least
-
-
-@pytest.mark.slow
-def test_voters_are_refitted_after_a_search_on_a_sample(monkeypatch):
-    monkeypatch.setattr(auto, "SEARCH_ROWS", 240)
-    source, labels, target, truth = blobs(rows=(480, 480), columns=12, classes=4, shift=3)
-    vote, _, reasons = auto.choose(source, labels, target, num_classes=4, seed=0)
-    assert {len(pipeline.fitted.target_labels) for pipeline in vote.pipelines} == {480}
-    assert "about 240 rows" in reasons[0]
-    assert np.mean(vote.predict(target).argmax(axis=1) == truth) > 0.9
+def test_with_no_shift_curved_classes_are_learned_as_a_forest_does(shape):
+    x, y = np.hstack([shape[0], np.random.default_rng(0).normal(size=(1200, 8))]), shape[1]
+    forest = RandomForestClassifier(random_state=0).fit(x[:600], y[:600]).score(x[600:], y[600:])
+    assert accuracy(shiftax.adapt(x[:600], y[:600], x[600:]), x[600:], y[600:]) > forest - 0.02
 
 
 def test_a_few_rows_are_left_unadapted():
-    vote, ranking, reasons = auto.choose(
-        Problem.of(TOY, TOY_LABELS, TOY + 0.05, num_classes=2), seed=0
-    )[:3]
-    assert vote.predict(TOY + 0.05).argmax(axis=1).tolist() == [0, 0, 1, 1]
-    assert [row["candidate"] for row in ranking] == ["source_only after source_zscore"]
-    assert "too few" in reasons[0]
+    model = shiftax.adapt(TOY, TOY_LABELS, TOY + 0.05)
+    assert model.predict(TOY + 0.05).tolist() == [0, 0, 1, 1]
+    assert [row["candidate"] for row in model.ranking] == ["source_only after source_zscore"]
+    assert "too few" in model.reasons[0]
 
 
-def test_no_adaptation_wins_unless_it_is_clearly_beaten():
-    assert auto.vote_weights(np.array([0.8, 0.805, 0.7])).tolist() == [1, 0, 0]
-    weights = auto.vote_weights(np.array([0.5, *np.linspace(0.8, 0.81, 9)]))
-    assert np.flatnonzero(weights).tolist() == [2, 3, 4, 5, 6, 7, 8, 9]
+def candidate(score=0.9, errors=None, is_aligned=True, holds_mix=False):
+    return Candidate("", is_aligned, None, Validation(score, errors), holds_mix)
 
 
-def test_a_sample_keeps_a_rare_class():
-    labels = (np.arange(240) < 2).astype(np.int32)
-    sample = auto.sample(candidates.Workbench(SOURCE, labels, TARGET, 2, seed=0), 40)
+def test_an_assumption_that_seems_false_loses_its_say_and_a_newcomer_moves_no_ratio():
+    problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
+    found = [candidate(holds_mix=True), candidate(), candidate(is_aligned=False)]
+    even, skewed = (np.tile(mix, (4, 4, 1)) for mix in ([0.5, 0.5], [0.9, 0.1]))
+    np.testing.assert_allclose(7 * weighing.for_classes(found, even[:3], problem, 0), [2, 1, 4])
+    assert weighing.for_classes(found, skewed[:3], problem, 0)[0] < 1e-6
+    assert weighing.for_classes(found, even[:3], problem, 4)[2] < 1e-6
+    weights = weighing.for_classes([candidate(0.8), *found], even, problem, 0)[1:]
+    np.testing.assert_allclose(7 * weights / weights.sum(), [2, 1, 4])
+
+
+def test_stacking_weighs_independent_errors_by_their_precision():
+    errors = np.random.default_rng(0).normal(size=(2, 5000, 1)) * [[[1]], [[2]]]
+    problem = Problem.of(errors[0], errors[0, :, 0], errors[0], num_classes=None)
+    found = [candidate(errors=one) for one in (*errors, 3 * errors[1])]
+    np.testing.assert_allclose(weighing.stacked(found, problem), [0.8, 0.2, 0], atol=0.02)
+
+
+def test_a_sample_keeps_a_rare_class_its_weight_and_the_labelled_rows(monkeypatch):
+    for name, rows in ("SOURCE_ROWS", 40), ("TARGET_ROWS", 30), ("_ROWS_OF_A_CLASS", 5):
+        monkeypatch.setattr(samples, name, rows)
+    labels, known = (np.arange(150) < 2).astype(np.int32), np.where(np.arange(150) < 9, 0, -1)
+    problem = Problem.of(SOURCE, labels, TARGET, num_classes=2, target_y=known)
+    sample = samples.of(problem, seed=0)
     assert np.bincount(sample.source_y).tolist() == [39, 2]
-    assert len(sample.target_x) == 40
+    np.testing.assert_allclose(sample.source_shares, problem.source_shares)
+    assert (len(sample.target_x), sample.is_labelled.sum()) == (30, 9)
+
+
+def test_copies_of_a_row_become_its_weight():
+    twice = np.tile(np.arange(150), 2)
+    sample = samples.of(Problem.of(SOURCE[twice], LABELS[twice], TARGET, num_classes=4), seed=0)
+    assert sample.source_weights.tolist() == [2] * 150

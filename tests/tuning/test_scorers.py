@@ -4,7 +4,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from shallow_reference import blobs
 from shiftax.shallow.classifiers import NearestNeighbour
-from shiftax.tuning import class_mix, scorers
+from shiftax.tuning import scorers
 
 SOURCE, LABELS, TARGET, TRUTH = blobs(noise=0.2, shift=0.1)
 
@@ -45,13 +45,3 @@ def test_agreement_is_the_mean_kappa_with_the_others():
     rows = np.random.default_rng(0).choice(3, (3, 50), p=[0.7, 0.2, 0.1])
     kappas = [[cohen_kappa_score(a, b) for b in rows if not (a == b).all()] for a in rows]
     np.testing.assert_allclose(scorers.agreement(rows), np.mean(kappas, axis=1))
-
-
-def test_the_class_mix_is_recovered_with_a_missing_class():
-    rows = np.r_[np.flatnonzero(LABELS == 0).repeat(3), np.flatnonzero(LABELS == 2)]
-    mix, drift = class_mix.from_means(SOURCE, LABELS, SOURCE[rows])
-    assert drift == pytest.approx(0, abs=1e-6)
-    np.testing.assert_allclose(mix, [0.75, 0, 0.25], atol=1e-6)
-    even = class_mix.shares(LABELS, 3)
-    assert class_mix.risk_of_same_mix(mix, even) > 0 == class_mix.risk_of_same_mix(even, even)
-    assert class_mix.risk_of_balance(mix) > 0 == class_mix.risk_of_balance(even)

@@ -1,17 +1,22 @@
 """Two sets of rows in, a fitted model out."""
 
+import contextlib
 import dataclasses
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shiftax import memory
-from shiftax.api import labels, review
+from shiftax.api import fitting, labels, outputs, reports, review
 from shiftax.api.model import Model
-from shiftax.api.preparing import Prepared, prepare
+from shiftax.api.preparing import prepare
 from shiftax.api.tasks import Task
 from shiftax.data import tables
+from shiftax.reporting.report import as_html
 from shiftax.tuning.plans import Plan
 
 
@@ -30,6 +35,7 @@ def adapt(
     target_y: Any = None,
     target_shares: Any = None,
     metric: str = "accuracy",
+    report: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -56,43 +62,40 @@ def adapt(
       target_shares: The classes' shares of the target, if you know them: "source", "equal" or
         {label: share}.
       metric: What to aim at and to estimate: "accuracy" or "balanced_accuracy".
+      report: A file to write the report of `shiftax fit` in, as HTML.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which "auto" takes as a candidate and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
     """
     plan = Plan.of(method, seed, preprocessing, settings)
+    if report is not None:
+        outputs.check_writable(page := Path(report).expanduser(), flag="report", inputs=())
     memory.check_room(source_x, target_x)
-    source = tables.from_frame(source_x, name="source_x")
-    target = tables.from_frame(target_x, name="target_x", columns=source.columns)
-    given = labels.as_vector(source_y, rows=len(source), name="source_y")
-    to_predict = Task.of(dataclasses.replace(source, labels=given), task, name="source_y")
-    if target_y is not None:
-        known = labels.as_vector(np.asarray(target_y, object), rows=len(target), name="target_y")
-        target_y = to_predict.to_learn(known, "Row {} of target_y".format)
-    prepared = prepare(
-        source,
-        target,
-        to_predict,
-        sample_weight=sample_weight,
-        source_domains=source_domains,
-        target_y=target_y,
-        target_shares=target_shares,
-        metric=metric,
-    )
-    return fit_model(plan, prepared, progress)[0]
-
-
-def fit_model(
-    plan: Plan, prepared: Prepared, progress: Callable[[int, int], None] | None = None
-) -> tuple[Model, np.ndarray]:
-    """The model, and its outputs on the target."""
-    problem, classes = prepared.problem, np.asarray(prepared.classes)
-    memory.check_room(problem.source_x, problem.target_x)
-    review.check_plan(plan, problem)
-    choice = plan.fit(problem, progress=progress)
-    review.check_kept(choice.kept, problem, classes)
-    outputs = choice.vote.predict(problem.target_x)
-    review.check_predictions(outputs, problem, classes)
-    found = choice.ranking, choice.reasons, choice.details, choice.vote
-    known: dict[str, Any] = {"notes": prepared.notes, "_encoder": prepared.encoder}
-    return Model(plan.method, prepared.classes, prepared.columns, *found, **known), outputs
+    with contextlib.ExitStack() as stack:
+        warned = stack.enter_context(review.noting_warnings()) if report else []
+        source = tables.from_frame(source_x, name="source_x")
+        target = tables.from_frame(target_x, name="target_x", columns=source.columns)
+        given = labels.as_vector(source_y, rows=len(source), name="source_y")
+        to_predict = Task.of(dataclasses.replace(source, labels=given), task, name="source_y")
+        if target_y is not None:
+            cells = np.asarray(target_y, object)
+            known = labels.as_vector(cells, rows=len(target), name="target_y")
+            target_y = to_predict.to_learn(known, "Row {} of target_y".format)
+        prepared = prepare(
+            source,
+            target,
+            to_predict,
+            sample_weight=sample_weight,
+            source_domains=source_domains,
+            target_y=target_y,
+            target_shares=target_shares,
+            metric=metric,
+        )
+        fitted = fitting.fit(plan, prepared, progress)
+    if report is not None:
+        names = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
+        context: dict[str, Any] = {"domain_names": names, "seed": seed, "warnings": warned}
+        facts = reports.gather(fitted, prepared, source, target, **context)
+        with outputs.replacing_text(page) as stream:
+            print(as_html(facts), file=stream)
+    return fitted.model

@@ -1,7 +1,9 @@
 """A fitted model: it labels new rows, and is saved and loaded."""
 
 import dataclasses
+import numbers
 import os
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,8 @@ from shiftax.data import tables
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError
+from shiftax.tuning import queries
+from shiftax.tuning.evidence import Estimate
 from shiftax.tuning.votes import Vote
 
 
@@ -35,6 +39,8 @@ class Model:
       reasons: Why, in sentences.
       details: Arrays that are particular to a named method, such as the rows that `score` kept.
       notes: What each column was taken for, and what was filled in, in sentences.
+      estimate: How well the target is probably labelled: its `value` lies between `low` and
+        `high` with a chance of 90%. None for a model that was saved in format 1.
     """
 
     method: str
@@ -48,7 +54,10 @@ class Model:
     _reading: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     # Fields from here on came after format 1, whose models get these defaults.
     notes: list[str] = dataclasses.field(default_factory=list, repr=False)
+    estimate: Estimate | None = None
     _encoder: Any = dataclasses.field(default=None, repr=False)
+    # The `fingerprints` of the target rows that it learned labels for.
+    _labelled: Any = dataclasses.field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self._encoder is None:
@@ -60,7 +69,7 @@ class Model:
         return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
 
     def predict_proba(self, x: Any) -> np.ndarray:
-        """[n, classes]. Each row sums to 1, but is an uncalibrated confidence."""
+        """[n, classes]. On the target, the largest ones average `estimate`'s accuracy."""
         if self.classes is None:
             raise ShiftaxError("This model predicts a number, and not classes. Use predict.")
         return finite(self._vote.predict(self._rows(x)), name="x")
@@ -69,12 +78,29 @@ class Model:
         """The adapted features of rows from the given domain, "source" or "target"."""
         return finite(self._vote.transform(self._rows(x, domain), domain=domain), name="x")
 
+    def predict_interval(self, x: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """For regression, the low and the high ends of intervals that hold that share of labels.
+
+        They widen where the candidates disagree. Without target labels, `coverage` is only an aim.
+        """
+        if self.classes is not None:
+            raise ShiftaxError("This model predicts classes, and not a number. Use predict_proba.")
+        if not isinstance(coverage, numbers.Real) or not 0 < float(coverage) < 1:
+            raise ShiftaxError(f"coverage must lie between 0 and 1, as in 0.9, not {coverage!r}.")
+        rows = Encoded(self._rows(x))
+        middles, widths = self.predict(rows), self._vote.half_widths(rows.x, coverage)
+        return middles - widths, middles + widths
+
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
-        """The positions of rows to label, evenly spread over the range of the predictions."""
-        order = np.lexsort(self._vote.predict(self._rows(target_x)).T)
-        return np.array(
-            [part[len(part) // 2] for part in np.array_split(order, count) if len(part)]
-        )
+        """The positions of up to `count` rows whose labels would teach most, the best first.
+
+        Rows that the model has already learned a label for are left out.
+        """
+        if not isinstance(count, numbers.Integral) or count < 1:
+            raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
+        rows = self._rows(target_x)
+        is_known = np.isin(fingerprints(rows), self._labelled)
+        return queries.among_rows(self._vote, rows, count, is_known)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
@@ -99,6 +125,12 @@ def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
     fields = storage.read(Path(folder).expanduser(), network)
     names = {field.name.lstrip("_"): field.name for field in dataclasses.fields(Model)}
     return Model(**{names[name]: value for name, value in fields.items()})
+
+
+def fingerprints(rows: np.ndarray) -> np.ndarray:
+    """They tell an encoded row again, wherever it comes in a table."""
+    rounded = np.round(rows, 9).astype(np.float64, order="C") + 0.0  # That makes −0 into 0.
+    return np.array([zlib.crc32(row) for row in rounded], np.uint32)
 
 
 def finite(result: np.ndarray, *, name: str, rows_before: int = 0) -> np.ndarray:

@@ -1,9 +1,7 @@
 """The work of `shiftax fit` and `shiftax predict`: paths in, files out."""
 
-import contextlib
 import dataclasses
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from shiftax import files
-from shiftax.api import outputs, tasks, to_label
-from shiftax.api.adapting import fit_model
+from shiftax.api import fitting, outputs, reports, review, tasks, to_label
 from shiftax.api.model import Encoded, finite, load
 from shiftax.api.preparing import prepare
 from shiftax.api.reading import Reader
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.tally import Tally
-from shiftax.errors import ShiftaxWarning, check_choice
+from shiftax.errors import check_choice
 from shiftax.problem import METRICS
+from shiftax.reporting import report
 from shiftax.reporting.progress import progress_bar
 from shiftax.tuning.plans import Plan
 
@@ -40,10 +38,6 @@ def fit(
     metric: str = "accuracy",
 ) -> tuple[str, Path | None]:
     """Writes the work folder. Gives the report's summary, and the file of rows to label."""
-    # Matplotlib is slow to load, and `predict` has no use for it.
-    from shiftax.api import reports
-    from shiftax.reporting import report
-
     tasks.check(task)
     check_choice("metric", metric, METRICS)
     inputs = (*sources, target_path, *target_labels, *reader.source_labels)
@@ -52,7 +46,7 @@ def fit(
     reader = reader.suited_to(sources, target_path)
     reading = reader.to_save()
 
-    with _noting_warnings() as warned:
+    with review.noting_warnings() as warned:
         source, domains, target = reader.both(sources, target_path)
         to_predict = tasks.Task.of(source, task, name=source.name)
         truth = to_predict.to_measure(target)
@@ -68,22 +62,23 @@ def fit(
             metric=metric,
         )
         with progress_bar(f"Fitting {plan.method}") as progress:
-            model, predicted = fit_model(plan, prepared, progress)
-    finite(predicted, name=target.name)
+            fitted = fitting.fit(plan, prepared, progress)
+    model, predicted = fitted.model, finite(fitted.outputs, name=target.name)
     facts = reports.gather(
-        *(model, predicted, prepared, source, target),
+        *(fitted, prepared, source, target),
         truth=truth,
         domain_names=pd.unique(domains),
         backbone=reader.backbone,
+        is_command=True,
         seed=plan.seed,
         warnings=warned,
     )
     page, summary = report.as_html(facts), report.as_text(facts)
 
     problem = prepared.problem
-    wanted = np.flatnonzero(~problem.is_labelled & (problem.target_weights > 0))
+    live = np.flatnonzero(problem.target_weights)
+    wanted = live[model.rows_to_label(Encoded(problem.target_x[live]), _ROWS_TO_LABEL)]
     if len(wanted):
-        wanted = wanted[model.rows_to_label(Encoded(problem.target_x[wanted]), _ROWS_TO_LABEL)]
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 
     files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
@@ -92,7 +87,9 @@ def fit(
     with outputs.replacing_text(workdir / "report.html") as report_file:
         print(page, file=report_file, flush=True)
         with outputs.replacing_text(workdir / "predictions.csv") as stream:
-            outputs.write_rows(stream, model, problem.target_x, predicted, target.carried)
+            outputs.write_rows(
+                stream, model, problem.target_x, predicted, target.carried, given=problem.target_y
+            )
             dataclasses.replace(model, _reading=reading).save(workdir / "model")
     return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
@@ -114,19 +111,3 @@ def predict(
         tally.add(piece)
     tally.warn_of_new_categories()
     return tally.filled()
-
-
-@contextlib.contextmanager
-def _noting_warnings() -> Iterator[list[str]]:
-    """Collects shiftax's warnings for the report. They are still shown as they come."""
-    notes: list[str] = []
-    show = warnings.showwarning
-
-    def note(message: Any, category: type[Warning], *where: Any) -> None:
-        if issubclass(category, ShiftaxWarning):
-            notes.append(str(message))
-        show(message, category, *where)
-
-    with warnings.catch_warnings(action="default", category=ShiftaxWarning):
-        warnings.showwarning = note  # type: ignore[assignment]
-        yield notes

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from shiftax import files
-from shiftax.api.model import Encoded, Model
+from shiftax.api.model import Model
 from shiftax.data.predictions import write_predictions
 from shiftax.errors import ShiftaxError
+from shiftax.tuning.evidence import COVERAGE
 
 # A file's name need not be valid Unicode, and it is copied to the predictions.
 TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
@@ -50,16 +51,30 @@ def write_rows(
     carried: pd.DataFrame,
     *,
     header: bool = True,
+    given: np.ndarray | None = None,
 ) -> None:
-    """Writes the model's `outputs` on the encoded rows `x`. A full disk shows here."""
+    """Writes the model's `outputs` on the encoded rows `x`. A full disk shows here.
+
+    A row that was `given` a label, as `Problem.target_y` holds them, keeps it as a certainty.
+    """
     results: dict[str, Iterable[object]]
     if model.classes is None:
-        low, high = model.predict_interval(Encoded(x))
-        columns = {"prediction": outputs[:, 0], "low": low, "high": high}
-        results = {name: map(_rounded, values, high - low) for name, values in columns.items()}
+        numbers, widths = outputs[:, 0], model._vote.half_widths(x, COVERAGE)
+        if given is not None:
+            numbers, widths = np.where(np.isnan(given), [numbers, widths], [given, 0 * widths])
+        columns = {"prediction": numbers, "low": numbers - widths, "high": numbers + widths}
+        results = {name: map(_rounded, values, 2 * widths) for name, values in columns.items()}
     else:
-        confidence = (f"{value:.6g}" for value in outputs.max(axis=1))
-        results = {"prediction": model.classes[outputs.argmax(axis=1)], "confidence": confidence}
+        codes, confidence = outputs.argmax(axis=1), outputs.max(axis=1)
+        if given is not None:
+            codes, confidence = (
+                np.where(given < 0, codes, given),
+                np.where(given < 0, confidence, 1),
+            )
+        results = {
+            "prediction": model.classes[codes],
+            "confidence": map("{:.6g}".format, confidence),
+        }
     write_predictions(stream, results, carried, header=header)
     stream.flush()
 

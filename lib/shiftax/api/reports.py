@@ -1,73 +1,92 @@
 """Gathers the report's facts about a fit."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from shiftax.api.adapting import fit_model
-from shiftax.api.model import Model
+from shiftax.api.fitting import Fitted
 from shiftax.api.preparing import Prepared
 from shiftax.data.table import Table
-from shiftax.errors import ShiftaxWarning
-from shiftax.reporting import findings, plots, report, sources
-from shiftax.tuning.plans import Plan
+from shiftax.reporting import findings, sources, views
+from shiftax.tuning import shifts
+from shiftax.tuning.evidence import COVERAGE
+
+_DOUBTS = 10
 
 
 def gather(
-    model: Model,
-    outputs: np.ndarray,
+    fitted: Fitted,
     prepared: Prepared,
     source: Table,
     target: Table,
     *,
-    truth: np.ndarray | None,
     domain_names: Sequence[str],
+    truth: np.ndarray | None = None,
     **context: Any,
-) -> report.Report:
-    """`outputs` are the model's on the target, and `truth` is as `Task.to_measure` gives it."""
-    problem, encoder = prepared.problem, prepared.encoder
-    with warnings.catch_warnings(action="ignore", category=ShiftaxWarning):
-        baseline, baseline_outputs = fit_model(Plan.of("source_only"), prepared)
-    if truth is not None and problem.target_y is not None:  # A label that was learned flatters.
-        truth = np.where(problem.is_labelled, -1 if problem.num_classes else np.nan, truth)
+) -> findings.Report:
+    """`truth` is as `Task.to_measure` gives it."""
+    model, problem, encoder = fitted.model, prepared.problem, prepared.encoder
+    outputs = fitted.outputs, fitted.baseline.predict(problem.target_x)
+    change = measured = None
+    if problem.num_classes:
+        after, before = (one.argmax(axis=1) for one in outputs)
+        change = findings.compare(problem.source_y, before, after, problem.num_classes)
+        metric, guess = problem.metric, change.counts[0].argmax()
+    else:
+        after, before = (one[:, 0] for one in outputs)
+        metric, guess = "rmse", model._vote.label_mean
+    if truth is not None:  # A label that was learned would flatter.
+        unseen = np.where(problem.is_labelled, -1 if problem.num_classes else np.nan, truth)
+        measured = findings.measure(unseen, after, before, guess, metric)
 
     # Wild rows would squeeze the pictures, and filled blanks would look like a shift.
     in_source, in_target = (_live(w) for w in (problem.source_weights, problem.target_weights))
     rows = problem.source_x[in_source], problem.target_x[in_target]
-    columns = findings.Columns(
+    columns = shifts.Columns(
         encoder.blanked(problem.source_x, source),
         encoder.blanked(problem.target_x, target)[in_target],
         encoder.pieces,
     )
-    change = accuracy = error = None
-    if problem.num_classes:
-        predicted = baseline_outputs.argmax(axis=1), outputs.argmax(axis=1)
-        change = findings.compare(problem, *predicted)
-        if truth is not None and (truth >= 0).any():
-            accuracy = findings.score(truth, *predicted, problem.num_classes)
-    elif truth is not None and not np.isnan(truth).all():
-        error = findings.measure_error(truth, baseline_outputs[:, 0], outputs[:, 0])
-    return report.Report(
+    return findings.Report(
         **context,
         source=source.name,
         target=target.name,
         rows=(len(source), len(target)),
         method=model.method,
+        metric=metric,
         ranking=model.ranking,
         reasons=model.reasons,
         notes=model.notes,
         columns=model.columns,
         classes=[] if model.classes is None else [str(label) for label in model.classes],
-        shift=findings.measure_shift(*columns._replace(source_x=columns.source_x[in_source])),
+        assessment=fitted.assessment,
+        measured=measured,
+        doubts=_doubts(fitted, prepared, target, after, before),
+        shift=shifts.measure(*columns._replace(source_x=columns.source_x[in_source])),
         sources=sources.compare(problem, domain_names, columns),
         change=change,
-        accuracy=accuracy,
-        error=error,
-        before=plots.adapted_view(baseline._vote.transform, *rows),
-        after=plots.adapted_view(model._vote.transform, *rows),
+        before=views.adapted_view(fitted.baseline.transform, *rows),
+        after=views.adapted_view(model._vote.transform, *rows),
     )
+
+
+def _doubts(
+    fitted: Fitted, prepared: Prepared, target: Table, after: np.ndarray, before: np.ndarray
+) -> list[findings.Doubt]:
+    """The unlabelled rows of the lowest confidence, or the numbers that adapting moved most."""
+    problem, classes = prepared.problem, prepared.classes
+    doubt = np.abs(after - before) if classes is None else -fitted.outputs.max(axis=1)
+    order = np.argsort(-doubt, kind="stable")
+    rows = order[~problem.is_labelled[order]][:_DOUBTS]
+    if not len(rows):
+        return []
+    names = [" ".join(map(str, cells)) for cells in target.carried.iloc[rows, :2].to_numpy()]
+    if classes is None:
+        widths = fitted.model._vote.half_widths(problem.target_x[rows], COVERAGE)
+        return [*map(findings.Doubt, rows + 1, names, after[rows], widths, before[rows])]
+    ours, unadapted = classes[after[rows]], classes[before[rows]]
+    return [*map(findings.Doubt, rows + 1, names, ours, -doubt[rows], unadapted)]
 
 
 def _live(weights: np.ndarray) -> np.ndarray | slice:

@@ -1,12 +1,16 @@
 """Checks of a fit and its result, which pure functions cannot make."""
 
+import contextlib
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
+from shiftax.tuning.evidence import Assessment
 from shiftax.tuning.plans import Plan
 
 _COLLAPSED_SHARE = 0.95
@@ -67,3 +71,30 @@ def check_predictions(outputs: np.ndarray, problem: Problem, classes: np.ndarray
             ShiftaxWarning,
             stacklevel=2,
         )
+
+
+def check_assessment(plan: Plan, assessment: Assessment) -> None:
+    """A named method has made the user's choice of assumption, but `auto` has had to guess."""
+    if plan.recipe is None and assessment.hangs_on_mix:
+        warnings.warn(
+            "The result hangs on the class mix: other class shares and a drift would explain the "
+            "target alike. Give target_shares if you know them, or label a few target rows.",
+            ShiftaxWarning,
+            stacklevel=2,
+        )
+
+
+@contextlib.contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Collects shiftax's warnings for the report. They are still shown as they come."""
+    notes: list[str] = []
+    show = warnings.showwarning
+
+    def note(message: Any, category: type[Warning], *where: Any) -> None:
+        if issubclass(category, ShiftaxWarning):
+            notes.append(str(message))
+        show(message, category, *where)
+
+    with warnings.catch_warnings(action="default", category=ShiftaxWarning):
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield notes

@@ -14,19 +14,22 @@ from typing import Any
 import jax
 import numpy as np
 
-from shiftax import preprocessing
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.text import Text
 from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
+from shiftax.preprocessing import Scaling, steps
 from shiftax.shallow import classifiers, heads, maps
 from shiftax.shallow.estimators import TrainedEstimator
 from shiftax.shallow.kernel_ridge import KernelMachine
+from shiftax.shallow.neighbourhoods import Smoothed
 from shiftax.shallow.stages import Fit
 from shiftax.shallow.trees import Forest
+from shiftax.tuning.evidence import Estimate
+from shiftax.tuning.lessons import Lesson, Places
 from shiftax.tuning.pipelines import Pipeline
-from shiftax.tuning.votes import Vote
+from shiftax.tuning.votes import Noise, Vote
 
 # Format 2 only adds parts, and fields that have defaults, so one reader serves both.
 FORMAT_VERSION = 2
@@ -36,13 +39,18 @@ _PARTS: dict[str, type] = {
     "encoder": Encoder,
     "categories": Categories,
     "text": Text,
+    "estimate": Estimate,
     "vote": Vote,
+    "lesson": Lesson,
+    "places": Places,
+    "noise": Noise,
     "pipeline": Pipeline,
-    "scaling": preprocessing.Scaling,
-    "rescale": preprocessing.Rescale,
-    "row_length": preprocessing.RowLength,
-    "square_root": preprocessing.SquareRoot,
-    "components": preprocessing.Components,
+    "scaling": Scaling,
+    "rescale": steps.Rescale,
+    "row_length": steps.RowLength,
+    "square_root": steps.SquareRoot,
+    "tails": steps.Tails,
+    "components": steps.Components,
     "fit": Fit,
     "unit_rows": maps.UnitRows,
     "translate": maps.Translate,
@@ -55,6 +63,7 @@ _PARTS: dict[str, type] = {
     "linear": classifiers.Linear,
     "random_layer": classifiers.RandomLayer,
     "kernel_machine": KernelMachine,
+    "smoothed": Smoothed,
     "forest": Forest,
 }
 _PART_NAMES = {kind: name for name, kind in _PARTS.items()}

@@ -40,6 +40,7 @@ SHALLOW: dict[str, Method] = {
         shallow.reweighting,
         shallow.label_shift,
         shallow.linear_ot,
+        shallow.graph,
     )
 }
 _REGISTERED: dict[str, Method] = {}

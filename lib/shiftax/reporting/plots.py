@@ -1,21 +1,16 @@
 """Pictures of the two domains, and of sweeps. They use no pyplot, and so no global state."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.utils.extmath import randomized_svd
 
 from shiftax.files import replacing
+from shiftax.reporting.views import View, in_plane
 
-View = tuple[np.ndarray, np.ndarray]
-
-_POINTS = 600
 _COLOURS = {"source": "#0072b2", "target": "#e69f00"}
 
 
@@ -31,25 +26,11 @@ def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def adapted_view(transform: Callable[..., np.ndarray], source_x: Any, target_x: Any) -> View:
-    """A sample of each domain, after `transform(rows, domain=...)`."""
-
-    def sample(x: Any, domain: str) -> np.ndarray:
-        rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_POINTS])
-        return transform(x[rows], domain=domain)
-
-    return sample(source_x, "source"), sample(target_x, "target")
-
-
 def domains(views: Mapping[str, View], *, columns: int = 2) -> Figure:
     """A panel for each titled view: both domains on their first two principal components."""
     figure, all_axes = _panels(len(views), columns)
     for axes, (title, view) in zip(all_axes, views.items(), strict=True):
-        # The zero column gives data of one feature a second component.
-        pooled = np.pad(np.concatenate(view).astype(np.float64), ((0, 0), (0, 1)))
-        left, sizes, _ = randomized_svd(pooled - pooled.mean(axis=0), 2, random_state=0)
-        points = np.split(left * sizes, [len(view[0])])
-        for (name, colour), xy in zip(_COLOURS.items(), points, strict=True):
+        for (name, colour), xy in zip(_COLOURS.items(), in_plane(view), strict=True):
             axes.scatter(
                 xy[:, 0], xy[:, 1], s=9, color=colour, alpha=0.55, linewidths=0, label=name
             )

@@ -2,37 +2,20 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from shiftax.problem import Problem
 from shiftax.reporting import findings
+from shiftax.reporting.findings import Source
+from shiftax.tuning import shifts
 from shiftax.tuning.plans import Plan
 
 _SOURCES_LISTED = 12
 _ROWS = 2000
 
 
-class Source(NamedTuple):
-    """One source.
-
-    Attributes:
-      name: Its file, or its value in the column of domains.
-      rows: How many it has.
-      distance: From the target: the mean over the user's columns, from 0 (alike) to 1.
-      score: With no adaptation, what the other sources get on it: the accuracy, or the RMSE.
-      guess: The same for always guessing their commonest class, or their mean.
-    """
-
-    name: str
-    rows: int
-    distance: float
-    score: float
-    guess: float
-
-
-def compare(problem: Problem, names: Sequence[str], view: findings.Columns) -> list[Source]:
+def compare(problem: Problem, names: Sequence[str], view: shifts.Columns) -> list[Source]:
     """The largest sources, if there are several. `names` follows `problem.source_domains`."""
     domains, is_live = problem.source_domains, problem.source_weights > 0
     sizes = np.bincount(domains[is_live])
@@ -44,7 +27,7 @@ def compare(problem: Problem, names: Sequence[str], view: findings.Columns) -> l
             own, others = (
                 _sample(is_live & is_in) for is_in in (domains == domain, domains != domain)
             )
-            distance = findings.mean_distance(view._replace(source_x=view.source_x[own]))
+            distance = shifts.mean_distance(view._replace(source_x=view.source_x[own]))
             scores = _predicted_from(problem, others, own)
             sources.append(Source(names[domain], int(sizes[domain]), distance, *scores))
     return sources

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shiftax.runner.tasks import Task
-from shiftax.tuning.auto import Choice
+from shiftax.tuning.choices import Choice
 
 # The columns of results.csv that can be shown as tables.
 MEASURES = (

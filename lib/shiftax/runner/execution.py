@@ -20,7 +20,7 @@ from shiftax.deep import placement
 from shiftax.errors import ShiftaxError
 from shiftax.methods.networks import NetworkFit
 from shiftax.models.adapters import as_network
-from shiftax.reporting import plots, training_plots
+from shiftax.reporting import plots, training_plots, views
 from shiftax.reporting.progress import progress_bar
 from shiftax.runner import evaluation, plan
 from shiftax.runner.monitor import TrainingMonitor
@@ -28,8 +28,8 @@ from shiftax.runner.plan import Experiment, Run
 from shiftax.runner.tasks import Origin, Task
 from shiftax.runner.workdir import Workdir
 from shiftax.shallow import heads
-from shiftax.tuning import sweeps
-from shiftax.tuning.auto import Choice
+from shiftax.tuning import choices, sweeps
+from shiftax.tuning.choices import Choice
 from shiftax.tuning.plans import Plan
 from shiftax.tuning.recipes import Recipe
 
@@ -142,9 +142,11 @@ class _Runner:
     def _train(self, run: Run, asked: Plan, recipe: Recipe, task: Task) -> Choice:
         folder, problem = self.workdir.training_folder(run), task.problem
         target_x = recipe.scale(problem)[1].target_x
+        mean, spread = choices.label_scale(problem)
 
         def evaluate(fitted: Any) -> dict[str, float]:
-            return evaluation.score(np.asarray(NetworkFit(fitted).predict(target_x)), task)
+            outputs = np.asarray(NetworkFit(fitted).predict(target_x))
+            return evaluation.score(mean + spread * outputs, task)
 
         with progress_bar(f"{run.task} {run.method} seed {run.seed}") as report:
             monitor = TrainingMonitor(
@@ -157,7 +159,7 @@ class _Runner:
             choice = asked.fit(problem, network=self._network(problem.num_classes), monitor=monitor)
         if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
             training_plots.plot_curves(monitor.metrics_path, folder / "curves.png")
-            view = plots.adapted_view(choice.vote.transform, problem.source_x, problem.target_x)
+            view = views.adapted_view(choice.vote.transform, problem.source_x, problem.target_x)
             plots.save(plots.domains({f"{run.task}, {run.method}": view}), folder / "features.png")
         return choice
 

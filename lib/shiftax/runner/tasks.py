@@ -47,6 +47,14 @@ class Task(NamedTuple):
         problem = Problem.of(source.x, source.y, target.x, num_classes=int(source.y.max()) + 1)
         return Task(problem, target.y, clean)
 
+    def with_labels(self, rows: np.ndarray) -> "Task":
+        """Hands over the labels of these target rows, which then no longer evaluate."""
+        blank = -1 if self.problem.num_classes else np.nan
+        is_given = np.isin(np.arange(len(self.truth)), rows)
+        can_learn = is_given & (self.truth < (self.problem.num_classes or np.inf))
+        problem = self.problem.replace(target_y=np.where(can_learn, self.truth, blank))
+        return self._replace(problem=problem, truth=np.where(is_given, blank, self.truth))
+
     @property
     def actual_shares(self) -> np.ndarray:
         """The share that each of the source's classes has among the target's rows of them."""

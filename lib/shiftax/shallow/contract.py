@@ -100,6 +100,12 @@ def summary_of(documented: object) -> str:
     return (documented.__doc__ or "").partition("\n")[0]
 
 
+_ON_ARRAYS = (
+    "`source_x` is [n, d], `source_y` holds n classes from 0 to `num_classes` − 1, and `target_x`\n"
+    "is [m, d]. The result holds the `target_labels`, and goes to `predict_proba` and `transform`."
+)
+
+
 def on_arrays(solve: Callable[..., Fit], *static: str) -> Callable[..., Fit]:
     """`solve` as the jitted `fit(source_x, source_y, target_x, *, num_classes, **settings)`."""
 
@@ -108,7 +114,8 @@ def on_arrays(solve: Callable[..., Fit], *static: str) -> Callable[..., Fit]:
         return solve(problem.as_floats(), **given)
 
     data, settings = ([*inspect.signature(one).parameters.values()] for one in (fit, solve))
-    functools.update_wrapper(fit, solve, assigned=("__module__", "__doc__"))
+    functools.update_wrapper(fit, solve, assigned=("__module__",))
+    fit.__doc__ = f"{inspect.getdoc(solve)}\n\n{_ON_ARRAYS}"
     fit.__signature__ = inspect.Signature(data[:-1] + settings[1:])  # type: ignore[attr-defined]
     return jax.jit(fit, static_argnames=("num_classes", *static))
 

@@ -31,8 +31,18 @@ def solve(
 ) -> Fit:
     """Correlation alignment (Sun et al. 2016): gives the source the target's mean and covariance.
 
-    Both covariances get a ridge of `regularization` times the source's mean variance. On z-scores
-    the default is the paper's identity matrix.
+    The source is whitened by its own covariance, and coloured by the target's.
+
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 10, num_classes=2)
+    >>> fitted.target_labels.tolist()
+    [0, 0, 1, 1]
+
+    Args:
+      regularization: Both covariances get a ridge of this times the source's mean variance. On
+        z-scores the default is the paper's identity matrix. Traced.
+      classifier: What is trained on the adapted source.
     """
     source = problem.source_x, problem.source_weights
     target = problem.target_x, problem.target_weights

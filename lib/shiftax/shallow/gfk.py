@@ -65,8 +65,18 @@ def solve(
 ) -> Fit:
     """The geodesic flow kernel (Gong et al. 2012): every subspace between the two domains'.
 
-    `dim` is the size of those subspaces; `int(disagreement_dim(...))` chooses it without labels.
-    `unit_length` scales the adapted rows.
+    Inner products of its features are the integral of those in the subspaces along the path.
+
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 0.1, num_classes=2, dim=1)
+    >>> fitted.target_labels.tolist()
+    [0, 0, 1, 1]
+
+    Args:
+      dim: The size of those subspaces. `int(disagreement_dim(...))` chooses it without labels.
+      unit_length: Whether to scale the adapted rows to length 1.
+      classifier: What is trained on the adapted source.
     """
     project = maps.Project(kernel_factor(geodesic.between_domains(problem, dim)))
     return Fit.train(problem, classifier, (project, *maps.unit_rows_if(unit_length)))

@@ -22,7 +22,17 @@ def solve(
 ) -> Fit:
     """Geodesic flow sampling (Gopalan et al. 2011): subspaces from the source's to the target's.
 
-    It joins the projections on `points` subspaces of size `dim`.
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 0.1, num_classes=2, dim=1, points=3)
+    >>> transform(fitted, source).shape
+    (4, 3)
+
+    Args:
+      dim: The size of each subspace.
+      points: How many subspaces, counting both ends. The projections on them are joined.
+      unit_length: Whether to scale the adapted rows to length 1.
+      classifier: What is trained on the adapted source.
     """
     if points < 2:
         raise ShiftaxError(f"points must be at least 2, for the two ends, not {points}.")

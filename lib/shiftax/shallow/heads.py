@@ -33,7 +33,9 @@ def settings(default: Any) -> dict[str, Setting]:
 
 def build(head: Any, cost: Any, seed: Any) -> Any:
     """The head of that name, or one that wraps a scikit-learn estimator."""
-    return _BY_NAME[head](cost, seed) if isinstance(head, str) else estimators.Estimator(head, seed)
+    if isinstance(head, str):
+        return _BY_NAME[head](cost, seed)
+    return head if isinstance(head, Trees) else estimators.Estimator(head, seed)
 
 
 def is_traceable(head: Any) -> bool:

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 
 from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
 from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_rows
-from shiftax.preprocessing import MIN_FEATURES_FOR_UNIT_LENGTH, MIN_ROWS
+from shiftax.preprocessing import MIN_ROWS
+from shiftax.preprocessing.geometry import MIN_FEATURES_FOR_UNIT_LENGTH
 from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import contract, maps

@@ -12,7 +12,7 @@ from shiftax.pytrees import pytree
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear, never_if_absent
 
-MAX_LANDMARKS = 1280
+LANDMARKS = 640
 RIDGE = 0.3
 # A margin of 1 between two classes' outputs is this many log-odds.
 SHARPNESS = 6.0
@@ -31,6 +31,15 @@ class KernelMachine:
     predict = Linear.predict
 
 
+def evenly_spaced(weights: jax.Array, most: int) -> tuple[jax.Array, jax.Array]:
+    """The places of up to `most` of the rows that have weight, and which of these are in use."""
+    ends, slots = jnp.cumsum(weights > 0), jnp.arange(min(most, len(weights)))
+    spacing, remainder = jnp.divmod(jnp.maximum(ends[-1], most), most)
+    ranks = slots * spacing + slots * remainder // most
+    is_used = ranks < ends[-1]
+    return jnp.searchsorted(ends, jnp.where(is_used, ranks, 0), "right"), is_used
+
+
 class Basis(NamedTuple):
     """Nyström's features: their inner products are the kernel, exactly so among the landmarks."""
 
@@ -42,14 +51,10 @@ class Basis(NamedTuple):
     @staticmethod
     def of(x: jax.Array, weights: jax.Array, bandwidth: jax.Array, most: int) -> "Basis":
         """The landmarks are all rows that have weight, or `most` of them, evenly spaced."""
-        ends = jnp.cumsum(weights > 0)
-        slots = jnp.arange(min(most, len(x)))
-        spacing, remainder = jnp.divmod(jnp.maximum(ends[-1], most), most)
-        places = slots * spacing + slots * remainder // most
-        is_used = places < ends[-1]
-        landmarks = x[jnp.searchsorted(ends, jnp.where(is_used, places, 0), "right")]
+        places, is_used = evenly_spaced(weights, most)
+        landmarks = x[places]
         kernel = gaussian(landmarks, landmarks, bandwidth) * is_used * is_used[:, None]
-        factor = jnp.linalg.cholesky(kernel + _JITTER * jnp.eye(len(slots), dtype=x.dtype))
+        factor = jnp.linalg.cholesky(kernel + _JITTER * jnp.eye(len(places), dtype=x.dtype))
         return Basis(landmarks, is_used, bandwidth, factor)
 
     def features(self, x: jax.Array) -> jax.Array:
@@ -73,7 +78,7 @@ class KernelRidge:
     def fit(
         self, x: jax.Array, y: jax.Array, *, num_classes: int | None, weights: jax.Array
     ) -> KernelMachine:
-        basis = Basis.of(x, weights, jnp.sqrt(spread(x, weights) / 2), MAX_LANDMARKS)
+        basis = Basis.of(x, weights, jnp.sqrt(spread(x, weights) / 2), LANDMARKS)
         features = basis.features(x)
         wanted = y[:, None]
         if num_classes:

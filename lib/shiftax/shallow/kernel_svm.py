@@ -9,7 +9,9 @@ from jax.typing import ArrayLike
 from shiftax.kernels import spread
 from shiftax.pytrees import pytree
 from shiftax.shallow.classifiers import LinearSVM
-from shiftax.shallow.kernel_ridge import MAX_LANDMARKS, Basis, KernelMachine
+from shiftax.shallow.kernel_ridge import Basis, KernelMachine
+
+MAX_LANDMARKS = 1280
 
 
 @pytree

@@ -44,8 +44,17 @@ def solve(
 ) -> Fit:
     """Linear optimal transport: the least move that gives the source the target's covariance.
 
-    It gets the target's mean too. Both covariances get a ridge of `regularization` times the
-    source's mean variance.
+    It gets the target's mean too.
+
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 10, num_classes=2)
+    >>> fitted.target_labels.tolist()
+    [0, 0, 1, 1]
+
+    Args:
+      regularization: Both covariances get a ridge of this times the source's mean variance. Traced.
+      classifier: What is trained on the adapted source.
     """
     source = problem.source_x, problem.source_weights
     ridge = regularization * spread(*source) / problem.source_x.shape[1]

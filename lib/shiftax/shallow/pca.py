@@ -19,7 +19,16 @@ def solve(
 ) -> Fit:
     """Principal components of the two domains pooled.
 
-    It predicts from the leading `dim` components, with rows at unit length if asked.
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 0.1, num_classes=2, dim=1)
+    >>> transform(fitted, source).shape
+    (4, 1)
+
+    Args:
+      dim: How many leading components it predicts from.
+      unit_length: Whether to scale the adapted rows to length 1.
+      classifier: What is trained on the adapted source.
     """
     pooled = problem.pooled()
     axes = spectral.decompose_scatter(*pooled).leading_axes(dim)

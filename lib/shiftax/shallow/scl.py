@@ -42,13 +42,25 @@ def solve(
 ) -> Fit:
     """Structural correspondence (Blitzer et al. 2006): appends what predicts common features.
 
-    It appends the `dim` directions that best predict the features common to both domains.
     A feature is present where it exceeds its domain's median. For sparse counts that means
-    "not zero", and it stays so after z-scores. The `pivots` features (at most half of all) that
-    are most often present in both domains are predicted from the others by ridge regression,
-    with a ridge of `regularization` times the mean scatter of a feature.
+    "not zero", and it stays so after z-scores.
 
-    The `details` of the result hold the pivots' `columns`.
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 0.1, num_classes=2, dim=1)
+    >>> transform(fitted, source).shape
+    (4, 3)
+
+    Args:
+      dim: How many directions are appended: those that best predict the pivots.
+      pivots: How many features, at most half of all, are predicted from the others. They are those
+        most often present in both domains.
+      regularization: The ridge of that regression, over the mean scatter of a feature. Traced.
+      unit_length: Whether to scale the adapted rows to length 1.
+      classifier: What is trained on the adapted source.
+
+    Returns:
+      A `Fit` whose `details` holds the pivots' `columns`.
     """
     if min(dim, pivots) < 1:
         raise ShiftaxError(f"dim and pivots must be at least 1, not {dim} and {pivots}.")

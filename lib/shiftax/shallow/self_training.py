@@ -26,12 +26,22 @@ def solve(
 ) -> Fit:
     """Self-training: retrains on the source and a growing part of the target.
 
-    In round i, each class takes its most confident target rows, up to i / `iterations` of its
-    quota. With `balance` = 1 the quotas are equal, which assumes a balanced target, or follow the
-    target's shares if those are known. With 0 they are the predicted counts. With
-    `balance_classes`, every class weighs the same in training.
+    >>> import numpy as np
+    >>> source, labels = np.array([[0.0, 1], [1, 1], [4, 0], [5, 0]]), np.array([0, 0, 1, 1])
+    >>> fitted = fit(source, labels, source + 0.1, num_classes=2)
+    >>> fitted.target_labels.tolist()
+    [0, 0, 1, 1]
 
-    The `details` of the result hold the last round's `labels` and `weights`.
+    Args:
+      iterations: The number of rounds. In round i, each class takes its most confident target
+        rows, up to i / `iterations` of its quota.
+      balance: At 1 the quotas are equal, which assumes a balanced target, or follow the target's
+        shares if those are known. At 0 they are the predicted counts. Traced.
+      balance_classes: Whether every class weighs the same in training. Traced.
+      classifier: What is trained in each round.
+
+    Returns:
+      A `Fit` whose `details` holds the last round's `labels` and `weights`.
     """
     if iterations < 1:
         raise ShiftaxError(f"iterations must be at least 1, not {iterations}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-NUM_TREES = 100
+NUM_TREES = 64
 # This bounds a saved model at about 10 MB, however long the table.
 _MAX_LEAVES = 2048
 
@@ -64,14 +64,18 @@ class Trees:
         kind = ExtraTreeClassifier if num_classes else ExtraTreeRegressor
         limit = _MAX_LEAVES if used.sum() > _MAX_LEAVES else None
         seeds = np.random.default_rng(self.seed).integers(2**31, size=self.count)
-        blank = [kind(max_leaf_nodes=limit, random_state=seed) for seed in seeds]
+        # More than the usual √d where columns are few, or noise would decide most splits.
+        columns = x.shape[1]
+        tried = max(columns**0.5, min(0.4 * columns, 12)) if num_classes else min(columns, 64)
+        shape = {"max_features": max(round(tried), 1), "max_leaf_nodes": limit}
+        blank = [kind(**shape, random_state=seed) for seed in seeds]
         with ThreadPoolExecutor() as pool:
             trees = list(pool.map(functools.partial(_grown, rows, num_classes or 1), blank))
-        columns, thresholds, children, values = zip(*trees, strict=True)
-        roots = np.cumsum([0, *map(len, columns[:-1])], dtype=np.int32)
+        split_on, thresholds, children, values = zip(*trees, strict=True)
+        roots = np.cumsum([0, *map(len, split_on[:-1])], dtype=np.int32)
         joined = np.concatenate([one + root for one, root in zip(children, roots, strict=True)])
         leaves = scipy.sparse.vstack(values, format="csr")
-        splits = np.concatenate(columns), np.concatenate(thresholds), joined
+        splits = np.concatenate(split_on), np.concatenate(thresholds), joined
         return Forest(roots, *splits, leaves.data, leaves.indices, leaves.indptr, num_classes or 1)
 
 

@@ -10,8 +10,10 @@ import numpy as np
 from shiftax import methods
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.problem import Problem
-from shiftax.tuning import auto
-from shiftax.tuning.auto import Choice
+from shiftax.tuning import auto, choices, samples, witnesses
+from shiftax.tuning.choices import Choice
+from shiftax.tuning.evidence import Evidence
+from shiftax.tuning.pipelines import Pipeline
 from shiftax.tuning.recipes import Recipe
 from shiftax.tuning.votes import Vote
 
@@ -69,17 +71,44 @@ class Plan:
     ) -> Choice:
         """`context` is for a deep method: its `network` or `monitor`."""
         progress = progress or (lambda done, total: None)
+        (mean, spread), problem = choices.label_scale(problem), choices.standardised(problem)
         if self.recipe is None:
-            return auto.choose(problem, seed=self.seed, progress=progress)
+            sample = samples.of(problem, self.seed)
+            panel, poll = auto.convene(
+                sample, seed=self.seed, own_head=self.own_head, progress=progress
+            )
+            choice = choices.of_panel(panel, sample, poll)
+        else:
+            choice = self._by_name(self.recipe.suited_to(problem), problem, progress, context)
+        vote = dataclasses.replace(choice.vote, label_mean=mean, label_spread=spread)
+        return choice._replace(vote=vote)
+
+    def evidence(self, problem: Problem, choice: Choice) -> Evidence:
+        """On how well the choice labels the target. For a named method it takes some more fits."""
+        if choice.evidence is not None:
+            return choice.evidence
+        assert self.recipe is not None
+        sample = samples.of(choices.standardised(problem), self.seed)
         recipe = self.recipe.suited_to(problem)
+
+        def refit(part: Problem) -> Pipeline:
+            return recipe.fit_scaled(*recipe.scale(part), seed=self.seed, network=self.network)
+
+        return witnesses.hear(recipe, choice.vote.pipelines[0], sample, refit, seed=self.seed)
+
+    def _by_name(
+        self, recipe: Recipe, problem: Problem, progress: Any, context: dict[str, Any]
+    ) -> Choice:
         scaled = recipe.scale(problem)
         context.setdefault("network", self.network)
         pipeline = recipe.fit_scaled(*scaled, seed=self.seed, progress=progress, **context)
-        ranking = [{"candidate": recipe.describe(), "weight": 1.0}]
+        vote = Vote((pipeline,))
         details, training = pipeline.fitted.details, pipeline.fitted.training
+        if choices.needs_aiming(problem):
+            vote = choices.aimed(vote, problem, vote.predict(problem.target_x))
         return Choice(
-            Vote((pipeline,)),
-            ranking,
+            vote,
+            [{"candidate": recipe.describe(), "weight": 1.0}],
             [f"{self.method} was asked for by name."],
             {k: np.asarray(v) for k, v in details._asdict().items()} if details else {},
             None if training is None else training.weights[: len(problem.source_y)] > 0,

@@ -27,7 +27,7 @@ class Recipe:
     def of(method: Method, steps: Any = None, /, **given: Any) -> "Recipe":
         steps = method.preprocessing if steps is None else settings.as_tuple(steps)
         for step in steps:
-            check_choice("A preprocessing step", step, preprocessing.STEPS)
+            check_choice("A preprocessing step", step, preprocessing.NAMES)
         if "regressor" in given and "classifier" in method.settings:
             given["classifier"] = given.pop("regressor")
         return Recipe(method, steps, settings.complete(method.name, method.settings, given))

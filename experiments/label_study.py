@@ -1,0 +1,134 @@
+"""What target labels teach `auto`, and how true its estimates, verdicts and confidence are.
+
+    python experiments/label_study.py [--task=regression] [--picture=labels.png]
+
+Only the rows that stay unlabelled are scored. A task with under 20 of them is left out.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+from absl import app, flags
+from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import StandardScaler
+
+import hearings
+from shiftax.reporting import plots
+from shiftax.runner import evaluation
+from shiftax.runner.tasks import Task
+from shiftax.tuning import choices, queries
+from shiftax.tuning.evidence import COVERAGE
+
+_SUITES = flags.DEFINE_list("suites", "tables,tables_skewed", "As in a config.")
+_TASK = flags.DEFINE_enum("task", "classification", ("classification", "regression"), "Which.")
+_PICTURE = flags.DEFINE_string("picture", "labels.png", "Where the curves go.")
+_COUNTS = (0, 5, 10, 20, 50)
+_FEWEST_ROWS = 20
+
+
+def _calibration_error(outputs: np.ndarray, is_right: np.ndarray) -> float:
+    """Over ten bins of equal size."""
+    gaps, order = outputs.max(axis=1) - is_right, np.argsort(outputs.max(axis=1))
+    return 100 * sum(abs(gaps[rows].sum()) for rows in np.array_split(order, 10)) / len(gaps)
+
+
+def _taught(heard: hearings.Hearing, task: Task) -> dict[str, object]:
+    choice = choices.of_panel(heard.panel, task.problem, heard.poll)
+    assert choice.evidence is not None
+    vote, assessment = choices.calibrated(choice.vote, choice.evidence)
+    outputs, metric = vote.decide(heard.poll), "rmse" if vote.noise else "accuracy"
+    ours, unadapted = (evaluation.score(one, task) for one in (outputs, heard.poll.opinions[-1]))
+    estimate, unit = assessment.outlooks[metric].estimate, 1 if vote.noise else 100
+    is_better = ours[metric] < unadapted[metric] if vote.noise else ours[metric] > unadapted[metric]
+    is_said = assessment.verdict in ("helped", "hurt")
+    figures: dict[str, object] = {
+        "score": ours.get("relative_rmse", ours[metric]),
+        "estimate's error": abs(unit * estimate.value - ours[metric]),
+        "interval holds": 100 * (estimate.low <= ours[metric] / unit <= estimate.high),
+        "width": unit * (estimate.high - estimate.low),
+        "said": is_said,
+        "said rightly": is_said and is_better == (assessment.verdict == "helped"),
+    }
+    if vote.noise:
+        scale = np.sqrt(vote.noise.variances(vote.disagreement(heard.poll)))
+        widths = scipy.stats.t.ppf((1 + COVERAGE) / 2, vote.noise.degrees) * scale
+        is_inside = np.abs(outputs[:, 0] - task.truth) <= widths
+        return figures | {"rows covered": 100 * is_inside[~np.isnan(task.truth)].mean()}
+    rest = task.truth >= 0
+    is_right = (outputs.argmax(axis=1) == task.truth)[rest]
+    is_mixed = 0 < is_right.mean() < 1
+    return figures | {
+        "calibration before": _calibration_error(choice.vote.decide(heard.poll)[rest], is_right),
+        "after": _calibration_error(outputs[rest], is_right),
+        "AUC": 100 * roc_auc_score(is_right, outputs[rest].max(axis=1)) if is_mixed else np.nan,
+    }
+
+
+def _pooled(task: Task) -> float:
+    """scikit-learn's linear model, on the source and the labelled rows together."""
+    problem, rows = task.problem, task.problem.is_labelled
+    scale = StandardScaler().fit(problem.source_x).transform
+    x = scale(np.concatenate([problem.source_x, problem.target_x[rows]]))
+    y = np.concatenate([problem.source_y, problem.target_y[rows]])
+    if problem.num_classes is None:
+        predicted = RidgeCV(np.logspace(-4, 3, 15)).fit(x, y).predict(scale(problem.target_x))
+        return evaluation.score(predicted[:, None], task)["relative_rmse"]
+    predicted = LogisticRegression(max_iter=1000).fit(x, y).predict(scale(problem.target_x))
+    return evaluation.score(np.eye(problem.num_classes)[predicted], task)["accuracy"]
+
+
+def _runs(heard: hearings.Hearing) -> Iterator[dict[str, object]]:
+    size = len(heard.task.truth)
+    drawn = np.random.default_rng(heard.seed).permutation(size)
+    for count in (count for count in _COUNTS if count <= size - _FEWEST_ROWS):
+        chosen = queries.choose(heard.poll, count, np.zeros(size, bool)) if count else drawn[:0]
+        key, at_random = {**heard.key, "labels": count}, heard.task.with_labels(drawn[:count])
+        yield key | {"rows": "chosen"} | _taught(heard, heard.task.with_labels(chosen))
+        yield key | {"rows": "random"} | _taught(heard, at_random)
+        yield key | {"rows": "pooled", "score": _pooled(at_random)}
+
+
+def _curves(scores: pd.Series, measure: str) -> Figure:
+    kinds = scores.index.unique("kind")
+    figure = Figure(figsize=(4.4 * len(kinds), 3.4), layout="constrained")
+    names = {"chosen": "auto, chosen rows", "random": "auto, random rows"}
+    names["pooled"] = "random rows pooled with the source"
+    for kind, axes in zip(kinds, figure.subplots(1, len(kinds), squeeze=False)[0], strict=True):
+        for rows, name in names.items():
+            line = scores[kind, rows].groupby("labels")
+            axes.errorbar(line.mean().index, line.mean(), line.std(), marker="o", label=name)
+        axes.set(title=f"{kind.capitalize()} tasks", xlabel="target labels", ylabel=measure)
+    figure.axes[0].legend()
+    return figure
+
+
+def main(_: list[str]) -> None:
+    regresses = _TASK.value == "regression"
+    every = hearings.every(_SUITES.value, regresses=regresses)
+    runs, by = (
+        pd.DataFrame([run for one in every for run in _runs(one)]),
+        ["kind", "rows", "labels"],
+    )
+    scores = hearings.over_suites(
+        runs[[*by, "seed", "suite", "task", "score"]], by, is_geometric=regresses
+    ).score
+    measure, digits = ("RMSE over the spread", 3) if regresses else ("accuracy (%)", 1)
+    hearings.show(measure, scores.groupby(by).agg(["mean", "std"]).unstack(), digits)
+    by_suite = runs.pivot_table("score", ["kind", "suite"], ["rows", "labels"])
+    hearings.show("By suite", by_suite.loc[:, (["chosen", "pooled"], [0, 20, 50])], digits)
+
+    ours = runs[runs.rows != "pooled"].infer_objects()
+    trust = hearings.over_suites(ours.drop(columns=["score", "said", "said rightly"]), by)
+    hearings.show("Estimates and confidence", trust.groupby(by).mean(), digits)
+    verdicts = ours.groupby(by)[["said", "said rightly"]]
+    hearings.show('"Helped" or "hurt"', verdicts.sum().assign(of=verdicts.size()))
+    plots.save(_curves(scores, measure), Path(_PICTURE.value))
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,151 @@
+"""The steps that scalings are made of, and how each is fitted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftax.pytrees import pytree, static
+
+COMPONENTS = 128
+# A column is transformed only if that takes this much off its skewness.
+_SKEWNESS_GAINED = 0.2
+_ROWS_FOR_SKEWNESS = 5000
+
+
+@pytree
+class Rescale:
+    offset: np.ndarray
+    factor: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.offset) * self.factor
+
+
+@pytree
+class RowLength:
+    """Brings each row to one length in the given norm. Zero rows stay zero."""
+
+    norm: int = static()
+    length: float = static(default=1.0)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        lengths = np.linalg.norm(x, self.norm, axis=1, keepdims=True)
+        return x * (self.length / np.where(lengths > 0, lengths, 1))
+
+
+@pytree
+class SquareRoot:
+    """Keeps the sign, so that a negative value in a new row stays finite."""
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.sign(x) * np.sqrt(np.abs(x))
+
+
+@pytree
+class Tails:
+    """Takes the signed square root of some columns, and asinh(value / unit) of others."""
+
+    rooted: np.ndarray
+    logged: np.ndarray
+    units: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        x = x.copy()
+        x[:, self.rooted] = SquareRoot()(x[:, self.rooted])
+        x[:, self.logged] = np.arcsinh(x[:, self.logged] / self.units)
+        return x
+
+
+@pytree
+class Components:
+    centre: np.ndarray
+    axes: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.centre) @ self.axes
+
+
+Step = Rescale | RowLength | SquareRoot | Tails | Components
+
+
+class Sample(NamedTuple):
+    """A domain's rows, less those of weight 0, with their classes or its known class shares."""
+
+    x: np.ndarray
+    weights: np.ndarray
+    classes: np.ndarray | None = None
+    shares: np.ndarray | None = None
+
+    def rows(self, kept: np.ndarray) -> "Sample":
+        if kept.all():
+            return self
+        classes = None if self.classes is None else self.classes[kept]
+        return Sample(self.x[kept], self.weights[kept], classes, self.shares)
+
+    def joined(self, other: "Sample", columns: np.ndarray | slice = slice(None)) -> "Sample":
+        x = np.concatenate([self.x[:, columns], other.x[:, columns]])
+        return Sample(x, np.concatenate([self.weights, other.weights]))
+
+    def mean(self) -> np.ndarray:
+        return self.weights @ self.x / self.weights.sum()
+
+    def deviation(self) -> np.ndarray:
+        centred = self.x - self.mean()
+        variance = self.weights @ np.square(centred, out=centred) / self.weights.sum()
+        # Rounding in the mean gives a constant column a tiny deviation, which would be blown up.
+        return np.where(np.ptp(self.x, axis=0) > 0, np.sqrt(variance), 0)
+
+
+def zscore(own: Sample, other: Sample) -> Rescale:
+    """A column that is constant here takes its scale from both domains, to stay free of units."""
+    deviation = own.deviation()
+    flat = deviation == 0
+    deviation[flat] = own.joined(other, flat).deviation()
+    return Rescale(own.mean(), 1 / np.where(deviation > 0, deviation, np.inf))
+
+
+def centre(own: Sample, _: Sample) -> Rescale:
+    """One factor for all columns: the mean squared row length becomes 1."""
+    spread = np.linalg.norm(own.deviation())
+    return Rescale(own.mean(), np.asarray(1 / spread if spread > 0 else 1.0))
+
+
+def components(source: Sample, target: Sample) -> Components:
+    """The leading principal components of both domains, from the smaller Gram matrix."""
+    pooled = source.joined(target)
+    mean = pooled.mean()
+    x = ((pooled.x - mean) * np.sqrt(pooled.weights)[:, None]).astype(np.float32)
+    if x.shape[1] <= len(x):
+        return Components(mean, np.linalg.eigh(x.T @ x)[1][:, : -COMPONENTS - 1 : -1])
+    return Components(
+        mean, np.linalg.qr(x.T @ np.linalg.eigh(x @ x.T)[1][:, : -COMPONENTS - 1 : -1])[0]
+    )
+
+
+def offset(own: Sample, _: Sample) -> Rescale:
+    return Rescale(own.mean(), np.asarray(1.0))
+
+
+def tails(source: Sample, target: Sample) -> Tails:
+    """For each column, whichever form leaves it least skewed in the two domains."""
+    samples = [one.rows(np.arange(len(one.x)) % _stride(one) == 0) for one in (source, target)]
+    sizes = np.sort(np.abs(np.concatenate([one.x for one in samples])), axis=0)
+    middle = (len(sizes) - 1 + np.sum(sizes == 0, axis=0)) // 2  # Of those that are not 0.
+    units = np.take_along_axis(sizes, middle[None], axis=0)[0] / 4
+    units = np.where(units > 0, units, 1)
+    forms = (lambda x: x, SquareRoot(), lambda x: np.arcsinh(x / units))
+    skewness = [
+        np.mean([_skewness(one._replace(x=form(one.x))) for one in samples], axis=0)
+        for form in forms
+    ]
+    best = np.argmin(skewness + _SKEWNESS_GAINED * np.array([[0], [1], [1]]), axis=0)
+    return Tails(np.flatnonzero(best == 1), np.flatnonzero(best == 2), units[best == 2])
+
+
+def _stride(sample: Sample) -> int:
+    return -(-len(sample.x) // _ROWS_FOR_SKEWNESS)
+
+
+def _skewness(sample: Sample) -> np.ndarray:
+    z = zscore(sample, sample)(sample.x)
+    return np.abs(sample._replace(x=z * z * z).mean())

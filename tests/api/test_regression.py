@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+
+import shiftax
+from shiftax.tuning import polls
+
+
+def spectra(seed, rows=150):
+    """Ten readings that follow two hidden amounts, of which the first is the label."""
+    random = np.random.default_rng(seed)
+    amounts, waves = random.normal(size=(rows, 2)), np.sin(np.outer([1, 2], np.arange(10)))
+    return amounts @ waves + random.normal(0, 0.2, (rows, 10)), amounts[:, 0], waves
+
+
+SOURCE, LABELS, WAVES = spectra(0)
+TARGET, TRUTH, _ = spectra(1)
+OFFSET = TARGET + 2 * WAVES[0] + np.arange(10) % 3
+
+
+def rmse(predicted, truth):
+    return np.sqrt(np.mean(np.square(predicted - truth)))
+
+
+def assumption(tmp_path, target):
+    model = shiftax.adapt(SOURCE, LABELS, target, report=tmp_path / "report.html")
+    return model, (tmp_path / "report.html").read_text()
+
+
+def test_a_move_off_the_sources_pattern_is_taken_for_the_instruments(tmp_path):
+    model, page = assumption(tmp_path, OFFSET)
+    assert rmse(model.predict(OFFSET), TRUTH) < 0.4 and "because the instrument did" in page
+
+
+def test_a_move_along_the_sources_pattern_is_taken_for_the_labels(tmp_path):
+    model, page = assumption(tmp_path, TARGET + WAVES[0])
+    assert rmse(model.predict(TARGET + WAVES[0]), TRUTH + 1) < 0.5
+    assert "because the labels did" in page
+
+
+def test_labels_correct_an_offset_and_a_gain_and_calibrate_the_intervals(tmp_path):
+    truth = 5 + 1.5 * TRUTH + np.random.default_rng(0).normal(0, 0.5, 150)
+    asked = shiftax.adapt(SOURCE, LABELS, OFFSET).rows_to_label(OFFSET, 50)
+    given = np.where(is_given := np.isin(np.arange(150), asked), truth, np.nan)
+    fitted = shiftax.adapt(SOURCE, LABELS, OFFSET, target_y=given, report=tmp_path / "report.html")
+    fitted.save(tmp_path)
+    model, x, truth = shiftax.load(tmp_path), OFFSET[~is_given], truth[~is_given]
+    (low, high), error = model.predict_interval(x), rmse(model.predict(x), truth)
+    assert error < 0.7 and model.estimate.low < error < model.estimate.high
+    assert 0.8 < np.mean((low < truth) & (truth < high)) < 0.98
+    assert (model.predict_interval(x, 0.5)[0] > low).all()
+    assert "Predicted against true" in (tmp_path / "report.html").read_text()
+
+
+def test_intervals_widen_where_the_candidates_disagree():
+    model = shiftax.adapt(SOURCE, LABELS, OFFSET)
+    low, high = model.predict_interval([OFFSET.mean(axis=0), OFFSET.mean(axis=0) + 9 * WAVES[0]])
+    assert high[1] - low[1] > 2 * (high[0] - low[0])
+    with pytest.raises(shiftax.ShiftaxError, match="between 0 and 1"):
+        model.predict_interval(OFFSET, 90)
+
+
+@pytest.mark.parametrize("shape", [lambda x: x, lambda x: np.abs(x)], ids=["straight", "bent"])
+def test_with_no_shift_it_matches_the_better_of_ridge_and_a_forest(shape):
+    labels, truth = shape(LABELS), shape(TRUTH)
+    peers = RidgeCV(np.logspace(-4, 3, 15)), RandomForestRegressor(random_state=0)
+    best = min(rmse(peer.fit(SOURCE, labels).predict(TARGET), truth) for peer in peers)
+    assert rmse(shiftax.adapt(SOURCE, labels, TARGET).predict(TARGET), truth) < 1.05 * best
+
+
+def test_labels_far_from_zero_keep_their_precision():
+    near, far = (shiftax.adapt(SOURCE, LABELS + base, OFFSET).predict(OFFSET) for base in (0, 1e9))
+    np.testing.assert_allclose(far - 1e9, near, atol=0.05)
+
+
+def test_one_candidate_that_is_far_out_does_not_move_the_pool():
+    opinions = np.array([1.0, 2, 3, 1e9])[:, None, None]
+    assert polls.pooled(opinions, np.ones(4)) == pytest.approx(2.5)
