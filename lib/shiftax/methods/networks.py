@@ -73,6 +73,7 @@ def _labelled_rows(problem: Problem) -> tuple[Any, Any, Any]:
     """The rows, labels and weights of the source, with any target rows that have labels."""
     if problem.target_y is None:
         return problem.source_x, problem.source_y, problem.source_weights
+    problem = problem.replace(source_y=jnp.asarray(problem.source_y))  # In a type that JAX has.
     return problem.pooled()[0], *TrainingSet.of(problem)
 
 
