@@ -2,7 +2,7 @@
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
-About two minutes a run on a CPU, and there are 42 runs.
+A run of rrevgrad_cat takes about four minutes on one core, and there are 42 runs in all.
 """
 
 from ml_collections import ConfigDict
