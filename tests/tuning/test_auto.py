@@ -35,6 +35,12 @@ def test_the_whole_search_undoes_a_drift_in_gain_and_offset(drifted):
     assert len({row["candidate"] for row in drifted.ranking}) == 13
 
 
+def test_without_labels_only_auto_says_that_a_clear_gain_probably_helped(tmp_path):
+    for method, verdict in ("auto", "It probably helped"), ("coral", "Cannot be told"):
+        shiftax.adapt(SOURCE, LABELS, DRIFTED, method=method, report=tmp_path / "report.html")
+        assert verdict in (tmp_path / "report.html").read_text()
+
+
 def test_the_order_of_the_rows_changes_nothing(drifted):
     order = np.random.default_rng(1).permutation(150)
     shuffled = shiftax.adapt(SOURCE[order], LABELS[order], DRIFTED[order[::-1]])

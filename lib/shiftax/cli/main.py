@@ -1,6 +1,7 @@
 """Picks the command, parses its flags, and turns a user's mistake into a short message."""
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -61,6 +62,8 @@ def prepare_process() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
+    # Importing and tracing make millions of lasting objects, which each collection would walk.
+    gc.set_threshold(100_000)
 
 
 def _command(name: str) -> ModuleType:

@@ -130,7 +130,7 @@ def _adapting(report: Report) -> Answer:
         why = f"On {rows:,} labelled rows, the difference in {metric} is {size}."
         why += " The labels that were learned from count as adapting." * bool(labels)
     elif verdict == "helped":
-        why = "Methods that assume a drift and methods that do not both favour the changes."
+        why = "The candidates clearly favour the changes, but no target label has checked them."
     else:
         why = "Without target labels, changes for the better look like changes for the worse."
     headline = {"helped": "It helped", "hurt": "It hurt", "unknown": "Cannot be told"}[verdict]

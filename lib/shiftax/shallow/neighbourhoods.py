@@ -79,4 +79,4 @@ class Smoothed:
         return self.machine.margins(x) + jnp.sum(parts[..., None] * self.values[nearest], axis=1)
 
     def predict(self, x: jax.Array) -> jax.Array:
-        return jnp.argmax(self.margins(x), axis=1)
+        return jnp.argmax(self.margins(x), axis=1).astype(jnp.int32)

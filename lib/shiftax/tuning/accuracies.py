@@ -12,7 +12,6 @@ import scipy.stats
 from scipy.special import expit, logit
 
 from shiftax.preprocessing import MIN_ROWS
-from shiftax.problem import Problem
 from shiftax.tuning import polls, shares, verdicts
 from shiftax.tuning.evidence import COVERAGE, Assessment, Estimate, Evidence, Outlook, basis
 
@@ -28,10 +27,10 @@ MISFIT, _MANY_LABELS = 0.7, 200
 # Near 100% an interval in log-odds is narrower than a few rows, so it gains this / √rows.
 PAD = 0.3
 NOTICEABLE = 0.01
-# Without labels, adapting "helped" if candidates of both kinds give it this much more accuracy.
-CLEAR_GAIN = 0.04
-# It must also leave the class mix near the source's. A far one moves a boundary by a lot.
-NEAR_MIX, FAR_MIX = 0.1, 0.25
+# Without labels, adapting "helped" if the vote gives its own labels this much more probability.
+CLEAR_GAIN = 0.12
+# A class mix this far from the source's moves a boundary between two classes by a lot.
+FAR_MIX = 0.25
 _OFFSETS = np.linspace(-9, 9, 145)
 
 
@@ -149,15 +148,12 @@ def _verdict(
         return verdicts.of_classes(
             problem.target_y[rows], ours[rows], unadapted[rows], problem.metric
         )
-    is_aligned = np.array([one.is_aligned for one in panel.candidates])
-    is_near = _mix_change(evidence.beliefs, problem) < NEAR_MIX and not hangs_on_mix
-    if not is_near or problem.metric != "accuracy" or len(set(is_aligned)) < 2:
+    # Only `auto` measures a drift. A named method has too few witnesses to go by.
+    if hangs_on_mix or problem.metric != "accuracy" or not panel.drift:
         return "unknown"
-    rows, gains = np.arange(len(ours)), []
-    for kind in is_aligned, ~is_aligned:
-        beliefs = polls.pooled(evidence.poll.opinions[kind], panel.weights[kind] + 1e-30)
-        gains.append(shares.mean(beliefs[rows, ours] - beliefs[rows, unadapted], counts))
-    return "helped" if min(gains) > CLEAR_GAIN else "unknown"
+    rows, beliefs = np.arange(len(ours)), evidence.beliefs
+    gain = shares.mean(beliefs[rows, ours] - beliefs[rows, unadapted], counts)
+    return "helped" if gain > CLEAR_GAIN else "unknown"
 
 
 def _hangs_on_mix(evidence: Evidence) -> bool:
@@ -169,11 +165,6 @@ def _hangs_on_mix(evidence: Evidence) -> bool:
         or problem.target_y is not None
     ):
         return False
-    moved = _mix_change(np.eye(len(usual))[evidence.unadapted.argmax(axis=1)], problem)
+    counts = np.bincount(evidence.unadapted.argmax(axis=1), problem.target_weights, len(usual))
+    moved = np.abs(counts / counts.sum() - usual).sum() / 2
     return len(problem.target_x) >= MIN_ROWS and bool(moved * np.sqrt(2 / len(usual)) > FAR_MIX)
-
-
-def _mix_change(probabilities: np.ndarray, problem: Problem) -> float:
-    """The part of the target that would have to change class to give it the source's mix."""
-    mix = shares.mean(probabilities, problem.target_weights)
-    return float(np.abs(mix - problem.source_shares).sum() / 2)
