@@ -74,19 +74,20 @@ def gather(
 def _doubts(
     fitted: Fitted, prepared: Prepared, target: Table, after: np.ndarray, before: np.ndarray
 ) -> list[findings.Doubt]:
-    """The unlabelled rows of the lowest confidence, or the numbers that adapting moved most."""
+    """The unlabelled rows of the lowest confidence, or the numbers that are least settled."""
     problem, classes = prepared.problem, prepared.classes
-    doubt = np.abs(after - before) if classes is None else -fitted.outputs.max(axis=1)
+    if classes is None:
+        sureness = fitted.model._vote.half_widths(problem.target_x, COVERAGE)
+        doubt = sureness + np.abs(after - before)
+    else:
+        sureness = fitted.outputs.max(axis=1)
+        doubt, after, before = -sureness, classes[after], classes[before]
     order = np.argsort(-doubt, kind="stable")
     rows = order[~problem.is_labelled[order]][:_DOUBTS]
     if not len(rows):
         return []
     names = [" ".join(map(str, cells)) for cells in target.carried.iloc[rows, :2].to_numpy()]
-    if classes is None:
-        widths = fitted.model._vote.half_widths(problem.target_x[rows], COVERAGE)
-        return [*map(findings.Doubt, rows + 1, names, after[rows], widths, before[rows])]
-    ours, unadapted = classes[after[rows]], classes[before[rows]]
-    return [*map(findings.Doubt, rows + 1, names, ours, -doubt[rows], unadapted)]
+    return [*map(findings.Doubt, rows + 1, names, after[rows], sureness[rows], before[rows])]
 
 
 def _live(weights: np.ndarray) -> np.ndarray | slice:

@@ -82,6 +82,7 @@ def _accuracy(report: Report) -> Answer:
         )
     else:
         headline = f"{name}probably {value}, between {low} and {high}"
+        headline = f"{name}about {value}" if low == high else headline
         detail = (
             f"No adaptation gets about {unadapted}, and {guessing} about {guess}. "
             f"This is an estimate, with a 90% interval. {estimate.basis}"
@@ -164,7 +165,8 @@ def _next_step(report: Report) -> Answer:
         return flag if report.is_command else _IN_PYTHON.get(flag, flag.removeprefix("--"))
 
     assessment, outlook = report.assessment, report.assessment.outlooks[report.metric]
-    rows = "the rows that to_label.csv lists" if report.is_command else "what rows_to_label picks"
+    file = "the newest to_label file" if assessment.labels else "to_label.csv"
+    rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
     headline = "Label more rows, if this is not enough" if assessment.labels else "Label 20 rows"
     steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
     steps.append("That usually helps more than any choice of method, and narrows the interval.")
