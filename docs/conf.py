@@ -45,5 +45,11 @@ def _fill_reference(_app: Any, page: str, source: list[str]) -> None:
             source[0] += f"\n{title}\n{'-' * len(title)}\n\n.. {directive}\n"
 
 
+def _skip_routing(_app: Any, _kind: str, name: str, *_: Any) -> bool | None:
+    """scikit-learn adds set_fit_request and the like, whose docstrings link into its own site."""
+    return True if name.startswith("set_") and name.endswith("_request") else None
+
+
 def setup(app: Any) -> None:
+    app.connect("autodoc-skip-member", _skip_routing)
     app.connect("source-read", _fill_reference)
