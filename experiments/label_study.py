@@ -74,7 +74,11 @@ def _pooled(task: Task) -> float:
     problem, rows = task.problem, task.problem.is_labelled
     scale = StandardScaler().fit(problem.source_x).transform
     x = scale(np.concatenate([problem.source_x, problem.target_x[rows]]))
-    y = np.concatenate([problem.source_y, problem.target_y[rows]])
+    y = (
+        np.concatenate([problem.source_y, problem.target_y[rows]])
+        if rows.any()
+        else problem.source_y
+    )
     if problem.num_classes is None:
         predicted = RidgeCV(np.logspace(-4, 3, 15)).fit(x, y).predict(scale(problem.target_x))
         return evaluation.score(predicted[:, None], task)["relative_rmse"]

@@ -96,3 +96,12 @@ def test_a_drift_is_undone_and_a_changed_mix_is_not(shares, tolerance):
         for step in ("domain_mix_zscore", "domain_zscore")
     )
     assert ours < tolerance < 0.25 < plain
+
+
+def test_sources_that_differ_only_in_their_class_mix_stay_in_line():
+    domains = np.arange(2000) // 1000
+    labels = (np.arange(2000) % 1000 < np.where(domains, 900, 100)).astype(np.int32)
+    x = np.random.default_rng(0).normal(size=(2000, 2)) + 3 * labels[:, None]
+    problem = Problem.of(x, labels, x, num_classes=2, source_domains=domains)
+    scaled = preprocessing.fit(["domain_mix_zscore"], problem)[1].source_x
+    assert np.abs(scaled - zscore(x)).mean() < 0.05

@@ -23,14 +23,18 @@ Scale = Callable[[Sample, Sample], Rescale]
 
 
 def matched(scale: Scale, own: Sample, other: Sample) -> Rescale:
-    """`scale` for a source. For the target, the step that gives it the reweighted source's."""
+    """`scale` for the whole source. The target, or one of several sources, gets the step that
+    gives it the whole source's moments, as those would be in its own mix.
+    """
     plain = scale(own, other)
-    if own.classes is not None or other.classes is None:
+    if other.classes is None:
         return plain
     to_units = scale(other, own)
     source, target = other._replace(x=to_units(other.x)), own._replace(x=to_units(own.x))
     present, classes = np.unique(other.classes, return_inverse=True)
     moments = _Moments(source._replace(classes=classes), is_by_column=plain.factor.ndim > 0)
+    if own.classes is not None:
+        own = own._replace(shares=np.bincount(own.classes, own.weights, present[-1] + 1))
     if own.shares is None or not own.shares[present].any():
         shares = _estimated(moments, target, plain(own.x))
     else:

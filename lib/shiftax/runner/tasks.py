@@ -52,7 +52,8 @@ class Task(NamedTuple):
         blank = -1 if self.problem.num_classes else np.nan
         is_given = np.isin(np.arange(len(self.truth)), rows)
         can_learn = is_given & (self.truth < (self.problem.num_classes or np.inf))
-        problem = self.problem.replace(target_y=np.where(can_learn, self.truth, blank))
+        target_y = np.where(can_learn, self.truth, blank) if can_learn.any() else None
+        problem = self.problem.replace(target_y=target_y)
         return self._replace(problem=problem, truth=np.where(is_given, blank, self.truth))
 
     @property
