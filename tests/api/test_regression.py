@@ -25,7 +25,7 @@ def rmse(predicted, truth):
 
 def assumption(tmp_path, target):
     model = shiftax.adapt(SOURCE, LABELS, target, report=tmp_path / "report.html")
-    return model, (tmp_path / "report.html").read_text()
+    return model, (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_move_off_the_sources_pattern_is_taken_for_the_instruments(tmp_path):
@@ -50,7 +50,7 @@ def test_labels_correct_an_offset_and_a_gain_and_calibrate_the_intervals(tmp_pat
     assert error < 0.7 and model.estimate.low < error < model.estimate.high
     assert 0.8 < np.mean((low < truth) & (truth < high)) < 0.98
     assert (model.predict_interval(x, 0.5)[0] > low).all()
-    assert "Predicted against true" in (tmp_path / "report.html").read_text()
+    assert "Predicted against true" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_intervals_widen_where_the_candidates_disagree():

@@ -38,7 +38,7 @@ def test_the_whole_search_undoes_a_drift_in_gain_and_offset(drifted):
 def test_without_labels_only_auto_says_that_a_clear_gain_probably_helped(tmp_path):
     for method, verdict in ("auto", "It probably helped"), ("coral", "Cannot be told"):
         shiftax.adapt(SOURCE, LABELS, DRIFTED, method=method, report=tmp_path / "report.html")
-        assert verdict in (tmp_path / "report.html").read_text()
+        assert verdict in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_order_of_the_rows_changes_nothing(drifted):
@@ -110,7 +110,7 @@ def test_a_skewed_target_gets_a_warning_and_known_shares_settle_it(tmp_path):
     target[:, 3:] += np.resize([0.7, -0.7], 7)
     with pytest.warns(shiftax.ShiftaxWarning, match="hangs on the class mix"):
         shiftax.adapt(source, labels, target, report=tmp_path / "report.html")
-    assert "helped" not in (tmp_path / "report.html").read_text()
+    assert "helped" not in (tmp_path / "report.html").read_text("utf-8")
     told = shiftax.adapt(source, labels, target, target_shares={0: 9, 1: 1})
     assert accuracy(told, target, truth) > LogisticRegression().fit(source, labels).score(
         target, truth

@@ -16,6 +16,7 @@ from shiftax.api.model import Model
 from shiftax.api.preparing import prepare
 from shiftax.api.tasks import Task
 from shiftax.data import tables
+from shiftax.errors import ShiftaxError
 from shiftax.reporting.report import as_html
 from shiftax.tuning.plans import Plan
 
@@ -56,7 +57,8 @@ def adapt(
       progress: Called with (done, total) by "auto" and the deep methods.
       task: "classification" or "regression". By default regression, if the labels have fractions
         and many distinct values.
-      sample_weight: For each source row, how many times it counts.
+      sample_weight: For each source row, how many times it counts. Weights are scaled down if
+        their mean is above 100.
       source_domains: For each source row, the name of its source, if there are several.
       target_y: For each target row, a label to learn from, or None or NaN.
       target_shares: The classes' shares of the target, if you know them: "source", "equal" or
@@ -69,6 +71,10 @@ def adapt(
     """
     plan = Plan.of(method, seed, preprocessing, settings)
     if report is not None:
+        if not isinstance(report, str | os.PathLike):
+            raise ShiftaxError(
+                f"report must be a file's path, such as 'report.html', not {report!r}."
+            )
         outputs.check_writable(page := Path(report).expanduser(), flag="report", inputs=())
     memory.check_room(source_x, target_x)
     with contextlib.ExitStack() as stack:
@@ -78,7 +84,9 @@ def adapt(
         given = labels.as_vector(source_y, rows=len(source), name="source_y")
         to_predict = Task.of(dataclasses.replace(source, labels=given), task, name="source_y")
         if target_y is not None:
-            cells = np.asarray(target_y, object)
+            # As objects, NumPy's dates would be counts of nanoseconds.
+            is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
+            cells = np.asarray(pd.Series(target_y.ravel()) if is_dated else target_y, object)
             known = labels.as_vector(cells, rows=len(target), name="target_y")
             target_y = to_predict.to_learn(known, "Row {} of target_y".format)
         prepared = prepare(

@@ -10,6 +10,9 @@ import pandas as pd
 from shiftax.api import labels
 from shiftax.errors import ShiftaxError, check_choice
 
+# Survey weights run to millions, and as counts they would swamp every penalty in float32.
+_MOST_MEAN_WEIGHT = 100
+
 
 def weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | None:
     if sample_weight is None:
@@ -24,7 +27,7 @@ def weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | None:
         raise ShiftaxError(f"Row {row} of sample_weight is {values[row]}. Give 0 or more.")
     if not values.any():
         raise ShiftaxError("Every sample_weight is zero. Some source rows must have weight.")
-    return values
+    return values * min(_MOST_MEAN_WEIGHT / values.mean(), 1)
 
 
 def domains(source_domains: Any, rows: int) -> np.ndarray | None:

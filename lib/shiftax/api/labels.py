@@ -146,6 +146,7 @@ def _warn(message: str) -> None:
 
 
 def _text(label: object) -> str:
+    label = pd.Timestamp(label) if isinstance(label, np.datetime64) else label
     return unicodedata.normalize("NFC", str(label))
 
 

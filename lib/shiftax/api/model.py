@@ -11,6 +11,7 @@ import numpy as np
 
 from shiftax.api import storage
 from shiftax.data import tables
+from shiftax.encoding import odd_rows
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError
@@ -94,13 +95,14 @@ class Model:
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
         """The positions of up to `count` rows whose labels would teach most, the best first.
 
-        Rows that the model has already learned a label for are left out.
+        Rows that the model has already learned a label for are left out, and so are wild ones.
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
         rows = self._rows(target_x)
         is_known = np.isin(fingerprints(rows), self._labelled)
-        return queries.among_rows(self._vote, rows, count, is_known)
+        tame = np.delete(np.arange(len(rows)), odd_rows.wild(rows)[0])
+        return tame[queries.among_rows(self._vote, rows[tame], count, is_known[tame])]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
@@ -129,7 +131,8 @@ def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
 
 def fingerprints(rows: np.ndarray) -> np.ndarray:
     """They tell an encoded row again, wherever it comes in a table."""
-    rounded = np.round(rows, 9).astype(np.float64, order="C") + 0.0  # That makes −0 into 0.
+    fractions, exponents = np.frexp(np.ascontiguousarray(rows, np.float64))
+    rounded = np.ldexp(np.round(fractions, 12), exponents) + 0.0  # That makes −0 into 0.
     return np.array([zlib.crc32(row) for row in rounded], np.uint32)
 
 

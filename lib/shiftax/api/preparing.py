@@ -61,8 +61,8 @@ def prepare(
         metric=metric,
     )
     notes = [*task.notes, *encoded.notes]
-    if count := int(problem.is_labelled.sum()):
-        notes.append(f"The fit learned from the labels of {count:,} target rows.")
-    else:
+    if count := np.count_nonzero(problem.is_labelled * problem.target_weights):
+        notes.append(f"The fit learned from the labels of {count:,} of the target's rows.")
+    if not problem.is_labelled.any():
         problem = problem.replace(target_y=None)
     return Prepared(problem, task.classes, source.columns, encoded.encoder, notes)

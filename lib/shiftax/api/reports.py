@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from shiftax.api.fitting import Fitted
+from shiftax.api.model import fingerprints
 from shiftax.api.preparing import Prepared
 from shiftax.data.table import Table
 from shiftax.reporting import findings, sources, views
-from shiftax.tuning import shifts
+from shiftax.tuning import samples, shifts
 from shiftax.tuning.evidence import COVERAGE
 
 _DOUBTS = 10
@@ -32,12 +33,15 @@ def gather(
     if problem.num_classes:
         after, before = (one.argmax(axis=1) for one in outputs)
         change = findings.compare(problem.source_y, before, after, problem.num_classes)
-        metric, guess = problem.metric, change.counts[0].argmax()
+        metric, guess = problem.metric, float(fitted.assessment.commonest)
     else:
         after, before = (one[:, 0] for one in outputs)
         metric, guess = "rmse", model._vote.label_mean
-    if truth is not None:  # A label that was learned would flatter.
-        unseen = np.where(problem.is_labelled, -1 if problem.num_classes else np.nan, truth)
+    if truth is not None:  # A label that was learned would flatter, and so would its copies.
+        is_seen = problem.is_labelled
+        if is_seen.any() and not samples.repeats_by_chance(problem.target_x):
+            is_seen = np.isin(fingerprints(problem.target_x), model._labelled)
+        unseen = np.where(is_seen, -1 if problem.num_classes else np.nan, truth)
         measured = findings.measure(unseen, after, before, guess, metric)
 
     # Wild rows would squeeze the pictures, and filled blanks would look like a shift.

@@ -36,7 +36,7 @@ def leading_metric(report: Report) -> str:
 
 def figure(value: float, metric: str, *, is_estimate: bool = False) -> str:
     if metric == "rmse":
-        return f"{value:.{2 if is_estimate else 4}g}" if value < 100 else f"{value:,.0f}"
+        return f"{value:.{2 if is_estimate else 4}g}" if value < 99.5 else f"{value:,.0f}"
     return f"{min(value, 0.99):.0%}" if is_estimate else percent(value)
 
 
@@ -71,7 +71,7 @@ def _accuracy(report: Report) -> Answer:
     )
     guessing = "always guessing the source's mean"
     if report.change:
-        guessing = f"always guessing {report.classes[report.change.counts[0].argmax()][:40]!r}"
+        guessing = f"always guessing {report.classes[report.assessment.commonest][:40]!r}"
     if measured := report.measured:
         after, before, constant = (figure(one, metric) for one in measured.scores[metric])
         headline = f"{name}{after}"
@@ -112,19 +112,22 @@ def _by_class(report: Report) -> str:
 
 def _verdict(report: Report) -> str:
     estimated = report.assessment.verdict
-    return report.measured.verdict if report.measured and estimated != "same" else estimated
+    measured = report.measured.verdict if report.measured else estimated
+    return estimated if (estimated, measured) == ("same", "unknown") else measured
 
 
 def _adapting(report: Report) -> Answer:
     verdict, change, labels = _verdict(report), report.change, report.assessment.labels
     changed = f"{percent(change.share)} of the predictions changed. " if change else ""
+    metric = _METRICS[report.metric]
     if change and not change.share:
         return Answer("Adapting", "Nothing changed", "No adaptation gives the same predictions.")
     if verdict == "same":
         return Answer(
-            "Adapting", "Almost nothing changed", f"{changed}No adaptation would do as well."
+            "Adapting",
+            "Almost nothing changed",
+            f"{changed}No adaptation has about the same {metric}.",
         )
-    metric = _METRICS[report.metric]
     if report.measured or labels:
         rows = len(report.measured.truth) if report.measured else labels
         size = "too small to tell from chance" if verdict == "unknown" else "more than chance"
@@ -170,6 +173,8 @@ def _next_step(report: Report) -> Answer:
     headline = "Label more rows, if this is not enough" if assessment.labels else "Label 20 rows"
     steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
     steps.append("That usually helps more than any choice of method, and narrows the interval.")
+    if not report.doubts:
+        return Answer("Next", "Nothing", "Every row of the target has a label.")
     if assessment.hangs_on_mix:
         steps.append(f"If you know the target's class mix, give it as {option('--target_shares')}.")
     if leading_metric(report) != report.metric:
@@ -179,7 +184,8 @@ def _next_step(report: Report) -> Answer:
         ours, _, guess = report.measured.scores[report.metric]
     if _verdict(report) == "hurt":
         headline = "Do not use this fit"
-        steps.insert(0, f"{option('--method')}=source_only does better.")
+        plain = f"{option('--method')}=source_only, with no other settings or shares,"
+        steps.insert(0, f"{plain} does better.")
     elif ours >= guess if report.metric == "rmse" else ours <= guess:
         steps.insert(0, f"In {_METRICS[report.metric]} this seems no better than a constant guess.")
     return Answer("Next", headline, " ".join(steps))

@@ -12,6 +12,7 @@ import scipy.stats
 from scipy.special import expit, logit
 
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.problem import Problem
 from shiftax.tuning import polls, shares, verdicts
 from shiftax.tuning.evidence import COVERAGE, Assessment, Estimate, Evidence, Outlook, basis
 
@@ -60,7 +61,8 @@ def assess(evidence: Evidence, factors: np.ndarray | None) -> tuple[Assessment, 
     beliefs = shares.sharpened(beliefs, shares.power_for(expected, beliefs, counts))
 
     ours, unadapted = outputs.argmax(axis=1), evidence.unadapted.argmax(axis=1)
-    guess = np.full(len(ours), problem.source_shares.argmax())
+    usual = _usual_shares(problem)
+    guess = np.full(len(ours), usual.argmax())
     found = [_posterior(evidence, beliefs, one, expected) for one in (ours, unadapted, guess)]
     labels, outlooks = int(problem.is_labelled.sum()), {}
     pad = PAD * (labels > 0) / len(counts) ** 0.5
@@ -68,9 +70,8 @@ def assess(evidence: Evidence, factors: np.ndarray | None) -> tuple[Assessment, 
         value, (low, high) = found[0].mean(metric), found[0].interval(metric)
         bounds = max(min(float(low), value) - pad, 0.0), min(max(float(high), value) + pad, 1.0)
         estimate = Estimate(value, *bounds, metric, basis(labels, evidence.panel.is_shifted))
-        chance = (
-            found[2].mean(metric) if metric == "accuracy" else 1 / np.sum(problem.source_shares > 0)
-        )
+        chance = found[2].mean(metric) if problem.target_shares is None else usual.max()
+        chance = chance if metric == "accuracy" else 1 / np.count_nonzero(usual)
         outlooks[metric] = Outlook(estimate, found[1].mean(metric), float(chance))
     hangs_on_mix = _hangs_on_mix(evidence)
     assessment = Assessment(
@@ -78,12 +79,17 @@ def assess(evidence: Evidence, factors: np.ndarray | None) -> tuple[Assessment, 
         _verdict(evidence, ours, unadapted, hangs_on_mix),
         labels,
         evidence.panel.assumes,
-        found[0].chances @ found[0].recalls,
+        np.where(usual > 0, found[0].chances @ found[0].recalls, np.nan),
+        int(usual.argmax()),
         hangs_on_mix,
     )
     if min(len(problem.source_x), len(problem.target_x)) < MIN_ROWS:
         return assessment, 1.0
     return assessment, shares.power_for(found[0].mean("accuracy"), outputs, counts)
+
+
+def _usual_shares(problem: Problem) -> np.ndarray:
+    return problem.source_shares if problem.target_shares is None else problem.target_shares
 
 
 def _expected(evidence: Evidence) -> float:
@@ -97,6 +103,8 @@ def _expected(evidence: Evidence) -> float:
     value = (evidence.validation * rows + 0.5) / (rows + 1)
     if panel.is_shifted:
         value *= np.sqrt(np.maximum(shares.mean(agreeing, problem.target_weights), 1e-6))
+    if problem.target_shares is not None:  # A vote that meets them does as well as a guess.
+        value = max(value, min(problem.target_shares.max(), 0.995))
     return float(expit(logit(value) + LEARNING[0] * np.log1p(problem.is_labelled.sum())))
 
 
@@ -114,9 +122,7 @@ def _posterior(
         (beliefs + 1e-12) * (1 - chosen) + 1e-300
     )
     recalls = hits / np.maximum(mix, 1e-12)
-    is_present = (
-        problem.source_shares if problem.target_shares is None else problem.target_shares
-    ) > 0
+    is_present = _usual_shares(problem) > 0
 
     # The beliefs may be unable to be as unsure as expected, so the mode is set apart from them.
     mode = parts @ confidence * expected / (parts @ beliefs.max(axis=1))
@@ -141,7 +147,8 @@ def _verdict(
     evidence: Evidence, ours: np.ndarray, unadapted: np.ndarray, hangs_on_mix: bool
 ) -> str:
     problem, panel, counts = evidence.problem, evidence.panel, evidence.problem.target_weights
-    if shares.mean(ours != unadapted, counts) < NOTICEABLE:
+    changed = shares.mean(ours != unadapted, counts)
+    if not changed or (changed < NOTICEABLE and problem.metric == "accuracy"):
         return "same"
     if problem.target_y is not None:
         rows = problem.is_labelled

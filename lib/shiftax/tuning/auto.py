@@ -53,10 +53,10 @@ def convene(
     is_small = min(len(problem.source_x), len(problem.target_x)) < MIN_ROWS
     is_shifted = is_small or shifts.measure(problem.source_x, problem.target_x).is_found
     is_adapted, drift = is_shifted and not is_small, 0.0
-    if is_small:
+    if len(problem.source_x) < MIN_ROWS:
         found = [candidates.supervised(baselines[-1], problem, seed=seed)]
     else:
-        views, lineup = workbench.Views(problem), candidates.line_up(problem, is_shifted=is_shifted)
+        views, lineup = workbench.Views(problem), candidates.line_up(problem, is_shifted=is_adapted)
         found = workbench.fit(views, lineup, baselines, seed=seed, progress=progress)
     poll = Vote(tuple(one.pipeline for one in found)).poll(problem.target_x)
 

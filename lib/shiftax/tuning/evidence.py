@@ -70,7 +70,8 @@ class Assessment(NamedTuple):
       verdict: On adapting: "helped", "hurt", "same" or "unknown".
       labels: How many distinct target rows had a label to learn from.
       assumes: What must hold, in words.
-      recalls: Each class's estimated recall.
+      recalls: Each class's estimated recall. NaN for one that the target is known to lack.
+      commonest: The class that the constant guess names.
       hangs_on_mix: Whether a changed class mix and a drift would explain the target alike.
       held_out: For a number, each given label beside what a fit that lacked it predicts, [k, 2].
     """
@@ -80,6 +81,7 @@ class Assessment(NamedTuple):
     labels: int
     assumes: tuple[str, ...]
     recalls: np.ndarray | None = None
+    commonest: int = 0
     hangs_on_mix: bool = False
     held_out: np.ndarray | None = None
 
@@ -87,8 +89,8 @@ class Assessment(NamedTuple):
 def basis(labels: int, is_shifted: bool) -> str:
     if labels:
         return (
-            f"It rests on {labels:,} target labels, each scored by a fit that had not seen it, and "
-            "allows for how hard those rows are."
+            f"It rests on {labels:,} target label{'s' * (labels > 1)}, each scored by a fit that "
+            "had not seen it, and allows for how hard those rows are."
         )
     if not is_shifted:
         return "It rests on held-out source rows, as no shift was found."

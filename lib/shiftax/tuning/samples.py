@@ -8,6 +8,7 @@ SOURCE_ROWS = 20_480
 TARGET_ROWS = 5120
 LABELLED_ROWS = 2000
 _ROWS_OF_A_CLASS = 100
+_CELLS_FOR_A_ROW = 10
 
 
 def of(problem: Problem, seed: int) -> Problem:
@@ -29,7 +30,17 @@ def of(problem: Problem, seed: int) -> Problem:
     is_first = is_labelled & (np.cumsum(is_labelled) <= LABELLED_ROWS)
     others = ~is_labelled & (np.cumsum(~is_labelled) <= TARGET_ROWS - is_first.sum())
     part = problem.rows(source[kept], target[is_first | others])
-    return part.replace(source_weights=weights, target_weights=counts[is_first | others])
+    part = part.replace(source_weights=weights, target_weights=counts[is_first | others])
+    return part if is_first.any() else part.replace(target_y=None)
+
+
+def repeats_by_chance(x: np.ndarray) -> bool:
+    """Whether the columns have so few values that equal rows are no sign of copies."""
+    cells = 1
+    for column in x.T:
+        if (cells := cells * len(np.unique(column))) > _CELLS_FOR_A_ROW * len(x):
+            return False
+    return True
 
 
 def places_in_class(classes: np.ndarray) -> np.ndarray:
@@ -50,6 +61,7 @@ def _distinct(
     order = np.lexsort([*keys, np.sum((x - low) * factors, axis=1)])
     is_new = np.ones(len(order), bool)
     is_new[1:] = (x[order[1:]] != x[order[:-1]]).any(axis=1)
+    is_new |= not is_new.all() and repeats_by_chance(x)
     for key in keys:
         is_new[1:] |= key[order[1:]] != key[order[:-1]]
     shuffle = random.permutation(is_new.sum())

@@ -38,6 +38,9 @@ def on_source(recipe: Recipe, scaled: Problem, *, seed: int) -> Validation:
     for fold in np.unique(dealt):
         # Rows of weight 0 keep the shapes, and so the compiled program, of the whole fit.
         part, held = scaled.replace(source_weights=weights * (dealt != fold)), dealt == fold
+        if classes and len(left := np.unique(labels[~held])) == 1:  # scikit-learn would refuse.
+            outputs[held, left[0]] = 1
+            continue
         pipeline = recipe.fit_scaled(Scaling(), part, seed=seed)
         outputs[held] = pipeline.predict_scaled(scaled.source_x[held])
     if not classes:

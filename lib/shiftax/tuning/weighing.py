@@ -58,7 +58,7 @@ def stacked(found: list[Candidate], problem: Problem) -> np.ndarray:
         return 1.0 * (outputs.argmax(axis=1) == problem.source_y)
 
     baseline = np.eye(len(found))[-1]
-    gains = hits(weights) - hits(baseline)
+    gains = (hits(weights) - hits(baseline)) * problem.source_weights
     is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
     return weights if is_clear or problem.metric != "accuracy" else baseline
 

@@ -48,7 +48,7 @@ def hear(
         panel.vote.poll(problem.target_x, with_features=False),
         np.flatnonzero(problem.is_labelled),
     )
-    beliefs = poll.opinions[0].copy()
+    beliefs = poll.opinions[0]  # A view, so that the poll too forgets what the method learned.
     dealt = validation.folds(problem.target_y[labelled], FOLDS) if len(labelled) else labelled
     for fold in np.unique(dealt):
         held, known = labelled[dealt == fold], problem.target_y.copy()
