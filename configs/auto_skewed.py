@@ -2,7 +2,7 @@
 
     shiftax run --config=auto_skewed
 
-docs/choosing.md gives the time that it takes.
+It takes about as long as auto_benchmarks.
 """
 
 from ml_collections import ConfigDict

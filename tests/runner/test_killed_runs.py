@@ -16,13 +16,17 @@ FROZEN = Path(__file__).with_name("killed_runs")
 
 
 @pytest.mark.parametrize("folder", sorted(FROZEN.glob("format_*")), ids=lambda path: path.name)
-def test_a_killed_run_resumes_and_ends_as_the_unbroken_one_did(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("by_its_own_config", [False, True])
+def test_a_killed_run_resumes_and_ends_as_the_unbroken_one_did(
+    folder, by_its_own_config, tmp_path, monkeypatch
+):
     steps, after_step = [], Monitor.after_step
     monkeypatch.setattr(
         Monitor, "after_step", lambda *args: steps.append(args[1]) or after_step(*args)
     )
     out = shutil.copytree(folder, tmp_path / "out")
-    main(["run", f"--config={FROZEN}/config.py", f"--data_dir={FROZEN}", f"--workdir={out}"])
+    config = out / "config.json" if by_its_own_config else FROZEN / "config.py"
+    main(["run", f"--config={config}", f"--data_dir={FROZEN}", f"--workdir={out}"])
 
     assert steps == list(range(21, 41))
     expected = pd.read_json(FROZEN / "unbroken.jsonl", lines=True)

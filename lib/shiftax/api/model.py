@@ -100,9 +100,10 @@ class Model:
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
         rows = self._rows(target_x)
-        is_known = np.isin(fingerprints(rows), self._labelled)
-        tame = np.delete(np.arange(len(rows)), odd_rows.wild(rows)[0])
-        return tame[queries.among_rows(self._vote, rows[tame], count, is_known[tame])]
+        is_known = np.zeros(len(rows), bool)
+        if len(self._labelled):
+            is_known = np.isin(fingerprints(rows), self._labelled)
+        return queries.among_rows(self._vote, rows, count, is_known, barred=odd_rows.wild(rows)[0])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
@@ -131,9 +132,10 @@ def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
 
 def fingerprints(rows: np.ndarray) -> np.ndarray:
     """They tell an encoded row again, wherever it comes in a table."""
-    fractions, exponents = np.frexp(np.ascontiguousarray(rows, np.float64))
-    rounded = np.ldexp(np.round(fractions, 12), exponents) + 0.0  # That makes −0 into 0.
-    return np.array([zlib.crc32(row) for row in rounded], np.uint32)
+    parts = (np.frexp(row.astype(np.float64)) for row in rows)
+    # Adding 0 makes −0 into 0.
+    rounded = (np.ldexp(np.round(fractions, 12), exponents) + 0.0 for fractions, exponents in parts)
+    return np.fromiter(map(zlib.crc32, rounded), np.uint32)
 
 
 def finite(result: np.ndarray, *, name: str, rows_before: int = 0) -> np.ndarray:

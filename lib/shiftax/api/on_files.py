@@ -77,7 +77,8 @@ def fit(
 
     problem = prepared.problem
     live = np.flatnonzero(problem.target_weights)
-    wanted = live[model.rows_to_label(Encoded(problem.target_x[live]), _ROWS_TO_LABEL)]
+    rows = problem.target_x if problem.target_weights.all() else problem.target_x[live]
+    wanted = live[model.rows_to_label(Encoded(rows), _ROWS_TO_LABEL)]
     if len(wanted):
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import json
 import runpy
 import sys
 from collections.abc import Mapping
@@ -29,17 +30,19 @@ def summary(path: Path) -> str:
 def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[str, Any]:
     """Gives a config as nested dicts. An override's key is dotted, as in `rows.jda.dim`."""
     path = Path(name_or_path).expanduser()
-    if path.suffix != ".py":
+    if path.suffix not in (".py", ".json"):
         check_choice("--config", name_or_path, bundled())
         path = bundled()[name_or_path]
     elif not path.is_file():
         raise ShiftaxError(f"The config {path} does not exist. `shiftax list` shows those that do.")
     try:
-        config = run_file(path)["get_config"]().to_dict()
+        is_stored = path.suffix == ".json"
+        config = _stored(path) if is_stored else run_file(path)["get_config"]().to_dict()
     except Exception as error:
         raise ShiftaxError(
             f"{path} did not give a config ({type(error).__name__}: {error}).\n"
-            "It must define get_config(), which returns an ml_collections.ConfigDict."
+            "It must define get_config(), which returns an ml_collections.ConfigDict, or be the "
+            "config.json of a work folder."
         ) from error
     for key, text in (overrides or {}).items():
         *parents, last = key.split(".")
@@ -50,6 +53,12 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
                 raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
         section[last] = parse_setting(last, text)
     return config
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    """A work folder's own config, with which it resumes whatever has become of the original."""
+    stored = json.loads(path.read_bytes())
+    return {key: value for key, value in stored.items() if key not in ("format", "resolved")}
 
 
 def run_file(path: Path) -> dict[str, Any]:

@@ -79,7 +79,7 @@ class Workdir:
             keys = ", ".join(differing[:6])
             raise ShiftaxError(
                 f"{self.folder} holds a different config (it differs in {keys}). "
-                "Choose another --workdir, or delete this one."
+                f"Choose another --workdir, or go on with --config={self._config_path}."
             )
         idle = set(stored["methods"]) - set(used)
         rows = {name: row for name, row in self._config["rows"].items() if name not in idle}

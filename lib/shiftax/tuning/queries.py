@@ -1,6 +1,7 @@
 """Picks the target rows whose labels would teach most."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,12 @@ FEATURES = 0.3
 _MOST_CLUSTERS_FOR_KNOWN_ROWS = 200
 
 
-def among_rows(vote: Vote, x: np.ndarray, count: int, is_known: np.ndarray) -> np.ndarray:
-    """Positions in `x`. Of a long table, the known rows and a sample of the others are polled."""
+def among_rows(
+    vote: Vote, x: np.ndarray, count: int, is_known: np.ndarray, barred: Any = ()
+) -> np.ndarray:
+    """Positions in `x`, and none that is `barred`. Of a long table only a sample is polled."""
     order = np.random.default_rng(0).permutation(len(x))
+    order = order[~np.isin(order, barred)]
     known, free = order[is_known[order]][:TARGET_ROWS], order[~is_known[order]]
     rows = np.sort(np.concatenate([known, free[: max(TARGET_ROWS, count)]]))
     poll = vote.poll(x[rows])

@@ -4,7 +4,7 @@ import numpy as np
 
 from shiftax.problem import Problem
 
-SOURCE_ROWS = 20_480
+SOURCE_ROWS = 15_360
 TARGET_ROWS = 5120
 LABELLED_ROWS = 2000
 _ROWS_OF_A_CLASS = 100

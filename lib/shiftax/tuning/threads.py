@@ -8,10 +8,10 @@ import jax
 
 _Result = TypeVar("_Result")
 # More than two cores need: a thread often waits for a program that another is compiling.
-_THREADS = 4
+THREADS = 4
 
 
-def run(jobs: Collection[Callable[[], _Result]]) -> Iterator[_Result]:
+def run(jobs: Collection[Callable[[], _Result]], threads: int = THREADS) -> Iterator[_Result]:
     """The jobs' results, in order."""
     if len(jobs) == 1:
         yield from (job() for job in jobs)
@@ -23,5 +23,5 @@ def run(jobs: Collection[Callable[[], _Result]]) -> Iterator[_Result]:
         with jax.default_device(device), jax.enable_x64(is_double):
             return job()
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(do, jobs)

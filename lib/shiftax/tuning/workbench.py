@@ -16,6 +16,8 @@ from shiftax.tuning.candidates import LEARNERS, Candidate, supervised
 from shiftax.tuning.pipelines import narrowed
 from shiftax.tuning.recipes import Recipe
 
+_LONG = 5120
+
 
 class _View(NamedTuple):
     steps: tuple[str, ...]
@@ -56,8 +58,9 @@ def fit(
         jobs[stand_in] = functools.partial(validation.on_source, recipe, view.problem, seed=seed)
     for recipe in baselines:
         jobs[recipe] = functools.partial(supervised, recipe, problem, seed=seed)
-    done = {}
-    for key, result in zip(jobs, threads.run(jobs.values()), strict=True):
+    # Long tables spend little of their time compiling, and each fit in progress holds much memory.
+    done, at_once = {}, 2 if len(problem.source_x) > _LONG else threads.THREADS
+    for key, result in zip(jobs, threads.run(jobs.values(), at_once), strict=True):
         done[key] = result
         progress(len(done), len(jobs))
     return [
