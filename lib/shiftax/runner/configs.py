@@ -2,7 +2,6 @@
 
 import ast
 import json
-import json
 import runpy
 import sys
 from collections.abc import Mapping
