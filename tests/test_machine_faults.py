@@ -20,7 +20,8 @@ x = scipy.sparse.random_array((6_000, 20_000), density=1e-3, rng=0, format="csr"
 try:
     shiftax.adapt(x, np.arange(6_000) % 2, x, method="source_only")
 except shiftax.ShiftaxError as error:
-    print(error, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, sep="\\n")
+    # getrusage's peak would include that of the process that started this one.
+    print(error, open("/proc/self/status").read().split("VmHWM:")[1].split()[0], sep="\\n")
 """
 
 

@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 
 from shiftax import models
 from shiftax.models import alexnet, backbones
+from shiftax.problem import Problem
 from shiftax.runner import configs, plan
 
 HIDDEN = 32  # in place of 4,096, which would make a file of 240 MB
@@ -108,11 +109,12 @@ def test_the_papers_recipe_trains_all_but_the_first_three_layers(weights):
     network = models.pretrained("alexnet", num_classes=2, weights=weights)
     source, target = np.random.default_rng(0).integers(0, 256, (2, 4, 256, 256, 3), np.uint8)
     recipe = plan.asked(experiment, plan.runs(experiment)[0]).recipe
-    trained = recipe.fit(source, np.arange(4) % 2, target, num_classes=2, seed=0, network=network)
+    problem = Problem.of(source, np.arange(4) % 2, target, num_classes=2)
+    trained = recipe.fit(problem, seed=0, network=network)
     unmoved = [
         name
         for name, layer in network.pretrained["params"].items()
-        if np.array_equal(layer["kernel"], trained.fitted.params[name]["kernel"])
+        if np.array_equal(layer["kernel"], trained.fitted.fitted.params[name]["kernel"])
     ]
     assert sorted(unmoved) == ["conv1", "conv2", "conv3"]
-    assert trained.predict_proba(target).shape == (4, 2)
+    assert trained.predict(target).shape == (4, 2)

@@ -153,6 +153,14 @@ def test_an_assumption_that_seems_false_loses_its_say_and_a_newcomer_moves_no_ra
     np.testing.assert_allclose(7 * weights / weights.sum(), [2, 1, 4])
 
 
+def test_a_collapse_that_aligning_undoes_silences_the_unaligned():
+    problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
+    found = [candidate(), candidate(is_aligned=False)]
+    for aligned, is_silenced in (0.5, True), (0.9, False):
+        opinions = np.array([[[aligned, 1 - aligned]] * 4, [[0.99, 0.01]] * 4])
+        assert (weighing.for_classes(found, opinions, problem, 0.5)[1] == 0) == is_silenced
+
+
 def test_stacking_weighs_independent_errors_by_their_precision():
     errors = np.random.default_rng(0).normal(size=(2, 5000, 1)) * [[[1]], [[2]]]
     problem = Problem.of(errors[0], errors[0, :, 0], errors[0], num_classes=None)

@@ -36,7 +36,7 @@ class Model:
         None for regression.
       columns: The features' names.
       ranking: A dict for each candidate that was tried, best first: its description as
-        `candidate`, its `weight` in the prediction, and its label-free scores.
+        `candidate`, its `weight` in the prediction, and its score on held-out source rows.
       reasons: Why, in sentences.
       details: Arrays that are particular to a named method, such as the rows that `score` kept.
       notes: What each column was taken for, and what was filled in, in sentences.

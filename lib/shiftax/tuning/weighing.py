@@ -34,6 +34,8 @@ EVEN_ODDS_DISTANCE = 4.0
 # It settles the mix of learners that make nearly the same errors.
 _RIDGE = 1e-3
 _STANDARD_ERRORS = 2
+# Parts of the target: within which a mix is the source's, and that a class has gained and holds.
+_RESTORED, _SWOLLEN, _NEARLY_ALL = 0.08, 0.3, 0.85
 
 
 def stacked(found: list[Candidate], problem: Problem) -> np.ndarray:
@@ -73,11 +75,16 @@ def for_classes(
     """The last candidate is the baseline. Those that are free to do so tell the target's mix."""
     is_aligned, holds_mix = np.array([(one.is_aligned, one.holds_mix) for one in found]).T
     scores = np.where(is_aligned, 0, np.log(rule.favour) - (drift / rule.drift) ** 2)
-    mixes = shares.mean(opinions[~holds_mix], problem.target_weights)
-    change = np.abs(
-        scipy.special.softmax(scores[~holds_mix]) @ mixes - problem.source_shares
-    ).mean()
-    scores[holds_mix] += np.log(rule.favour) - (change / rule.mix_change) ** 2
+    moves = shares.mean(opinions, problem.target_weights) - problem.source_shares
+    # One far column is little drift on average, yet can push the whole target into one class.
+    # That aligning should then restore the source's very mix would be too much of a coincidence.
+    is_restored = np.abs(moves[is_aligned & ~holds_mix].mean(axis=0)).sum() / 2 < _RESTORED
+    is_collapsed = (moves[-1] > _SWOLLEN) & (moves[-1] + problem.source_shares > _NEARLY_ALL)
+    if is_restored and is_collapsed.any():
+        scores[~is_aligned] = -np.inf
+    change = np.abs(scipy.special.softmax(scores[~holds_mix]) @ moves[~holds_mix]).mean()
+    change /= rule.mix_change
+    scores[holds_mix] += np.log(rule.favour) - change**2
     scores[-1] += np.log(rule.favour)
     validation = np.array([one.validation.score for one in found])
     return scipy.special.softmax(scores + validation / rule.temperature)
