@@ -69,7 +69,7 @@ def test_each_fold_can_have_the_whole_target(monkeypatch):
 
 def test_target_labels_are_learned_from():
     flipped = AdaptedClassifier("source_only").fit(X, Y, X + 200, target_y=[None, *(1 - Y[1:])])
-    assert "labels of 59 target rows" in flipped.model_.notes[-1]
+    assert "labels of 59 of the target's rows" in flipped.model_.notes[-1]
     unlabelled = AdaptedClassifier("source_only").fit(X, Y, X + 200, target_y=[np.nan] * 60)
     assert (
         flipped.predict_proba(X + 200)[:, 0].mean()

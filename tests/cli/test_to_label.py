@@ -83,7 +83,10 @@ def test_labels_come_back_however_they_are_saved(learned, name, save):
     save(frame := filled(rows=12), name)
     fit_pets(f"--target_labels={name}")
     assert learned() == TARGET.label[frame.target_row[:12] - 1].to_dict()
-    assert "labels of 12 target rows" in report_text() and " 38 target labels" in report_text()
+    assert (
+        "labels of 12 of the target's rows" in report_text()
+        and " 38 target labels" in report_text()
+    )
 
 
 def test_the_loop_repeats_and_never_overwrites_a_label(learned, capsys):

@@ -93,7 +93,8 @@ def test_the_kernel_svm_is_liblinears_on_the_kernels_features():
 )
 def test_a_forest_predicts_as_the_same_scikit_learn_trees(kind, classes):
     y, seeds = LABELS if classes else Y, np.random.default_rng(3).integers(2**31, size=7)
-    trees = [kind(random_state=seed).fit(X, y, COUNTS) for seed in seeds]
+    tried = round(max(X.shape[1] ** 0.5, 0.4 * X.shape[1])) if classes else None
+    trees = [kind(random_state=seed, max_features=tried).fit(X, y, COUNTS) for seed in seeds]
     wanted = [one.predict_proba(QUERIES) if classes else one.predict(QUERIES) for one in trees]
     ours = Trees(3, count=7).fit(X, y, num_classes=classes, weights=COUNTS).outputs(QUERIES)
     np.testing.assert_allclose(ours, np.mean(wanted, axis=0).reshape(45, -1), atol=1e-5)

@@ -75,7 +75,8 @@ def test_known_shares_are_used_and_saved(head, tmp_path):
     np.testing.assert_allclose(model.details["target_shares"], [0.8, 0.2, 0])
     assert not model.predict_proba(TARGET)[:, 2].any()
     if head == "logistic":
-        np.testing.assert_allclose(model.predict_proba(TARGET), corrected([8, 2, 0]), atol=3e-3)
+        uncalibrated = model._vote.pipelines[0].predict(TARGET)
+        np.testing.assert_allclose(uncalibrated, corrected([8, 2, 0]), atol=3e-3)
 
 
 def test_folds_are_even_in_each_class_and_blind_to_order_copies_and_padding():

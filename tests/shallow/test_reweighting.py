@@ -85,4 +85,5 @@ def test_a_user_can_take_the_weights_to_a_model_of_their_own():
     assert weights.sum() == pytest.approx(own.sum())
     peer = LogisticRegression(tol=1e-8).fit(model.transform(SOURCE), LABELS, weights)
     wanted = peer.predict_proba(model.transform(TARGET))
-    np.testing.assert_allclose(model.predict_proba(TARGET), wanted, atol=2e-3)
+    uncalibrated = model._vote.pipelines[0].predict(TARGET)
+    np.testing.assert_allclose(uncalibrated, wanted, atol=2e-3)

@@ -37,7 +37,14 @@ def test_the_whole_search_undoes_a_drift_in_gain_and_offset(drifted):
 
 def test_without_labels_only_auto_says_that_a_clear_gain_probably_helped(tmp_path):
     for method, verdict in ("auto", "It probably helped"), ("coral", "Cannot be told"):
-        shiftax.adapt(SOURCE, LABELS, DRIFTED, method=method, report=tmp_path / "report.html")
+        shiftax.adapt(
+            SOURCE,
+            LABELS,
+            DRIFTED,
+            method=method,
+            target_shares="source",
+            report=tmp_path / "report.html",
+        )
         assert verdict in (tmp_path / "report.html").read_text("utf-8")
 
 

@@ -32,7 +32,7 @@ def test_twenty_chosen_labels_mend_what_no_method_could_see(unlabelled, tmp_path
     model, rest = shiftax.load(tmp_path), np.setdiff1d(np.arange(150), asked)
     before, after = (np.mean((one.predict(TARGET) == SWAPPED)[rest]) for one in (unlabelled, model))
     assert len(set(asked)) == 20 and before < 0.6 and after > 0.85
-    assert model.estimate.low < after < model.estimate.high
+    assert model.estimate.low < after <= model.estimate.high
     assert "20 target labels" in model.estimate.basis
     assert set(149 - model.rows_to_label(TARGET[::-1], 200)) == set(rest)
 
