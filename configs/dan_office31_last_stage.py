@@ -1,8 +1,8 @@
-"""DAN with domain confusion on Office-31, fine-tuning ResNet-50's last stage, on a CPU.
+"""DAN with domain confusion on Office-31, fine-tuning ResNet-18's last stage, on a CPU.
 
     shiftax run --config=dan_office31_last_stage [--config.seeds=0]
 
-The lower stages run once, and their output takes 1.7 GB in the cache.
+The lower stages run once, and their output takes 0.4 GB in the cache.
 docs/images.md gives the time of a step.
 """
 
@@ -15,9 +15,13 @@ def get_config() -> ConfigDict:
     config = ConfigDict(configs.load("dan_office31"))
     config.tasks = ("amazon->webcam", "dslr->amazon")
     config.methods = ("source_only", "dan", "dan_dc")
+    config.backbone = "resnet18"
     config.network = "last_stage"
     config.preprocessing = ()
+    config.steps = 400
     config.batch_size = 32
     config.layer_rates = (("backbone", 0.1),)
-    config.evaluations = 1
+    config.evaluations = (
+        0  # Each costs as much as twenty steps, and the last step is scored anyway.
+    )
     return config

@@ -68,7 +68,7 @@ def test_positions_are_resampled_with_pytorchs_cubic():
 
 
 def test_an_unknown_name_lists_the_choices():
-    with pytest.raises(ShiftaxError, match=r"no backbone 'vgg'\. Choose from resnet50, dinov2"):
+    with pytest.raises(ShiftaxError, match=r"no backbone 'vgg'\. Choose from resnet50, resnet18"):
         backbones.load("vgg")
 
 

@@ -18,12 +18,12 @@ NAMES = [f"{domain}/{kind}/{n}.png" for domain in "ab" for kind in ("ant", "bee"
 
 @pytest.fixture
 def photos(monkeypatch, tmp_path):
-    module = resnet.ResNet((1, 1, 1, 1), 2)
+    module = resnet.ResNet((1, 1, 1, 1), 8, bottleneck=False)
     variables = jax.jit(lambda x: module.init(jax.random.key(0), x, training=False))(
         np.zeros((1, 32, 32, 3))
     )
-    narrow = dataclasses.replace(backbones._BACKBONES["resnet50"], module=module, feature_size=64)
-    monkeypatch.setitem(backbones._BACKBONES, "resnet50", narrow)
+    narrow = dataclasses.replace(backbones._BACKBONES["resnet18"], module=module, feature_size=64)
+    monkeypatch.setitem(backbones._BACKBONES, "resnet18", narrow)
     monkeypatch.setattr(backbones.weight_files.HubFile, "fetch", lambda _: None)
     monkeypatch.setattr(backbones.weight_files, "read", lambda *_, **__: variables)
     monkeypatch.setenv("SHIFTAX_CACHE_DIR", str(tmp_path / "cache"))
@@ -31,13 +31,13 @@ def photos(monkeypatch, tmp_path):
 
 
 def test_the_last_stage_makes_of_the_cached_maps_what_the_whole_makes_of_the_images(photos):
-    maps = embedding.cached(photos, backbone="resnet50", lower_stages=True)
+    maps = embedding.cached(photos, backbone="resnet18", lower_stages=True)
     assert maps.shape == (8, 14, 14, 32)
-    module, variables = backbones.load("resnet50", part="last_stage")
+    module, variables = backbones.load("resnet18", part="last_stage")
     assert set(variables["params"]) == {"stage3_block0"}
     rows = np.array([5, 0, 5])
     ours = jax.jit(lambda x: module.apply(variables, x, training=False))(maps[rows])
-    whole = embedding.embed(photos, backbone="resnet50")[rows]
+    whole = embedding.embed(photos, backbone="resnet18")[rows]
     assert np.ptp(whole, axis=0).max() > 0.01
     np.testing.assert_allclose(ours, whole, atol=1e-3)
 

@@ -15,7 +15,7 @@ from shiftax.errors import ShiftaxError
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, text in (
-        ("backbone", "resnet50", "resnet50, dinov2_small, dinov2_base or alexnet."),
+        ("backbone", "resnet50", "resnet50, resnet18, dinov2_small, dinov2_base or alexnet."),
         ("input", None, "The folder of JPEG, PNG or WebP images."),
         ("output", None, "The .npz file to write."),
         ("weights", None, "A safetensors file, in place of the download. alexnet needs one."),

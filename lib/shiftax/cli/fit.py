@@ -28,7 +28,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("metric", "accuracy", "What to aim at among classes: accuracy or balanced_accuracy."),
         ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
         ("method", "auto", "A name from `shiftax list`, or FILE.py:NAME. auto chooses for you."),
-        ("backbone", None, "For images: dinov2_small (default), dinov2_base, resnet50 or alexnet."),
+        ("backbone", None, "For images: dinov2_small (default), or any of `shiftax embed`'s."),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
     flags.DEFINE_integer("seed", 0, "Decides everything random.", flag_values=flag_values)

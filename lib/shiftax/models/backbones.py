@@ -36,6 +36,17 @@ _BACKBONES = {
             "9c6061af1f450bb0847e529fd742aa5066017be379c71bbf5546b198e5b13a1e",
         ),
     ),
+    "resnet18": _Backbone(
+        resnet.ResNet((2, 2, 2, 2), bottleneck=False),
+        512,
+        resnet.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "microsoft/resnet-18",
+            "65a5785d9156231087c481e0c7dd33a5ff6f7e3e",
+            "1cf00ee468998c23d084361b02cffadabacb5074105564c596b8079f77ecb126",
+        ),
+    ),
     "dinov2_small": _Backbone(
         dinov2.Dinov2(384),
         384,

@@ -1,7 +1,8 @@
-"""Convolution as matrix products, and pooling, for small images [height, width, channels, n].
+"""Convolution as matrix products, and pooling, for small images.
 
-On CPU these are several times faster to differentiate than XLA's own operations, and stay so inside
-`scan` and `vmap`. No reshape merges the batch axis, so it can be split over devices.
+They are [height, width, channels, n] unless a function says otherwise. On CPU these are several
+times faster to differentiate than XLA's own operations, and stay so inside `scan` and `vmap`. No
+reshape puts another axis before the batch's, so the batch can be split over devices.
 """
 
 import jax
@@ -62,7 +63,35 @@ def _fourier_matrices(side: int, size: int) -> tuple[np.ndarray, ...]:
     return for_image, for_kernel[:, :size], inverse[:, : side - size + 1].T / side
 
 
-# Sums of Fourier terms cancel, so every product below asks for full precision.
+def convolve_tiles(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Padded cross-correlation of [n, height, width, inputs] with a 3 × 3 kernel, for many inputs.
+
+    By Winograd's method (Lavin and Gray 2016), a tile of 4 × 4 outputs takes 36 products, not 144.
+    """
+    for_image, for_kernel, inverse = zip(*map(_winograd_matrices, x.shape[1:3]), strict=True)
+    down, across = (len(matrix) // 6 for matrix in for_image)
+    tiles = _transform(*for_image, x.transpose(1, 2, 0, 3)).reshape(6, down, 6, across, len(x), -1)
+    tiles = jax.lax.collapse(tiles.transpose(0, 2, 4, 1, 3, 5), 2, 5)
+    tiles = _product(tiles, _transform(*for_kernel, kernel)).reshape(6, 6, len(x), down, across, -1)
+    tiles = tiles.transpose(0, 3, 1, 4, 2, 5).reshape(6 * down, 6 * across, len(x), -1)
+    return _transform(*inverse, tiles).transpose(2, 0, 1, 3)
+
+
+def _winograd_matrices(side: int) -> tuple[np.ndarray, ...]:
+    """B, G and A as above, from the values of polynomials at 0, ±1, ±2 and infinity."""
+
+    def values(terms: int) -> np.ndarray:
+        return np.vstack([np.vander([0, 1, -1, 2, -2], terms, increasing=True), np.eye(terms)[-1]])
+
+    starts = range(0, side, 4)
+    read = np.stack([np.eye(6, side, start - 1) for start in starts])
+    write = np.stack([np.eye(4, side, start) for start in starts])
+    for_image = (np.linalg.inv(values(6)).T @ read).swapaxes(0, 1).reshape(-1, side)
+    inverse = (values(4) @ write).swapaxes(0, 1).reshape(-1, side).T
+    return tuple(matrix.astype(np.float32) for matrix in (for_image, values(3), inverse))
+
+
+# Sums of transformed terms cancel, so every product below asks for full precision.
 # The two backward passes below are the usual ones, written so that no large array is transposed.
 @jax.custom_vjp
 def _transform(vertical: jax.Array, horizontal: jax.Array, x: jax.Array) -> jax.Array:

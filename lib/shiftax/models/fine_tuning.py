@@ -40,7 +40,7 @@ def pretrained(
     the layers "backbone" and "head", which is a new `DenseHead`.
 
     Args:
-        backbone: "resnet50", "dinov2_small", "dinov2_base" or "alexnet".
+        backbone: "resnet50", "resnet18", "dinov2_small", "dinov2_base" or "alexnet".
         num_classes: outputs of fc8.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         dtype: precision of the backbone's computation, such as bfloat16.

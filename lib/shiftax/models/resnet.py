@@ -9,9 +9,13 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from shiftax.models import imagenet
+from shiftax.models import convolutions, imagenet
 
 Part = Literal["whole", "lower_stages", "last_stage"]
+
+
+def _by_tiles(x: jax.Array, kernel: jax.Array, *_: object, **__: object) -> jax.Array:
+    return convolutions.convolve_tiles(x, kernel)
 
 
 class _NormalizedConvolution(nn.Module):
@@ -19,6 +23,7 @@ class _NormalizedConvolution(nn.Module):
     size: int
     stride: int
     dtype: DTypeLike
+    tiled: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -27,6 +32,7 @@ class _NormalizedConvolution(nn.Module):
             x = x[:, :: self.stride, :: self.stride]
             x = nn.Dense(self.channels, use_bias=False, dtype=self.dtype, name="convolution")(x)
         else:
+            tiles = self.tiled and self.stride == 1
             x = nn.Conv(
                 self.channels,
                 (self.size, self.size),
@@ -34,47 +40,54 @@ class _NormalizedConvolution(nn.Module):
                 padding=self.size // 2,
                 use_bias=False,
                 dtype=self.dtype,
+                conv_general_dilated=_by_tiles if tiles else None,
                 name="convolution",
             )(x)
         return nn.BatchNorm(use_running_average=True, dtype=self.dtype, name="normalization")(x)
 
 
-class _Bottleneck(nn.Module):
+class _Block(nn.Module):
     width: int
     stride: int
+    bottleneck: bool
     dtype: DTypeLike
+    tiled: bool
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        channels = 4 * self.width
-        y = nn.relu(_NormalizedConvolution(self.width, 1, 1, self.dtype, name="layer_0")(x))
-        y = nn.relu(
-            _NormalizedConvolution(self.width, 3, self.stride, self.dtype, name="layer_1")(y)
-        )
-        y = _NormalizedConvolution(channels, 1, 1, self.dtype, name="layer_2")(y)
+        layers = [(self.width, 3, self.stride), (self.width, 3, 1)]
+        if self.bottleneck:
+            layers = [(self.width, 1, 1), (self.width, 3, self.stride), (4 * self.width, 1, 1)]
+        y = x
+        for index, layer in enumerate(layers):
+            y = nn.relu(y) if index else y
+            y = _NormalizedConvolution(*layer, self.dtype, self.tiled, name=f"layer_{index}")(y)
         if x.shape != y.shape:
-            x = _NormalizedConvolution(channels, 1, self.stride, self.dtype, name="shortcut")(x)
+            x = _NormalizedConvolution(y.shape[3], 1, self.stride, self.dtype, name="shortcut")(x)
         return nn.relu(x + y)
 
 
 class ResNet(nn.Module):
-    """Maps images [n, height, width, 3] in [0, 1] to pooled features, float32 [n, 32·width].
+    """Maps images [n, height, width, 3] in [0, 1] to pooled features, float32 [n, channels].
 
     Batch norm always reads the `batch_stats` collection and never updates it, so an image's
     features do not depend on the rest of its batch or on its domain.
 
     Attributes:
-        depths: bottleneck blocks in each of the four stages. The default is ResNet-50.
+        depths: blocks in each of the four stages. The default is ResNet-50.
         width: channels of the stem.
         dtype: precision of the activations. Parameters stay in float32.
         part: "lower_stages" stops before the last stage, and gives the maps [n, height / 16,
-            width / 16, 16·width] that "last_stage" takes in place of images.
+            width / 16, channels / 2] that "last_stage" takes in place of images.
+        bottleneck: whether a block has three convolutions, which end in 32·width channels, or the
+            two of ResNet-18, which end in 8·width.
     """
 
     depths: tuple[int, ...] = (3, 4, 6, 3)
     width: int = 64
     dtype: DTypeLike = jnp.float32
     part: Part = "whole"
+    bottleneck: bool = True
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> jax.Array:
@@ -91,10 +104,15 @@ class ResNet(nn.Module):
 
     @nn.nowrap
     def _stage(self, x: jax.Array, stage: int) -> jax.Array:
+        # Tiles pay where a CPU trains on batches of small maps. Half precision is too coarse.
+        tiled = self.part == "last_stage" and jax.default_backend() == "cpu"
+        tiled &= jnp.dtype(self.dtype) == jnp.float32
         for block in range(self.depths[stage]):
             stride = 2 if stage > 0 and block == 0 else 1
             name = f"stage{stage}_block{block}"
-            x = _Bottleneck(self.width * 2**stage, stride, self.dtype, name=name)(x)
+            x = _Block(
+                self.width * 2**stage, stride, self.bottleneck, self.dtype, tiled, name=name
+            )(x)
         return x
 
 
