@@ -39,18 +39,37 @@ def test_a_move_along_the_sources_pattern_is_taken_for_the_labels(tmp_path):
     assert "because the labels did" in page
 
 
-def test_labels_correct_an_offset_and_a_gain_and_calibrate_the_intervals(tmp_path):
-    truth = 5 + 1.5 * TRUTH + np.random.default_rng(0).normal(0, 0.5, 150)
+@pytest.fixture(scope="module")
+def is_given():
     asked = shiftax.adapt(SOURCE, LABELS, OFFSET).rows_to_label(OFFSET, 50)
-    given = np.where(is_given := np.isin(np.arange(150), asked), truth, np.nan)
+    return np.isin(np.arange(150), asked)
+
+
+def truth_in_other_units(seed):
+    return 5 + 1.5 * TRUTH + np.random.default_rng(seed).normal(0, 0.5, 150)
+
+
+def test_labels_correct_an_offset_and_a_gain_and_calibrate_the_intervals(tmp_path, is_given):
+    truth = truth_in_other_units(0)
+    given = np.where(is_given, truth, np.nan)
     fitted = shiftax.adapt(SOURCE, LABELS, OFFSET, target_y=given, report=tmp_path / "report.html")
     fitted.save(tmp_path)
     model, x, truth = shiftax.load(tmp_path), OFFSET[~is_given], truth[~is_given]
-    (low, high), error = model.predict_interval(x), rmse(model.predict(x), truth)
-    assert error < 0.7 and model.estimate.low < error < model.estimate.high
+    low, high = model.predict_interval(x)
+    assert rmse(model.predict(x), truth) < 0.7 and model.estimate == fitted.estimate
     assert 0.8 < np.mean((low < truth) & (truth < high)) < 0.98
     assert (model.predict_interval(x, 0.5)[0] > low).all()
     assert "Predicted against true" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_estimates_interval_is_narrow_and_holds_the_error_in_most_draws(is_given):
+    holds = []
+    for truth in map(truth_in_other_units, range(12)):
+        model = shiftax.adapt(SOURCE, LABELS, OFFSET, target_y=np.where(is_given, truth, np.nan))
+        low, high = model.estimate.low, model.estimate.high
+        holds.append(low < rmse(model.predict(OFFSET[~is_given]), truth[~is_given]) < high)
+        assert high < 2 * low
+    assert sum(holds) >= 9  # A true 90% interval does so 97 times in 100.
 
 
 def test_intervals_widen_where_the_candidates_disagree():
