@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import tiny_backbone
 from shiftax import ShiftaxError, models
@@ -48,6 +49,10 @@ def test_the_last_stage_makes_of_the_cached_maps_what_the_whole_makes_of_the_ima
 
 @pytest.mark.slow
 def test_the_config_trains_it_a_batch_at_a_time(photos, tmp_path, monkeypatch):
+    # Drawn weights tell colours apart, but not one noise from another.
+    for n, path in enumerate(photos):
+        colour = (240, 20 * n, 0) if path.parent.name == "ant" else (0, 20 * n, 240)
+        Image.new("RGB", (4, 4), colour).save(path)
     sizes, read = [], embedding.CachedRows.__getitem__
     monkeypatch.setattr(
         embedding.CachedRows,
@@ -60,7 +65,7 @@ def test_the_config_trains_it_a_batch_at_a_time(photos, tmp_path, monkeypatch):
     execution.execute(experiment, tmp_path / "out", tmp_path)
     log = read_metrics(tmp_path / "out/training/photos/a_to_b/dan_dc/seed_0/metrics.jsonl")
     losses = [row["classification"] for row in log]
-    assert np.mean(losses[-10:]) < np.mean(losses[:10])
+    assert np.mean(losses[-10:]) < np.log(2) / 2  # half the loss of guessing
     assert sizes.count(6) == 2 * 30
 
 
