@@ -2,7 +2,7 @@
 
     shiftax run --config=cat_digits
 
-A USPS run takes about half an hour on two cores. cat_digits_short is its quicker form.
+cat_digits_short is its quicker form. docs/results.md gives the time of a run.
 """
 
 import functools
