@@ -30,12 +30,22 @@ def test_blanks_are_no_shift_and_pieces_count_as_their_column():
     target[:60, 0] = target[:, 1] = np.nan
     target[:, 2:] += [1, 3, 2]
     pieces = [(0, ""), (1, ""), (7, "red"), (7, "blue"), (7, "green")]
-    shift = shifts.measure(source, target, pieces)
+    shift = shifts.measure(source, np.ma.masked_invalid(target), pieces)
     assert shift.shifted == 1 and [(one.column, one.piece) for one in shift.furthest] == [
         (7, "blue")
     ]
     expected = scipy.stats.ks_2samp(source[:, 0], target[60:, 0])
     assert shifts._kolmogorov_smirnov(source, target)[0][0] == pytest.approx(expected.statistic)
+
+
+def test_what_lies_under_a_mask_is_not_read():
+    source, target = domains(columns=2)
+    target[:, 1] += 3
+    target[:40] = 1e6
+    shift = shifts.measure(source, np.ma.masked_equal(target, 1e6))
+    (feature,) = shift.furthest
+    assert feature.column == 1
+    assert feature.means[1] == pytest.approx(target[40:, 1].mean())
 
 
 def test_a_change_of_correlation_alone_is_found():

@@ -110,11 +110,12 @@ class Encoder:
         return x
 
     def blanked(self, x: np.ndarray, table: Table) -> np.ndarray:
-        """The table's matrix `x`, with NaN again for the numbers that were filled in."""
-        numbers = _numbers(missing.without_codes(table, self.codes), self.numbers)
-        if not np.isnan(numbers).any():
+        """The table's matrix `x`, not copied, with a mask on the numbers that were filled in."""
+        is_blank = np.isnan(missing.without_codes(table, self.codes).x)[:, self.numbers]
+        if not is_blank.any():
             return x
-        return np.hstack([numbers, x[:, len(self.numbers) :]])
+        others = x.shape[1] - len(self.numbers)
+        return np.ma.masked_array(x, np.pad(is_blank, ((0, 0), (0, others))))
 
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:

@@ -21,7 +21,7 @@ _FEATURES_LISTED = 10
 
 
 class Columns(NamedTuple):
-    """Encoded rows with NaN for blanks. `pieces` gives each column's origin, as `Encoder` does."""
+    """Encoded rows, whose blanks are masked. `pieces` is each column's origin, as in `Encoder`."""
 
     source_x: np.ndarray
     target_x: np.ndarray
@@ -59,7 +59,7 @@ def measure(
 ) -> Shift:
     pieces = pieces or [(column, "") for column in range(source_x.shape[1])]
     distances, p_values = _kolmogorov_smirnov(
-        *(x[_sample(x, _FEATURE_ROWS)] for x in (source_x, target_x))
+        *(_sample(x, _FEATURE_ROWS) for x in (source_x, target_x))
     )
     moved: dict[int, int] = {}  # For each of the user's columns, its furthest piece.
     for index in np.argsort(-distances, kind="stable"):
@@ -67,7 +67,7 @@ def measure(
             moved.setdefault(pieces[index][0], index)
     furthest = []
     for column, index in list(moved.items())[:_FEATURES_LISTED]:
-        first, second = (x[~np.isnan(x[:, index]), index] for x in (source_x, target_x))
+        first, second = (np.ma.compressed(x[:, index]) for x in (source_x, target_x))
         moments = (first.mean(), second.mean()), (first.std(), second.std())
         furthest.append(Feature(column, distances[index], *moments, pieces[index][1]))
     return Shift(len(moved), furthest, None if moved else _joint_test(source_x, target_x))
@@ -75,7 +75,7 @@ def measure(
 
 def mean_distance(columns: Columns) -> float:
     """Kolmogorov and Smirnov's, over the user's columns. Each counts by its furthest piece."""
-    distances, _ = _kolmogorov_smirnov(*(x[_sample(x, _FEATURE_ROWS)] for x in columns[:2]))
+    distances, _ = _kolmogorov_smirnov(*(_sample(x, _FEATURE_ROWS) for x in columns[:2]))
     owners = np.unique([column for column, _ in columns.pieces], return_inverse=True)[1]
     furthest = np.zeros(owners.max() + 1)
     np.maximum.at(furthest, owners, distances)
@@ -85,7 +85,7 @@ def mean_distance(columns: Columns) -> float:
 def _joint_test(source_x: np.ndarray, target_x: np.ndarray) -> float:
     """The p-value of a permutation test of the MMD, which sees changed correlations too."""
     source, target = (
-        x[_sample(x, next((rows for rows in _JOINT_ROWS if rows <= len(x)), len(x)))]
+        _sample(x, next((rows for rows in _JOINT_ROWS if rows <= len(x)), len(x)))
         for x in (source_x, target_x)
     )
     if min(len(source), len(target)) < 4:  # So few rows have too few orders to reach the level.
@@ -101,10 +101,9 @@ def _p_value(source: jax.Array, target: jax.Array) -> jax.Array:
 
 
 def _sample(x: np.ndarray, most: int) -> np.ndarray:
-    """Row numbers. Tables of one size get the same ones, so a copy shows no shift at all."""
-    return np.random.default_rng(0).permutation(len(x))[
-        : min(most, _CELLS_IN_A_SAMPLE // x[0].size)
-    ]
+    """Rows, with NaN for blanks. Tables of one size give the same ones, so a copy has no shift."""
+    count = min(most, _CELLS_IN_A_SAMPLE // x[0].size)
+    return np.ma.filled(x[np.random.default_rng(0).permutation(len(x))[:count]], np.nan)
 
 
 def _kolmogorov_smirnov(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
