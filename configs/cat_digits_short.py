@@ -2,7 +2,7 @@
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
-A run of rrevgrad_cat takes about four minutes on one core, and there are 42 runs in all.
+There are 42 runs in all, and docs/results.md gives the time of one.
 """
 
 from ml_collections import ConfigDict
