@@ -1,6 +1,6 @@
 """Every name, argument, default and flag of the release still stands.
 
-released_api.json is what `surface` gave for the release. Never take from it.
+released_api.json is what `surface` gave for commit 3060c78. Never take from it.
 """
 
 import dataclasses
@@ -12,19 +12,6 @@ from pathlib import Path
 from absl import flags
 
 RECORD = Path(__file__).with_name("released_api.json")
-SHALLOW = (
-    "source_only",
-    "pca",
-    "tca",
-    "gfk",
-    "gfs",
-    "scl",
-    "coral",
-    "jda",
-    "score",
-    "self_training",
-)
-DEEP = ("dan", "dan_dc", "revgrad", "cat", "revgrad_cat", "rrevgrad_cat")
 
 
 def parameters(function):
@@ -67,7 +54,7 @@ def surface(modules):
         values = flags.FlagValues()
         importlib.import_module(f"shiftax.cli.{command}").define_flags(values)
         offered |= {f"{command} --{name}={values[name].default or ''}" for name in values}
-    for name in SHALLOW + DEEP:
+    for name in methods.names():
         offered |= {f"{name} {key}={value}" for key, value in methods.get(name).defaults.items()}
     model = importlib.import_module("shiftax").Model
     offered |= {f"Model.{f.name}" for f in dataclasses.fields(model) if f.name[0] != "_"}

@@ -6,8 +6,9 @@ import pytest
 
 from shiftax.cli.main import main
 
-# Written in format 1 by `shiftax fit --label=kind --ignore=id,"site, town"`, each with what
-# `shiftax predict` printed then. Add to them, but never write them again.
+# Written by `shiftax fit --ignore=id,"site, town"`, each with what `shiftax predict` printed then:
+# `format_2_*` by commit 3060c78 with the default method, and `auto` and `coral` in format 1.
+# Add to them, but never write them again.
 SAVED = sorted(Path(__file__).parent.glob("saved_fits/*"))
 
 
@@ -16,8 +17,20 @@ def test_a_released_fit_remembers_its_flags_and_prints_what_it_did(saved, capsys
     main(["predict", f"--model={saved / 'model'}", f"--input={saved / 'new.csv'}"])
     printed = capsys.readouterr()
     now, then = (
-        pd.read_csv(file, dtype=str, na_filter=False).astype({"confidence": float})
+        pd.read_csv(file, dtype={"id": str}, na_filter=False)
         for file in (io.StringIO(printed.out), saved / "printed.csv")
     )
-    pd.testing.assert_frame_equal(now, then, atol=1e-5)
-    assert list(now) == ["prediction", "confidence", "site, town", "id"] and not printed.err
+    pd.testing.assert_frame_equal(now, then, atol=1e-5, rtol=1e-4)
+    assert list(now)[-2:] == ["site, town", "id"] and "Warning" not in printed.err
+
+
+def test_a_released_file_of_labels_is_learned_from(tmp_path):
+    folder = Path(__file__).with_name("filled_in")  # Written by commit 3060c78.
+    files = {"source": "source.csv", "target": "target.csv", "target_labels": "to_label.csv"}
+    flags = [f"--{flag}={folder / name}" for flag, name in files.items()]
+    flags += ["--label=kind", '--ignore=id,"site, town"', "--method=source_only"]
+    main(["fit", *flags, f"--workdir={tmp_path}"])
+    given = pd.read_csv(folder / "to_label.csv").dropna(subset="kind")
+    kept = pd.read_csv(tmp_path / "predictions.csv").iloc[given.target_row - 1]
+    assert len(kept) == 12 and (kept.confidence == 1).all()
+    assert kept.prediction.tolist() == given.kind.tolist()

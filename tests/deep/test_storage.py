@@ -10,7 +10,7 @@ from shiftax.deep import storage
 from shiftax.errors import ShiftaxError
 from tiny_training import TARGET_X, Tiny, fit
 
-# Written once by `deep.save(fit(), ...)`, with its predictions. Never rewrite them.
+# What `deep.save(fit(), ...)` writes at commit 3060c78, with its predictions. Never rewrite them.
 FROZEN = Path(__file__).with_name("saved_networks")
 
 
