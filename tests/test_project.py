@@ -19,7 +19,7 @@ SOURCES = sorted((ROOT / "lib").rglob("*.py"))
 LAYERS = (
     *("__main__", "cli", "runner", "api", "encoding", "data", "reporting", "tuning", "methods"),
     *("shallow", "deep", "models", "losses", "preprocessing", "problem", "programs", "kernels"),
-    *("settings", "memory", "files", "pytrees", "errors"),
+    *("threads", "settings", "memory", "files", "pytrees", "errors"),
 )
 
 

@@ -1,4 +1,4 @@
-"""Where shiftax keeps its caches, and how it replaces a file safely."""
+"""Where shiftax keeps its caches, and how processes and threads share files safely."""
 
 import contextlib
 import errno
@@ -8,10 +8,12 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+import filelock
 import platformdirs
 
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}(\.[^.]*)?")
 _FAILED_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_open_drafts: set[Path] = set()
 
 
 def cache_folder() -> Path:
@@ -20,24 +22,59 @@ def cache_folder() -> Path:
 
 
 @contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Waits until no other process or thread holds the folder's lock, and holds it.
+
+    The operating system releases the lock when its holder dies, so a kill leaves none behind.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / ".shiftax.lock"):
+        yield
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft to write, which takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last, because NumPy and matplotlib choose a format by it.
     draft = path.with_name(f".{path.stem}.{uuid.uuid4().hex}{path.suffix}")
+    _open_drafts.add(draft)
     try:
-        yield draft
-        draft.replace(path)
+        with filelock.FileLock(_lock_of(draft)):
+            yield draft
+            draft.replace(path)
     except OSError as error:
         if error.errno in _FAILED_WRITES and error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        _discard(draft)
 
 
 def clear_drafts(folder: Path, stems: str) -> None:
-    """Removes what killed processes left of the files whose stems match a regular expression."""
+    """Removes what killed processes left of the files whose stems match a regular expression.
+
+    A draft that is still being written holds its lock, and stays.
+    """
     for path in folder.glob(".*"):
         if (draft := _DRAFT.fullmatch(path.name)) and re.fullmatch(stems, draft[1]):
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(filelock.Timeout):
+                filelock.FileLock(_lock_of(path), timeout=0).acquire().lock.release()
+                _discard(path)
+
+
+def discard_open_drafts() -> None:
+    """Removes this process's unfinished drafts, before it exits without unwinding its stack."""
+    for draft in list(_open_drafts):
+        with contextlib.suppress(OSError):
+            _discard(draft)
+
+
+def _lock_of(draft: Path) -> Path:
+    return draft.with_name(f"{draft.name}.draft.lock")
+
+
+def _discard(draft: Path) -> None:
+    draft.unlink(missing_ok=True)
+    _lock_of(draft).unlink(missing_ok=True)
+    _open_drafts.discard(draft)

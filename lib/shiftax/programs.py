@@ -2,11 +2,14 @@
 
 import functools
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
+
+from shiftax.errors import ShiftaxError
 
 # A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
 MAX_PROGRAMS = 64
@@ -17,6 +20,18 @@ if jax.__version_info__ < (0, 11):  # The newest XLA has no such switch, and ref
 # 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
 _SMALLEST_SIZE = 160
 _FINER_SIZES_FROM = 2560
+_computing_process: int | None = None
+
+
+def check_not_forked() -> None:
+    """Refuses to compute in a fork of a process that has computed. JAX would hang there."""
+    global _computing_process
+    if _computing_process not in (None, os.getpid()):
+        raise ShiftaxError(
+            "This process was forked from one that had already used JAX, and would hang. "
+            'Start workers with multiprocessing.get_context("spawn"), or use threads.'
+        )
+    _computing_process = os.getpid()
 
 
 def padded_size(rows: int) -> int:
@@ -38,6 +53,7 @@ def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     Keywords that are names, counts, switches or tuples are static. Only the programs last used
     are kept, and the host program's own are never touched.
     """
+    check_not_forked()
     static = {k: v for k, v in keywords.items() if isinstance(v, str | int | tuple | None)}
     traced = (arguments, {name: keywords[name] for name in keywords.keys() - static.keys()})
     leaves, structure = jax.tree.flatten(traced)

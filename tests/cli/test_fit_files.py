@@ -31,6 +31,7 @@ def test_the_toy(capsys):
     assert list(result) == ["prediction", "confidence"] and result["prediction"] == TOY_LABELS
     assert all(0.5 < float(value) <= 1 for value in result["confidence"])
     assert {path.name for path in Path("out").iterdir()} == {
+        ".shiftax.lock",
         ".to_label.sha256",
         "to_label.csv",
         "model",

@@ -51,3 +51,11 @@ def test_another_network_and_a_damaged_missing_or_newer_file_are_named(tmp_path,
     monkeypatch.setattr(storage, "FORMAT_VERSION", 0)
     with pytest.raises(ShiftaxError, match="needs a newer shiftax"):
         deep.load(saved, Tiny())
+
+
+@pytest.mark.parametrize("view", [np.transpose, lambda x: x.T[::-1], lambda x: x.T.copy("F")])
+def test_an_array_is_saved_as_it_is_whatever_its_layout_in_memory(tmp_path, view):
+    params = {"kernel": view(np.arange(15, dtype="f").reshape(3, 5)), "bias": np.zeros(6, "f")[::2]}
+    deep.save(deep.Fitted(None, params), tmp_path / "network")
+    loaded = deep.load(tmp_path / "network", nn.Dense(3))
+    np.testing.assert_array_equal(loaded.params["kernel"], params["kernel"])

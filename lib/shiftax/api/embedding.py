@@ -7,14 +7,14 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from shiftax import files
+from shiftax import files, threads
 from shiftax.data import pixels
 from shiftax.errors import ShiftaxError
 from shiftax.models import backbones
@@ -127,12 +127,12 @@ class FrozenNetwork:
 
     def stream(self, images: pixels.ImageRows | np.ndarray) -> Iterator[np.ndarray]:
         """Yields the features of uint8 images in order, with a few batches in memory at a time."""
-        threads = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
+        workers = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
         pending: collections.deque[Future[np.ndarray]] = collections.deque()
-        with ThreadPoolExecutor(threads) as pool:
+        with threads.Pool(workers) as pool:
             for start in range(0, len(images), self._batch_size):
                 pending.append(pool.submit(self._run_batch, images, start))
-                if len(pending) > 2 * threads:
+                if len(pending) > 2 * workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

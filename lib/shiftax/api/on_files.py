@@ -82,17 +82,22 @@ def fit(
     if len(wanted):
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 
-    files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
-    files.clear_drafts(workdir / "model", "model|arrays-.*")
-    # Nothing takes the place of an earlier result until all three are written.
-    with outputs.replacing_text(workdir / "report.html") as report_file:
-        print(page, file=report_file, flush=True)
-        with outputs.replacing_text(workdir / "predictions.csv") as stream:
-            outputs.write_rows(
-                stream, model, problem.target_x, predicted, target.carried, given=problem.target_y
-            )
-            dataclasses.replace(model, _reading=reading).save(workdir / "model")
-    return summary, to_label.write(workdir, to_fill) if len(wanted) else None
+    with files.locked(workdir):  # So that all the files are one fit's.
+        files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
+        # Nothing takes the place of an earlier result until all three are written.
+        with outputs.replacing_text(workdir / "report.html") as report_file:
+            print(page, file=report_file, flush=True)
+            with outputs.replacing_text(workdir / "predictions.csv") as stream:
+                outputs.write_rows(
+                    stream,
+                    model,
+                    problem.target_x,
+                    predicted,
+                    target.carried,
+                    given=problem.target_y,
+                )
+                dataclasses.replace(model, _reading=reading).save(workdir / "model")
+        return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
 
 def predict(

@@ -14,11 +14,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from shiftax import files
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.text import Text
 from shiftax.errors import ShiftaxError
-from shiftax.files import replacing
 from shiftax.preprocessing import Scaling, steps
 from shiftax.shallow import classifiers, heads, maps
 from shiftax.shallow.estimators import TrainedEstimator
@@ -68,6 +68,7 @@ _PARTS: dict[str, type] = {
 }
 _PART_NAMES = {kind: name for name, kind in _PARTS.items()}
 _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{16}\.npz")
+_READS = 10
 
 
 def write(folder: Path, fields: Mapping[str, Any]) -> None:
@@ -85,11 +86,13 @@ def write(folder: Path, fields: Mapping[str, Any]) -> None:
         "model": model,
     }
     try:
-        _write_whole(folder / name, packed)
-        _write_whole(folder / "model.json", json.dumps(document, indent=1).encode())
-        for path in folder.iterdir():
-            if _ARRAYS_FILE.fullmatch(path.name) and path.name != name:
-                path.unlink()
+        with files.locked(folder):
+            files.clear_drafts(folder, "model|arrays-.*")
+            _write_whole(folder / name, packed)
+            _write_whole(folder / "model.json", json.dumps(document, indent=1).encode())
+            for path in folder.iterdir():
+                if _ARRAYS_FILE.fullmatch(path.name) and path.name != name:
+                    path.unlink()
     except OSError as error:
         raise ShiftaxError(f"Cannot save the model in {folder} ({error.strerror}).") from error
 
@@ -101,13 +104,7 @@ def read(folder: Path, network: Any = None) -> dict[str, Any]:
         remedy = f"Did you mean {inside}?" if inside.is_dir() else "Give a saved model's folder."
         raise ShiftaxError(f"{folder} holds no model.json. {remedy}")
     try:
-        document = json.loads((folder / "model.json").read_bytes())
-        if (version := document["format_version"]) > FORMAT_VERSION:
-            raise ShiftaxError(
-                f"The model in {folder} has format {version}, which is newer than the "
-                f"{FORMAT_VERSION} that this shiftax reads. Upgrade shiftax."
-            )
-        packed = (folder / Path(document["arrays"]).name).read_bytes()
+        document, packed = _read_both(folder)
         if _checksum(document["model"], packed) != document["sha256"]:
             raise ValueError("its checksum does not match")
         with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
@@ -121,8 +118,26 @@ def read(folder: Path, network: Any = None) -> dict[str, Any]:
         ) from error
 
 
+def _read_both(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """Reads model.json and its arrays. It takes no lock, since the folder may be read-only."""
+    for retries in reversed(range(_READS)):
+        document = json.loads((folder / "model.json").read_bytes())
+        if (version := document["format_version"]) > FORMAT_VERSION:
+            raise ShiftaxError(
+                f"The model in {folder} has format {version}, which is newer than the "
+                f"{FORMAT_VERSION} that this shiftax reads. Upgrade shiftax."
+            )
+        try:
+            packed = (folder / Path(document["arrays"]).name).read_bytes()
+            break
+        except FileNotFoundError:  # A writer may just have replaced the model.
+            if not retries:
+                raise
+    return document, packed
+
+
 def _write_whole(path: Path, content: bytes) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
+    with files.replacing(path) as draft, draft.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -4,16 +4,18 @@ import contextlib
 import gc
 import importlib
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from absl import flags
 
-from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
-from shiftax.files import cache_folder
+from shiftax import files
+from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice, printable
 
 COMMANDS = ("demo", "list", "run", "fit", "predict", "embed")
 # After each call OpenBLAS's idle threads spin, on the cores that XLA's threads need.
@@ -29,8 +31,9 @@ def main(argv: Sequence[str] | None = None) -> None:
 def guarded(work: Callable[[], object]) -> None:
     """Prepares the process, does the work, and exits with a message on a user's mistake."""
     prepare_process()
-    with warnings.catch_warnings():
+    with _exiting_on_interrupt(), warnings.catch_warnings():
         warnings.simplefilter("default", ShiftaxWarning)
+        warnings.filterwarnings("ignore", module="openpyxl")  # Its warnings are about styles.
         warnings.showwarning = _show_warning
         try:
             work()
@@ -38,16 +41,37 @@ def guarded(work: Callable[[], object]) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
         except (ShiftaxError, OSError) as error:
-            sys.exit(f"Error: {error}")
+            sys.exit(printable(f"Error: {error}"))
         except MemoryError as error:
             sys.exit(f"Error: The memory ran out ({error}). Use fewer rows or features.")
-        except KeyboardInterrupt:
-            sys.exit(130)
+
+
+@contextlib.contextmanager
+def _exiting_on_interrupt() -> Iterator[None]:
+    """Ctrl-C ends the process. A KeyboardInterrupt is lost if it lands in an import's `except`
+    or in JAX's garbage collection callback.
+    """
+
+    def exit_now(*_: object) -> None:
+        files.discard_open_drafts()
+        if os.isatty(2):
+            os.write(2, b"\x1b[?25h\n")  # A progress bar hides the cursor.
+        os._exit(130)
+
+    is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not is_default or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, exit_now)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _show_warning(message: object, *_: object, **__: object) -> None:
     if not str(message).startswith("Error reading persistent compilation cache entry"):
-        print(f"Warning: {message}", file=sys.stderr)
+        print(printable(f"Warning: {message}"), file=sys.stderr)
         return
     # JAX never writes over an entry, so a damaged one would stay. Its warning names only the
     # function, whose entries all go; each is compiled and stored again when it is next needed.
@@ -59,7 +83,7 @@ def _show_warning(message: object, *_: object, **__: object) -> None:
 
 def prepare_process() -> None:
     """Settings that JAX and SciPy read when they load. The user's own environment wins."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(files.cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
     # Importing and tracing make millions of lasting objects, which each collection would walk.

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from shiftax import files
 from shiftax.data import downloads
 from shiftax.errors import ShiftaxError
 
@@ -31,7 +32,9 @@ def office31_folder(domain: str, *, data_dir: Path | None) -> Path:
     if found := downloads.find(name, data_dir=data_dir):
         return found
     try:
-        _download(downloads.cached("office31"))
+        with files.locked(downloads.cached("")):
+            if not downloads.cached(name).exists():  # Another process may have held the lock.
+                _download(downloads.cached("office31"))
     except (OSError, zipfile.BadZipFile, zlib.error, ShiftaxError) as error:
         what = f"its folder data/Office31/{domain}"
         raise downloads.download_error(ARCHIVE_URL, error, what, name, data_dir=data_dir) from error

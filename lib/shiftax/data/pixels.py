@@ -2,7 +2,6 @@
 
 import contextlib
 import struct
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -54,8 +53,7 @@ class ImageRows:
 
 def check_header(path: Path) -> None:
     """Refuses an oversized image, or a file that is no image, without decoding it."""
-    too_large = Image.DecompressionBombWarning
-    with warnings.catch_warnings(action="error", category=too_large), _opened(path):
+    with _opened(path):
         pass
 
 

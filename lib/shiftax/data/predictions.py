@@ -27,9 +27,12 @@ def _line(values: Iterable[object]) -> str:
     return ",".join(map(_cell, values)) + "\n"
 
 
+def as_text(text: str) -> str:
+    """Puts an apostrophe before what a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) and not NUMBER_LIKE.fullmatch(text) else text
+
+
 def _cell(value: object) -> str:
-    text = "" if pd.isna(value) is True else str(value)
-    if _FORMULA.match(text) and not NUMBER_LIKE.fullmatch(text):
-        text = "'" + text
+    text = as_text("" if pd.isna(value) is True else str(value))
     # The csv module would not quote semicolons and tabs, at which spreadsheets may split too.
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -9,7 +9,7 @@ from shiftax.data import office31
 from shiftax.data.benchmarks import Domain
 from shiftax.data.digit_files import DIGIT_FILES
 from shiftax.data.downloads import content_digest
-from shiftax.files import cache_folder, replacing
+from shiftax.files import cache_folder, locked, replacing
 
 
 def load_images(
@@ -27,11 +27,11 @@ def load_images(
     if not decoded.exists():
         from shiftax.data import tfds_records  # Slow to import, and not needed the second time.
 
-        builder = (
-            tfds_records.prepare(name, folder, data_dir=data_dir)
-            if is_ours
-            else tfds_records.find_prepared(name, data_dir=data_dir)
-        )
+        if is_ours:
+            with locked(folder):
+                builder = tfds_records.prepare(name, folder, data_dir=data_dir)
+        else:
+            builder = tfds_records.find_prepared(name, data_dir=data_dir)
         domain = tfds_records.decode(builder, split, size)
         with replacing(decoded) as draft:
             np.savez(draft, x=domain.x, y=domain.y)

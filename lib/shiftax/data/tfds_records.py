@@ -38,11 +38,7 @@ def prepare(name: str, folder: Path, *, data_dir: Path | None) -> tfds.core.Data
     builder = BUILDERS[name](data_dir=folder, files_dir=data_dir)
     if not builder.is_prepared():
         print(f"Preparing {name}, which is needed only once", file=sys.stderr)
-        try:
-            builder.download_and_prepare()
-        except OSError:
-            if not builder.is_prepared():  # Otherwise another process finished first.
-                raise
+        builder.download_and_prepare()
     return tfds.builder_from_directory(builder.data_dir)
 
 

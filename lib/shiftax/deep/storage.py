@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 
 from shiftax.deep import inputs
@@ -21,10 +22,12 @@ _TREES = ("params", "source_state", "target_state", "label_scale")
 
 def save(fitted: Fitted, path: str | Path) -> None:
     """Writes the parameters and both domains' statistics to a file, which `load` reads."""
-    import safetensors.flax
+    import safetensors.numpy
 
     arrays, about = flattened(fitted)
-    content = safetensors.flax.save(arrays, {"shiftax": json.dumps(about)})
+    # safetensors copies an array's memory as it lies, which would scramble a transposed one.
+    arrays = {key: np.asarray(value, order="C") for key, value in arrays.items()}
+    content = safetensors.numpy.save(arrays, {"shiftax": json.dumps(about)})
     try:
         with replacing(Path(path)) as draft:
             draft.write_bytes(content)

@@ -2,12 +2,13 @@
 
 import collections
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import jax
 import numpy as np
 
+from shiftax import threads
 from shiftax.deep import placement
 from shiftax.deep.state import Setup
 from shiftax.deep.step import draw_rows
@@ -40,7 +41,7 @@ def batches(
 
     pending: collections.deque[Future] = collections.deque()
     # One reader, so that the user's array-like need not be thread-safe.
-    reader = ThreadPoolExecutor(1)
+    reader = threads.Pool(1)
     try:
         for step in range(first_step, setup.training.steps):
             rows = placement.local_copy(_draw_rows(setup, np.int32(step)))

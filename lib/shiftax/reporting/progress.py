@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
 
+from shiftax.errors import printable
+
 _CONSOLE = Console(stderr=True)
 _SECONDS_BETWEEN_LINES = 30
 
@@ -15,6 +17,7 @@ _SECONDS_BETWEEN_LINES = 30
 @contextlib.contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     """Yields `report(done, total)`. Bars nest. A log file gets an occasional line instead."""
+    description = printable(description)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     is_terminal = _CONSOLE.is_terminal
     last_line = time.monotonic()

@@ -6,6 +6,7 @@ import textwrap
 import jinja2
 import numpy as np
 
+from shiftax.errors import printable
 from shiftax.reporting import answers, views
 from shiftax.reporting.findings import Report
 from shiftax.tuning import shifts
@@ -22,7 +23,9 @@ def as_text(report: Report) -> str:
     lines = {answer.topic: f"{answer.headline}. {answer.detail}" for answer in said}
     lines["Data"] = " ".join(report.notes)
     return "\n".join(
-        textwrap.fill(f"{topic:10}{text}", 100, subsequent_indent=" " * 10, break_on_hyphens=False)
+        textwrap.fill(
+            printable(f"{topic:10}{text}"), 100, subsequent_indent=" " * 10, break_on_hyphens=False
+        )
         for topic, text in lines.items()
         if text
     )

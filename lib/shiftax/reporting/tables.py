@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from shiftax.errors import printable
+
 _IN_LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -29,21 +31,23 @@ def show(
 ) -> None:
     """Prints to standard output. Text is wrapped; figures are never cut to fit the terminal."""
     columns = [
-        Column(name, justify="left" if text or position == 0 else "right", overflow="fold")
+        Column(
+            _one_line(name), justify="left" if text or position == 0 else "right", overflow="fold"
+        )
         for position, name in enumerate(header)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(_one_line, row))
     console = Console(markup=False, highlight=False, emoji=False)
     if not (text and console.is_terminal):
         console.width = 1000
-    console.print(title, table, "")
+    console.print(_one_line(title), table, "")
 
 
 def as_markdown(table: Figures) -> str:
     def escaped(text: str) -> str:
-        return re.sub(r"[\\|*<`]|\b_|_\b", r"\\\g<0>", text)
+        return re.sub(r"[\\|*<`~$]|\b_|_\b|\](?=[(\[:])|&(?=#?\w+;)", r"\\\g<0>", _one_line(text))
 
     header, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in [table.header, *table.rows])
     rule = "|---|" + "---:|" * (len(table.header) - 1)
@@ -54,6 +58,7 @@ def as_latex(table: Figures) -> str:
     """A `table` environment, which needs the package booktabs."""
 
     def escaped(text: str) -> str:
+        text = _one_line(text)
         text = re.sub("|".join(map(re.escape, _IN_LATEX)), lambda found: _IN_LATEX[found[0]], text)
         return re.sub(r"(?<![\w)])-(?=\d)", "$-$", text)
 
@@ -65,3 +70,7 @@ def as_latex(table: Figures) -> str:
         *(r"\end{tabular}", r"\end{table}", ""),
     ]
     return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")

@@ -1,5 +1,6 @@
 """Makes an experiment's runs: singly, or a task's sweep at a time."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import models
+from shiftax import files, models
 from shiftax.api import knowledge, review
 from shiftax.deep import placement
 from shiftax.errors import ShiftaxError
@@ -130,7 +131,10 @@ class _Runner:
         task = self._task(run, asked.recipe)
         problem, start = task.problem, time.perf_counter()
         if asked.recipe and asked.recipe.method.is_deep:
-            choice = self._train(run, asked, asked.recipe, task)
+            # Two jobs that make the same run would otherwise mix their logs and checkpoints.
+            lock = files.locked(self.workdir.training_folder(run))
+            with lock if jax.process_index() == 0 else contextlib.nullcontext():
+                choice = self._train(run, asked, asked.recipe, task)
         else:
             choice = asked.fit(problem)
         outcome = evaluation.outcome(choice.vote.predict(problem.target_x), task)

@@ -14,8 +14,9 @@ from typing import Any
 import jax
 import pandas as pd
 
-from shiftax.errors import ShiftaxError
-from shiftax.files import replacing
+from shiftax.data.predictions import as_text
+from shiftax.errors import ShiftaxError, printable
+from shiftax.files import locked, replacing
 from shiftax.runner import plan
 from shiftax.runner.descriptions import describe, digest
 from shiftax.runner.plan import SELECTION, Experiment, Run
@@ -30,7 +31,10 @@ _FREE_TO_CHANGE = (
 
 
 class Workdir:
-    """Opens a folder, which is refused if it holds another experiment."""
+    """Opens a folder, which is refused if it holds another experiment.
+
+    Several jobs may share it. Each write takes the lock, and first reads what the others wrote.
+    """
 
     def __init__(self, folder: Path, experiment: Experiment) -> None:
         self.folder = folder
@@ -42,10 +46,11 @@ class Workdir:
         self._swept = tuple(experiment.sweep)
         self._records: list[dict[str, str]] = []
         self._versions: dict[str, Any] = {}
-        if self._results.exists() or self._config_path.exists():
-            self._resume()
+        self._resume()
 
     def _resume(self) -> None:
+        if not (self._results.exists() or self._config_path.exists()):
+            return
         try:
             stored = describe(Experiment().config()) | _read(self._config_path)
             if stored.pop("format", 1) > FORMAT:
@@ -92,6 +97,11 @@ class Workdir:
         self._resolved, self._versions = _merged(resolved, self._resolved), versions
 
     def write_config(self) -> None:
+        with locked(self.folder):
+            self._resume()
+            self._write_config()
+
+    def _write_config(self) -> None:
         versions: dict[str, Any] = {name: importlib.metadata.version(name) for name in _PACKAGES}
         versions |= {"python": platform.python_version(), "device": jax.devices()[0].device_kind}
         last = dict(self._versions)
@@ -107,7 +117,7 @@ class Workdir:
 
     def _key(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         identity = [record[name] for name in ("suite", "task", "method", "seed")]
-        return tuple(map(str, identity + [record.get(name, "") for name in self._swept]))
+        return tuple(map(_cell, identity + [record.get(name, "") for name in self._swept]))
 
     def _keys(self) -> list[tuple[str, ...]]:
         return [self._key(record) for record in self._records]
@@ -119,20 +129,30 @@ class Workdir:
     def add(self, run: Run, measured: Mapping[str, Any]) -> None:
         record = {"task": run.task, "method": run.method, "seed": run.seed}
         record |= {**measured, "suite": run.suite, **dict(run.swept)}
-        self._records.append({name: str(value) for name, value in record.items()})
-        with replacing(self._results) as draft:
-            pd.DataFrame(self._records).to_csv(draft, index=False)
+        with locked(self.folder):
+            self._resume()
+            if self._key(record) in self._keys():  # Another job made the same run.
+                return
+            self._write_config()
+            self._records.append({name: _cell(value) for name, value in record.items()})
+            with replacing(self._results) as draft:
+                pd.DataFrame(self._records).to_csv(draft, index=False)
 
     def results(self, runs: list[Run]) -> pd.DataFrame:
-        """The rows of these runs, in their order."""
+        """The rows of these runs, in their order. Other jobs only ever add rows after them."""
         position = {key: row for row, key in enumerate(self._keys())}
         rows = [position[self._key(run._asdict() | dict(run.swept))] for run in runs]
-        table = pd.read_csv(self._results, converters=dict.fromkeys(("suite", "method"), str))
-        return table.iloc[rows].reset_index(drop=True)
+        names = {key: [getattr(run, key) for run in runs] for key in ("suite", "task", "method")}
+        return pd.read_csv(self._results).iloc[rows].reset_index(drop=True).assign(**names)
 
     def training_folder(self, run: Run) -> Path:
         names = (run.suite, run.task.replace("->", "_to_"), run.method, f"seed_{run.seed}")
         return self.folder.joinpath("training", *(re.sub(r"[/\\:]|^\.", "_", one) for one in names))
+
+
+def _cell(value: object) -> str:
+    """A value as results.csv holds it: a name is text, in a spreadsheet and in a terminal."""
+    return as_text(printable(value)) if isinstance(value, str) else str(value)
 
 
 def _resolved(experiment: Experiment) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+
+from shiftax import threads
 
 NUM_TREES = 64
 # This bounds a saved model at about 10 MB, however long the table.
@@ -69,7 +70,7 @@ class Trees:
         tried = max(columns**0.5, min(0.4 * columns, 12)) if num_classes else min(columns, 64)
         shape = {"max_features": max(round(tried), 1), "max_leaf_nodes": limit}
         blank = [kind(**shape, random_state=seed) for seed in seeds]
-        with ThreadPoolExecutor() as pool:
+        with threads.Pool() as pool:
             trees = list(pool.map(functools.partial(_grown, rows, num_classes or 1), blank))
         split_on, thresholds, children, values = zip(*trees, strict=True)
         roots = np.cumsum([0, *map(len, split_on[:-1])], dtype=np.int32)

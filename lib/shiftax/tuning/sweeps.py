@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import methods
+from shiftax import methods, programs
 from shiftax.errors import ShiftaxError
 from shiftax.problem import Problem
 from shiftax.shallow import heads
@@ -98,6 +98,7 @@ def sweep_problem(
     shared: Mapping[str, Any] | None = None,
 ) -> Iterator[Outcome]:
     """`sweep`, on a problem whose rows are already scaled."""
+    programs.check_not_forked()
     if network is not None:
         from shiftax.models.adapters import as_network  # Flax is slow to load.
 

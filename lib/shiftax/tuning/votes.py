@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from shiftax.tuning import polls, shares, threads
+from shiftax import threads
+from shiftax.tuning import polls, shares
 from shiftax.tuning.lessons import Lesson, Places
 from shiftax.tuning.pipelines import Pipeline
 from shiftax.tuning.polls import Poll

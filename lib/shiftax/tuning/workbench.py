@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax import methods, preprocessing
+from shiftax import methods, preprocessing, threads
 from shiftax.preprocessing import Scaling
 from shiftax.preprocessing.geometry import Geometry
 from shiftax.problem import Problem
-from shiftax.tuning import threads, validation
+from shiftax.tuning import validation
 from shiftax.tuning.candidates import LEARNERS, Candidate, supervised
 from shiftax.tuning.pipelines import narrowed
 from shiftax.tuning.recipes import Recipe

@@ -1,0 +1,48 @@
+"""Threads that work under the caller's JAX, NumPy and scikit-learn settings.
+
+Compiling, XLA and scikit-learn's trees all release Python's global lock, so fits can overlap.
+"""
+
+import contextlib
+import contextvars
+import sys
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+
+_Result = TypeVar("_Result")
+# More than two cores need: a thread often waits for a program that another is compiling.
+THREADS = 4
+# Every setting that JAX offers as a context manager, such as `jax.default_matmul_precision`.
+_JAX_SETTINGS = [one for one in vars(jax).values() if isinstance(one, type(jax.enable_x64))]
+
+
+class Pool(ThreadPoolExecutor):
+    """JAX and scikit-learn keep their settings for each thread, so this hands the caller's on."""
+
+    def submit(self, job: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
+        managers = [setting(setting.value) for setting in _JAX_SETTINGS]
+        managers.append(jax.disable_jit(jax.config.jax_disable_jit))  # type: ignore[attr-defined]
+        if "sklearn" in sys.modules:  # Otherwise it has no settings yet, and is slow to load.
+            import sklearn
+
+            managers.append(sklearn.config_context(**sklearn.get_config()))
+
+        def under_settings() -> _Result:
+            with contextlib.ExitStack() as stack:
+                for manager in managers:
+                    stack.enter_context(manager)
+                return job(*args, **kwargs)
+
+        return super().submit(contextvars.copy_context().run, under_settings)
+
+
+def run(jobs: Collection[Callable[[], _Result]], threads: int = THREADS) -> Iterator[_Result]:
+    """Yields the jobs' results, in order."""
+    if len(jobs) == 1:
+        yield from (job() for job in jobs)
+        return
+    with Pool(threads) as pool:
+        yield from pool.map(lambda job: job(), jobs)
