@@ -75,7 +75,7 @@ def dense_jda(
 def compare_jda(task: str, peers: list[tuple[Callable, Callable]]) -> list[float]:
     """Prints the task's line. Gives our seconds cold, cached and warm, and then each peer's."""
     origin = Origin(Path(DATA_DIR.value) if DATA_DIR.value else None)
-    raw, truth, _ = SUITES["surf"].load(task, origin, seed=0)
+    raw, truth, *_ = SUITES["surf"].load(task, origin, seed=0)
     problem = preprocessing.fit(["unit_sum", "domain_zscore"], raw)[1]
     data = problem.source_x, problem.source_y, problem.target_x
     ours = functools.partial(jda.fit, *jax.device_put(data), **SETTINGS, iterations=ITERATIONS)

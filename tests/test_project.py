@@ -129,3 +129,10 @@ def test_shiftax_commands_run(tmp_path, benchmark_data):
     assert len(commands) > 4
     for command in commands:
         subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
+
+
+def test_only_the_command_line_touches_the_warning_filters():
+    """They belong to the whole process, so a fit returns its warnings as values."""
+    pattern = r"catch_warnings|showwarning|simplefilter|filterwarnings|warnings\.warn\("
+    users = [module_name(path) for path in SOURCES if re.search(pattern, path.read_text("utf-8"))]
+    assert users == ["shiftax.cli.main", "shiftax.errors"]

@@ -64,7 +64,8 @@ def surface(modules):
 def test_the_released_names_arguments_and_flags_still_stand():
     released = json.loads(RECORD.read_text("utf-8"))
     today = surface(released["modules"])
-    assert set(released["offered"]) - set(today["offered"]) == set()
+    changed = {f"{command} --encoding=utf-8" for command in ("fit", "predict")}  # See CHANGELOG.md.
+    assert set(released["offered"]) - set(today["offered"]) == changed
     for name, old in released["signatures"].items():
         new = today["signatures"][name]
         positional = [one for one in old if one[1].startswith("POSITIONAL")]

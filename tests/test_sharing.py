@@ -98,10 +98,8 @@ def test_two_fits_on_one_folder_leave_one_whole_result():
 @pytest.mark.slow
 def test_two_run_jobs_on_one_folder_keep_all_results():
     write_suite("a", "b")
-    run = (
-        "run --config=auto_tables --config.suites=suite --config.methods=linear"
+    run = "run --config=auto_tables --config.suites=suite --config.methods=linear"
     run += " --config.seeds=0,1"
-    )
 
     def commands(number):
         return [f"{run} --workdir=out{number} --config.tasks={task}" for task in ("a->b", "b->a")]

@@ -28,7 +28,7 @@ def toy(method="source_only", labels=TOY_LABELS, **settings):
         [-1, -1, 1, 1],
         ["b", "b", "a", "a"],
         [True, True, False, False],
-        [1, 1, "1", "1"],
+        [1, 1, "2", "2"],
         np.array([0.5, 0.5, 2, 2], np.float32),
         np.array(["x", "x", "y", "y"], np.dtypes.StringDType()),
         pd.Series(["x", "x", "y", "y"], dtype="category"),
@@ -117,7 +117,7 @@ def test_a_class_lost_in_selection_is_warned_of():
             budget=2,
             keep_class_shares=False,
         )
-    assert "kept no row of the class b" in str(caught[0].message)
+    assert "kept no row of the class 'b'" in str(caught[0].message)
     assert model.details["kept"].tolist() == [True, True, False, False]
 
 

@@ -35,9 +35,18 @@ X = 100 + 10 * np.random.default_rng(0).normal(4 * Y[:, None], size=(60, 2))
 def test_frames_are_taken_as_adapt_takes_them():
     source = SOURCE.assign(kind=[*"uuvv"], x=[1, None, 0, 0.1])
     target = source.assign(**{"Unnamed: 0": range(4)})
-    with pytest.warns(ShiftaxWarning, match="row names"):
-        estimator = AdaptedClassifier("source_only").fit(source, TOY_LABELS, X_target=target)
-        assert estimator.predict(target).tolist() == TOY_LABELS
+    estimator = AdaptedClassifier("source_only").fit(source, TOY_LABELS, X_target=target)
+    assert estimator.predict(target).tolist() == TOY_LABELS
+    assert "'Unnamed: 0' (row names)" in estimator.model_.notes[0]
+
+
+@pytest.mark.parametrize("form", [pd.Series, pd.array])
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("UInt8", "u"), ("boolean", "b")])
+def test_nullable_labels_come_back_in_their_own_type(form, dtype, kind):
+    labels = form([True, True, False, False], dtype=dtype)
+    for x in (TOY_X, SOURCE):
+        predicted = AdaptedClassifier("source_only").fit(x, labels).predict(x)
+        assert (predicted.dtype.kind, predicted.tolist()) == (kind, [1, 1, 0, 0])
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from shiftax import ShiftaxWarning
 from shiftax.api import labels
 
 
-@pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 @pytest.mark.parametrize(
     ("classes", "given", "expected"),
     [
@@ -13,14 +11,10 @@ from shiftax.api import labels
         (["1.0", "2.0"], [2, 1], [1, 0]),
         (["01", "1"], ["01", 1, "1.0"], [0, 1, 2]),
         ([False, True], ["TRUE", 0], [1, 0]),
-        (["café", "nan"], ["cafe\u0301", "NaN", "sNaN"], [0, 2, 2]),
+        (["café", "nan"], ["cafe\u0301", "NaN", "sNaN"], [0, 1, 2]),
+        (["a", "A", "b"], ["A", "B", " a"], [1, 2, 0]),
         ([2**53, 5], [5, 2**53 + 1], [1, 2]),
     ],
 )
 def test_labels_match_by_text_and_then_by_value(classes, given, expected):
-    assert labels.match(np.array(given, object), np.array(classes), name="t").tolist() == expected
-
-
-def test_labels_of_which_none_matches_measure_nothing():
-    with pytest.warns(ShiftaxWarning, match="t.csv has .* 'x'. Accuracy is not measured"):
-        assert labels.match(np.array(["x", None]), np.array(["a", "b"]), name="t.csv") is None
+    assert labels.match(np.array(given, object), np.array(classes)).tolist() == expected

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from shiftax import ShiftaxError, ShiftaxWarning
+from shiftax import ShiftaxError
 from shiftax.api.tasks import Task
 from shiftax.data.tables import from_frame
 from table_files import read_text
@@ -14,9 +14,9 @@ RANDOM = np.random.default_rng(0)
 AMOUNTS = RANDOM.normal(size=150).round(2)
 
 
-def task_of(labels, task=None):
+def task_of(labels, task=None, **options):
     table = from_frame(np.zeros((len(labels), 1)), name="x")
-    return Task.of(dataclasses.replace(table, labels=np.asarray(labels)), task, name="y")
+    return Task.of(dataclasses.replace(table, labels=np.asarray(labels)), task, name="y", **options)
 
 
 def task_in_file(folder, labels, task=None, first="1"):
@@ -45,12 +45,18 @@ def test_ratings_and_codes_stay_classes(labels):
     assert task_of(labels).classes.tolist() == sorted(set(labels))
 
 
-@pytest.mark.parametrize("labels", [RANDOM.poisson(10, 1000), RANDOM.integers(900, size=300)])
-def test_counts_stay_classes_with_a_warning(labels, tmp_path):
-    with pytest.warns(ShiftaxWarning, match="look like counts.*--task=regression"):
-        assert task_in_file(tmp_path, labels).num_classes == len(set(labels))
-    assert task_of(labels, "classification").num_classes == len(set(labels))
+def test_counts_stay_classes_with_a_warning(tmp_path):
+    labels = RANDOM.poisson(10, 1000)
+    task = task_in_file(tmp_path, labels)
+    assert task.num_classes == len(set(labels)) and "--task=regression" in task.warnings[0]
+    assert not task_of(labels, "classification").warnings
     assert task_of(labels, "regression").y.dtype == np.float64
+
+
+def test_whole_amounts_that_seldom_repeat_are_regression():
+    prices = RANDOM.integers(900, size=300)
+    assert task_of(prices).classes is None and "task='classification'" in task_of(prices).notes[0]
+    assert task_of(prices, "classification").num_classes == len(set(prices))
 
 
 def test_labels_are_read_as_the_files_features_are(tmp_path):
@@ -81,17 +87,56 @@ def test_mistakes_are_explained(labels, task, message):
 
 
 def test_a_wild_label_gets_no_weight():
-    with pytest.warns(ShiftaxWarning, match="Row 150 of y: the label -999 is far"):
-        assert np.flatnonzero(task_of([*AMOUNTS, -999]).weights == 0).tolist() == [150]
+    task = task_of([*AMOUNTS, -1234])
+    assert np.flatnonzero(task.weights == 0).tolist() == [150]
+    assert "Row 150 of y: the label -1234 is far" in task.warnings[0]
 
 
 @pytest.mark.parametrize(
-    "pair", [("cat", "Cat"), ("1", "1.0"), ("cat", "cat."), ("not spam", "not_spam")]
+    ("labels", "code"),
+    [(AMOUNTS + 50, -999), (AMOUNTS + 50, 9999), (AMOUNTS + 50, -1), (np.arange(150) % 3, -999)],
 )
-def test_labels_that_differ_only_in_spelling_are_named(pair):
-    with pytest.warns(ShiftaxWarning, match="only in spelling") as caught:
-        assert task_of([*pair, "dog"]).num_classes == 3
-    assert all(repr(label) in str(caught[0].message) for label in pair)
+def test_rows_whose_label_is_a_code_for_missing_are_left_out_and_counted(labels, code):
+    coded = np.r_[[code] * 15, labels]
+    task = task_of(coded)
+    assert task.weights.tolist() == [0] * 15 + [1] * 150 and not task.warnings
+    assert task.y[15:].tolist() == labels.tolist()
+    assert f"Left out 15 of the source's rows, whose label is '{code}'" in task.notes[0]
+    assert task_of(coded, as_is=True).weights.all()
+    target = dataclasses.replace(from_frame(np.zeros((2, 1)), name="t"), labels=coded[14:16])
+    for found, warnings in (task.to_measure(target), task.to_learn(target.labels, str)):
+        np.testing.assert_array_equal(found, [task.unknown, labels[0]])
+        assert not warnings
+
+
+def test_a_class_numbered_99_or_minus_1_stays_and_any_label_can_be_declared_missing():
+    assert task_of([-1, 1, 2, 99] * 20).classes.tolist() == [-1, 1, 2, 99]
+    assert task_of(["a", "b", "?"], codes=["?"]).weights.tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "pair", [("cat", "Cat"), ("1", "1.0"), ("cat", "cat."), ("not spam", "not_spam"), (1, "1.0")]
+)
+def test_spellings_of_a_class_are_one_class(pair):
+    labels = np.array([*pair, pair[0], "dog"], object)
+    task = task_of(labels)
+    assert task.classes[task.y].tolist() == [pair[0]] * 3 + ["dog"]
+    assert f"{str(pair[1])!r} as {str(pair[0])!r}" in task.notes[0]
+    assert task_of(labels, as_is=True).num_classes == 3
+
+
+def test_merged_numbers_in_a_file_are_the_clean_files_integers(tmp_path):
+    assert task_in_file(tmp_path, ["1", "1.0", "10", "2"]).classes.tolist() == [1, 2, 10]
+
+
+def test_labels_of_which_none_matches_measure_nothing():
+    target = dataclasses.replace(from_frame([[0], [0]], name="t"), labels=np.array(["x", None]))
+    truth, warnings = task_of(["a", "b"]).to_measure(target)
+    assert truth is None and "lacks: 'x'. Accuracy is not measured" in warnings[0]
+
+
+def test_single_letters_and_numbered_parts_stay_apart():
+    assert task_of(["a", "A", "AA", "Aa", "aa", "1_11", "11_1", "111"]).num_classes == 8
 
 
 def test_signs_tell_labels_apart():
@@ -100,22 +145,21 @@ def test_signs_tell_labels_apart():
 
 def test_classes_that_are_handed_over():
     def learn(*labels):
-        return task.to_learn(np.array(labels, object), "row {}".format).tolist()
+        return task.to_learn(np.array(labels, object), "row {}".format)
 
     task = task_of(["007", "=x", "cat", "type 1"])
-    assert learn(" CAT", None, np.nan, "", 7.0, "'=x") == [2, -1, -1, -1, 0, 1]
+    assert learn(" CAT", None, np.nan, "", 7.0, "'=x")[0].tolist() == [2, -1, -1, -1, 0, 1]
     with pytest.raises(ShiftaxError, match=r"row 1: .* 'cta'\. Did you mean 'cat'"):
         learn("cat", "cta")
-    with pytest.warns(ShiftaxWarning, match="no class 'bird', 'type 2', so the model cannot know"):
-        assert learn("bird", "cat", "type 2") == [-1, 2, -1]
+    codes, (warning,) = learn("bird", "cat", "type 2")
+    assert codes.tolist() == [-1, 2, -1] and "no class 'bird', 'type 2', so the model" in warning
 
 
 def test_numbers_that_are_handed_over():
     def learn(*labels):
         return task_of(AMOUNTS).to_learn(np.array(labels, object), "row {}".format)
 
-    np.testing.assert_array_equal(learn(1, None, np.nan, "0,5"), [1, np.nan, np.nan, 0.5])
+    np.testing.assert_array_equal(learn(1, None, np.nan, "0,5")[0], [1, np.nan, np.nan, 0.5])
     with pytest.raises(ShiftaxError, match="row 1: the label 'high'"):
         learn(1, "high")
-    with pytest.warns(ShiftaxWarning, match="row 0: the label 1500 is far"):
-        learn(1500)
+    assert "row 0: the label 1500 is far" in learn(1500)[1][0]

@@ -85,10 +85,11 @@ def test_other_formats_give_the_clean_result(clean, suffix):
     assert predict(f"--input=source.{suffix}")["prediction"] == TOY_LABELS
 
 
-def test_another_encoding_is_named_and_the_output_is_utf8():
-    source = TOY_CSV.replace(",a", ",é").encode("cp1252")
-    assert "--encoding" in refusal(fit, source=source)
-    assert fit("--encoding=cp1252", source=source)["prediction"] == ["é", "é", "b", "b"]
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t")])
+def test_excels_encodings_are_read_beside_utf8_and_the_output_is_utf8(clean, encoding, separator):
+    source = TOY_CSV.replace(",a", ",à").replace("x", "größe").replace(",", separator)
+    result = fit(source=source.encode(encoding), target=TARGET_CSV.replace("x", "größe"))
+    assert result["prediction"] == ["à", "à", "b", "b"]
 
 
 def test_a_bad_cell_is_placed():
@@ -100,15 +101,15 @@ def test_a_bad_cell_is_placed():
         assert f"new.csv, {place}" in refusal(predict, new=target)
 
 
-def test_a_text_column_must_be_ignored_and_is_then_copied(clean):
+def test_a_column_of_ids_is_copied_as_it_is_written(clean):
     ids = ["r1", "007", "=A1", "-1"]
     files = {
         "source": with_column(TOY_CSV, "id", ids),
         "target": with_column(TARGET_CSV, "id", ids),
     }
-    assert "--ignore=id" in refusal(fit, **files)
     expected = clean | {"id": ["r1", "007", "'=A1", "-1"]}
-    assert fit("--ignore=id", **files) == expected == predict(new=files["target"])
+    for flags in ([], ["--ignore=id"]):
+        assert fit(*flags, **files) == expected == predict(new=files["target"])
 
 
 def test_errors_about_labels_name_the_file():

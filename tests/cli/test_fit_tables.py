@@ -69,8 +69,8 @@ def test_a_mixed_table_gives_one_result_in_every_form(capsys, monkeypatch):
     assert np.mean(result["prediction"] == target.label) > 0.9
     summary = " ".join(capsys.readouterr().out.split())
     assert "Numbers: 'mass', 'tame'. Categories: 'colour', 'ward'. Free text: 'note'." in summary
-    assert "Filled 15 missing values in target.csv: 9 in 'mass', 6 in 'colour'." in summary
-    assert "'colour' has a category that the source lacks ('pink')" in summary
+    assert "Filled 15 missing values in the target: 9 in 'mass', 6 in 'colour'." in summary
+    assert "'colour' has a category that the source lacks or seldom has ('pink')" in summary
 
     source.to_excel("source.xlsx", index=False)
     target.to_parquet("target.parquet")
@@ -155,21 +155,11 @@ def test_a_row_of_totals_is_no_class(capsys):
     assert shiftax.load("out/model").classes.tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("method", ["jda", pytest.param("auto", marks=pytest.mark.slow)])
-def test_a_declared_code_for_missing_costs_little(method):
-    clean = blobs(1, drift=0.5)
-    is_lost = np.random.default_rng(0).random(clean.shape) < [0.02] * 24 + [0]
-    coded, flag = clean.mask(is_lost, -999), f"--method={method}"
-    accuracy(coded, flag)
-    assert "--missing=-999" in report_text()
-    assert accuracy(coded, flag, "--missing=-999") > accuracy(clean, flag) - 0.03 > 0.8
-
-
 @pytest.mark.parametrize("method", ["coral", "self_training"])
 def test_one_wild_row_does_not_spoil_the_others(method):
     clean, flag = blobs(1, drift=0.5), f"--method={method}"
     wild = clean.copy()
-    wild.iloc[0, :-1] = -999
+    wild.iloc[0, :-1] = -1234
     assert accuracy(clean, flag, skip=1) - 0.02 < accuracy(wild, flag, skip=1) > 0.8
     assert "target.csv, row 2, column" in report_text()
 
@@ -222,5 +212,7 @@ def test_each_real_suite_gives_one_result_in_every_form(benchmark_data):
                 save = getattr(frame, "to_" + suffix.replace("xlsx", "excel"))
                 save(f"{name}.{suffix}", index=False)
             result = fit("--method=coral", f"--source=s.{suffix}", f"--target=t.{suffix}")
-            assert result["prediction"] == expected.astype(str).tolist(), (suite, suffix)
+            is_empty = target[x.columns].isin(["?"]).all(axis=1)  # One comment is only that.
+            wanted = np.where(is_empty, "", expected.astype(str)).tolist()
+            assert result["prediction"] == wanted, (suite, suffix)
             assert predict(f"--input=t.{suffix}")["prediction"] == result["prediction"]

@@ -131,6 +131,32 @@ def test_mistakes_are_explained_and_cost_nothing(change, target, message):
     assert contents("out") == earlier
 
 
+@pytest.mark.parametrize("column", ["mass", "coat"])
+def test_one_corrected_cell_among_few_is_accepted(learned, column):
+    frame = filled()
+    frame.loc[3, column] = frame.loc[9, column] = {"mass": 77.7, "coat": "blue"}[column]
+    frame.to_csv("out/to_label.csv", index=False)
+    fit_pets(LABELS)
+    assert len(learned()) == 20
+
+
+@pytest.mark.parametrize("counts_empty_rows", [True, False], ids=["today's", "as 0.1.0 wrote it"])
+def test_labels_find_their_rows_past_an_empty_one(learned, counts_empty_rows):
+    frame, gappy = filled(), TARGET.reindex([0, -1, *range(1, 50)])
+    places = frame.target_row - (frame.target_row == 1)
+    frame.assign(target_row=places + 1 if counts_empty_rows else frame.target_row).to_csv("a.csv")
+    fit_pets("--target_labels=a.csv", target=gappy)
+    assert learned() == dict(zip(places, frame.label, strict=True))
+    frame[["target_row", "label"]].to_csv("a.csv", index=False)
+    assert "which is empty" in refusal(fit_pets, "--target_labels=a.csv", target=gappy)
+
+
+@pytest.mark.parametrize("distinct", [12, 1])
+def test_copies_of_a_row_are_asked_for_once(distinct):
+    fit_pets(target=pd.concat([TARGET[:distinct]] * 25).assign(id=range(25 * distinct)))
+    assert pd.read_csv("out/to_label.csv").mass.value_counts().tolist() == [1] * distinct
+
+
 def test_a_class_that_the_source_lacks_is_reported(learned):
     filled().replace("dog", "bird").to_csv("out/to_label.csv", index=False)
     fit_pets(LABELS)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from shiftax.data import images
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.errors import ShiftaxError
 
 
 def fill(root, *names):
@@ -56,8 +56,8 @@ def test_images_in_other_formats_are_not_dropped_silently(tmp_path):
     (tmp_path / "phone.HEIC").touch()
     with pytest.raises(ShiftaxError, match=r"Convert files such as .*phone\.HEIC"):
         images.scan(tmp_path, labelled=False)
-    with pytest.warns(ShiftaxWarning, match=r"Left out 1 image.*phone\.HEIC"):
-        assert names_in(images.scan(fill(tmp_path, "a.png"), labelled=False)) == ["a.png"]
+    folder = images.scan(fill(tmp_path, "a.png"), labelled=False)
+    assert names_in(folder) == ["a.png"] and "Left out 1 image" in folder.warnings[0]
 
 
 def test_an_unlabelled_folder_is_flat_or_nested(tmp_path):
@@ -122,7 +122,7 @@ def test_an_oversized_image_is_refused_from_its_header(tmp_path, recwarn, side):
     path.write_bytes(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:])
     with pytest.raises(ShiftaxError, match=r"huge\.png has more than 80 million pixels"):
         images.scan(tmp_path, labelled=False)
-    assert not recwarn.list
+    assert len(recwarn) == (side == 10_000)  # Pillow's own, which the commands do not show.
 
 
 @pytest.mark.parametrize(("domain", "count"), [("dslr", 498), ("webcam", 795)])

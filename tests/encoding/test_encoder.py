@@ -4,7 +4,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from encoded_frames import encoded, table
-from shiftax import ShiftaxError, ShiftaxWarning
+from shiftax import ShiftaxError
 from shiftax.encoding import categories, text
 from shiftax.encoding.encoder import Encoder
 
@@ -31,24 +31,26 @@ def test_each_domain_fills_blanks_with_its_own_median():
     result = encoded(source, target, domains=np.repeat([0, 1], 100))
     filled = [*result.source_x[[0, 100], 0], result.target_x[0, 0]]
     np.testing.assert_allclose(filled, np.median(X[1:, 0]) + np.array([0, 5, 10]))
-    assert "Filled 2 missing values in source: 2 in 'feature 1'." in result.notes
+    assert "Filled 2 missing values in the source: 2 in 'feature 1'." in result.notes
 
 
 def test_filled_numbers_are_masked_without_a_copy_of_the_matrix():
     frame = pd.DataFrame({"kind": ["a", "b"] * 50, "size": X[:, 0], "weight": X[:, 1]})
     frame.loc[3, "weight"] = np.nan
     result = encoded(frame, frame)
-    blanked = result.encoder.blanked(result.target_x, table(frame))
+    blanked = result.encoder.blanked(result.target_x, result.target)
     assert np.argwhere(blanked.mask).tolist() == [[3, 1]]
     assert np.shares_memory(blanked, result.target_x)
 
 
 def test_a_column_that_is_all_missing_in_one_domain():
     gappy = X * [1, 1, np.nan]
-    with pytest.warns(ShiftaxWarning, match="target has no values in 'feature 3'"):
-        np.testing.assert_allclose(encoded(X, gappy).target_x[:, 2], np.median(X[:, 2]))
-    with pytest.warns(ShiftaxWarning, match="source has no values in 'feature 3', which is left"):
-        np.testing.assert_array_equal(encoded(gappy, X).target_x, X[:, :2])
+    result = encoded(X, gappy)
+    np.testing.assert_allclose(result.target_x[:, 2], np.median(X[:, 2]))
+    assert "no values of 'feature 3' in the target" in result.warnings[0]
+    result = encoded(gappy, X)
+    np.testing.assert_array_equal(result.target_x, X[:, :2])
+    assert "The source has no values in 'feature 3', which is left out." in result.notes
     with pytest.raises(ShiftaxError, match="nothing to learn from"):
         encoded(X * np.nan, X)
 
@@ -70,19 +72,32 @@ def test_codes_for_missing_are_remembered():
 
 
 def test_categories_and_new_ones():
-    source = {"colour": ["red", "red", "blue", "green"], "size": ["S", "L", "L", "L"]}
-    result = encoded(source, {"colour": ["RED", "pink", None], "size": ["S", "L", "XL"]})
+    source = {"colour": ["red", "red", "blue", "green"] * 2, "size": ["S", "L", "L", "L"] * 2}
+    target = {"colour": ["RED", "pink", None] * 5, "size": ["S", "L", "XL"] * 5}
+    result = encoded(source, target)
     assert result.encoder.pieces == [(0, "red"), (0, "blue"), (0, "green"), (1, "L")]
     mean = [0.5, 0.25, 0.25]
-    assert result.target_x.tolist() == [[1, 0, 0, 0], [*mean, 1], [*mean, 0.75]]
-    assert "'colour' has a category that the source lacks ('pink')" in " ".join(result.notes)
-    with pytest.warns(ShiftaxWarning, match="In 2 of 2 rows of target, 'size'"):
-        encoded(source, {"colour": ["red", "red"], "size": ["small", "large"]})
+    assert result.target_x[:3].tolist() == [[1, 0, 0, 0], [*mean, 1], [*mean, 0.75]]
+    assert "'colour' has a category that the source lacks or seldom has ('pink')" in str(
+        result.notes
+    )
+    result = encoded(source, {"colour": ["red", "red"], "size": ["small", "large"]})
+    assert "In 2 of 2 rows of the target, 'size'" in result.warnings[0]
+
+
+def test_spellings_of_a_category_are_one_unless_the_user_says_otherwise():
+    cells = {"c": ["cat", "cat", "Cat", "CAT ", "big dog", "big_dog"] * 2, "g": [*"aAbaAb"] * 2}
+    result = encoded(cells)
+    assert [part.known for part in result.encoder.parts] == [("cat", "big dog"), ("A", "a", "b")]
+    assert "'Cat' as 'cat'" in str(result.notes) and "--as_is=c" in str(result.notes)
+    assert len(encoded(cells, as_is=["c"]).encoder.parts[0].known) == 5
 
 
 def test_numeric_codes_match_in_any_form():
-    result = encoded({"c": np.float32([0.1, 3, 7])}, {"c": ["0,1", "3.0", "7"]}, categories=["c"])
-    assert result.target_x.tolist() == result.source_x.tolist() == np.eye(3).tolist()
+    result = encoded(
+        {"c": np.float32([0.1, 3, 7] * 2)}, {"c": ["0,1", "3.0", "7"]}, categories=["c"]
+    )
+    assert result.target_x.tolist() == result.source_x[:3].tolist() == np.eye(3).tolist()
 
 
 def test_rare_categories_share_a_column_and_the_width_is_bounded():

@@ -135,7 +135,7 @@ def test_max_rows_draws_rows_with_their_labels():
         numbered = pd.DataFrame({"x": np.sin(np.arange(50)), "price": 3 * np.sin(np.arange(50))})
         numbered.to_csv(f"data/prices/{name}.csv.gz", index=False)
     suite = suites.find("data/prices")["data/prices"]
-    (problem, truth, _), other = (suite.load("a->b", seed=seed, max_rows=20) for seed in (0, 1))
+    (problem, truth, *_), other = (suite.load("a->b", seed=seed, max_rows=20) for seed in (0, 1))
     assert len(truth) == len(problem.source_y) == 20 and set(truth) != set(other.truth)
     np.testing.assert_allclose(3 * problem.source_x[:, 0], problem.source_y)
     np.testing.assert_allclose(3 * problem.target_x[:, 0], truth)
@@ -156,7 +156,7 @@ def test_image_classes_are_matched_by_name(monkeypatch):
             Path("photos", domain, name).mkdir(parents=True)
             Image.new("L", (8, 8), shades[name]).save(f"photos/{domain}/{name}/1.png")
     suite = suites.find("photos")["photos"]
-    problem, truth, _ = suite.load("day->night", seed=0)
+    problem, truth, *_ = suite.load("day->night", seed=0)
     assert (problem.source_x.shape, truth.tolist()) == ((2, 256, 256, 3), [2, 0, 1])
     monkeypatch.setattr(folders, "embed", lambda paths, **_: np.ones((len(paths), 5)))
     assert suite.load("day->night", Origin(None, "tiny"), seed=0).problem.target_x.shape == (3, 5)

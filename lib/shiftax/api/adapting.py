@@ -1,9 +1,8 @@
 """Two sets of rows in, a fitted model out."""
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,18 @@ import numpy as np
 import pandas as pd
 
 from shiftax import memory
-from shiftax.api import fitting, labels, outputs, reports, review
+from shiftax.api import fitting, labels, outputs, reports
 from shiftax.api.model import Model
 from shiftax.api.preparing import prepare
-from shiftax.api.tasks import Task
 from shiftax.data import tables
-from shiftax.errors import ShiftaxError
+from shiftax.data.tabular import frames
+from shiftax.encoding.kinds import Declared
+from shiftax.errors import ShiftaxError, warn
 from shiftax.reporting.report import as_html
 from shiftax.tuning.plans import Plan
+
+# Names, or positions from 0 in an array.
+Columns = str | int | Sequence[str | int]
 
 
 def adapt(
@@ -37,6 +40,12 @@ def adapt(
     target_shares: Any = None,
     metric: str = "accuracy",
     report: str | os.PathLike[str] | None = None,
+    ignore: Columns = (),
+    numbers: Columns = (),
+    categories: Columns = (),
+    text: Columns = (),
+    missing: Any = (),
+    as_is: Columns = (),
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -47,16 +56,17 @@ def adapt(
     ['a']
 
     Args:
-      source_x: An array or DataFrame, [n, d]. It may hold blanks, categories and free text.
+      source_x: An array, or a pandas, polars or Arrow table, [n, d]. It may hold blanks,
+        categories and free text. Ids, dates and leaked labels are left out.
       source_y: The n labels, of any type. Predictions come back in that type.
-      target_x: The unlabelled rows, [m, d]. A DataFrame's columns are matched by name.
+      target_x: The unlabelled rows, [m, d]. A table's columns are matched by name.
       method: A name from `shiftax list`, or a `methods.Method` or `deep.Objective` of your own.
         "auto" chooses for you.
       seed: Decides everything random.
       preprocessing: Names of steps, in place of the method's own. See docs/methods.md.
       progress: Called with (done, total) by "auto" and the deep methods.
-      task: "classification" or "regression". By default regression, if the labels have fractions
-        and many distinct values.
+      task: "classification" or "regression". By default regression, if the labels are numbers
+        with many distinct values.
       sample_weight: For each source row, how many times it counts. Weights are scaled down if
         their mean is above 100.
       source_domains: For each source row, the name of its source, if there are several.
@@ -65,6 +75,14 @@ def adapt(
         {label: share}.
       metric: What to aim at and to estimate: "accuracy" or "balanced_accuracy".
       report: A file to write the report of `shiftax fit` in, as HTML.
+      ignore: Columns that are not features.
+      numbers: Columns to take for numbers, whatever they look like.
+      categories: Columns to take for categories.
+      text: Columns to take for free text.
+      missing: Codes for a missing value, for all columns or as {column: codes}. The column "label"
+        stands for `source_y`, here and in `as_is`.
+      as_is: Columns to take as written: not left out, with no value taken for a code for
+        "missing", and with spellings kept apart.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which "auto" takes as a candidate and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
@@ -76,34 +94,54 @@ def adapt(
                 f"report must be a file's path, such as 'report.html', not {report!r}."
             )
         outputs.check_writable(page := Path(report).expanduser(), flag="report", inputs=())
+    source_x, target_x, ignore = *map(frames.as_pandas, (source_x, target_x)), _names(ignore)
     memory.check_room(source_x, target_x)
-    with contextlib.ExitStack() as stack:
-        warned = stack.enter_context(review.noting_warnings()) if report else []
-        source = tables.from_frame(source_x, name="source_x")
-        target = tables.from_frame(target_x, name="target_x", columns=source.columns)
-        given = labels.as_vector(source_y, rows=len(source), name="source_y")
-        to_predict = Task.of(dataclasses.replace(source, labels=given), task, name="source_y")
-        if target_y is not None:
-            # As objects, NumPy's dates would be counts of nanoseconds.
-            is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
-            cells = np.asarray(pd.Series(target_y.ravel()) if is_dated else target_y, object)
-            known = labels.as_vector(cells, rows=len(target), name="target_y")
-            target_y = to_predict.to_learn(known, "Row {} of target_y".format)
-        prepared = prepare(
-            source,
-            target,
-            to_predict,
-            sample_weight=sample_weight,
-            source_domains=source_domains,
-            target_y=target_y,
-            target_shares=target_shares,
-            metric=metric,
-        )
-        fitted = fitting.fit(plan, prepared, progress)
+    source = tables.from_frame(source_x, name="source_x", ignore=ignore)
+    target = tables.from_frame(
+        target_x, name="target_x", ignore=ignore, columns=source.columns, is_partial=True
+    )
+    given = labels.as_vector(source_y, rows=len(source), name="source_y")
+    prepared = prepare(
+        dataclasses.replace(source, labels=given),
+        target,
+        task=task,
+        declared=Declared(
+            _names(numbers), _names(categories), _names(text), _codes(missing), _names(as_is)
+        ),
+        ignore=ignore,
+        sample_weight=sample_weight,
+        source_domains=source_domains,
+        target_shares=target_shares,
+        metric=metric,
+    )
+    if target_y is not None:
+        # As objects, NumPy's dates would be counts of nanoseconds.
+        is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
+        cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
+        known = labels.as_vector(np.asarray(cells, object), rows=len(target), name="target_y")
+        prepared = prepared.with_labels(*prepared.task.to_learn(known, "Row {} of target_y".format))
+    warn(prepared.warnings)
+    fitted = fitting.fit(plan, prepared, progress)
+    warn(fitted.warnings)
     if report is not None:
         names = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
-        context: dict[str, Any] = {"domain_names": names, "seed": seed, "warnings": warned}
-        facts = reports.gather(fitted, prepared, source, target, **context)
+        facts = reports.gather(fitted, prepared, domain_names=names, seed=seed)
         with outputs.replacing_text(page) as stream:
             print(as_html(facts), file=stream)
-    return fitted.model
+    return dataclasses.replace(fitted.model, _reading={"ignore": ignore})
+
+
+def _listed(values: Any) -> list[Any]:
+    return [values] if np.ndim(values) == 0 and not isinstance(values, set) else list(values)
+
+
+def _names(columns: Columns) -> list[str]:
+    return [frames.column_name(column) for column in _listed(columns)]
+
+
+def _codes(missing: Any) -> list[str]:
+    """As CODE or COLUMN=CODE."""
+    if not isinstance(missing, Mapping):
+        return [str(code) for code in _listed(missing)]
+    pairs = [(column, code) for column, codes in missing.items() for code in _listed(codes)]
+    return [f"{frames.column_name(column)}={code}" for column, code in pairs]

@@ -2,7 +2,6 @@
 
 import sys
 import traceback
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -15,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from shiftax.api import knowledge
 from shiftax.api.adapting import adapt
-from shiftax.errors import ShiftaxWarning
+from shiftax.data.tabular import frames
+from shiftax.errors import warn
 
 
 class _Adapted(BaseEstimator):
@@ -44,13 +44,17 @@ class _Adapted(BaseEstimator):
         return self.model_.predict(self._checked(X))
 
     def _checked_source(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
-        """A DataFrame is left to `adapt`, since it may hold categories and text."""
+        """A data frame is left to `adapt`, since it may hold categories and text."""
+        X, y = frames.unmasked(frames.as_pandas(X)), frames.unmasked(y)
+        # scikit-learn would turn pandas' Int64 and boolean into floats.
+        y = np.asarray(y) if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray) else y
         if not isinstance(X, pd.DataFrame):
             return validate_data(self, X, y, ensure_all_finite="allow-nan", **options)
         validate_data(self, X, y, skip_check_array=True)
         return X, column_or_1d(y, warn=True)
 
     def _checked(self, X: Any) -> Any:
+        X = frames.unmasked(frames.as_pandas(X))
         if isinstance(X, pd.DataFrame):
             return X
         return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
@@ -164,12 +168,11 @@ def _warn_if_cut_into_folds() -> None:
     """scikit-learn cuts up every argument of `fit` that is as long as X, before it gets here."""
     callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())}
     if callers & {"_fit_and_score", "_fit_and_predict"}:
-        warnings.warn(
+        message = (
             "X_target is as long as this fold of X, so scikit-learn has probably cut it into "
-            "folds too. Give it to the constructor as target=, and each fold gets all of it.",
-            ShiftaxWarning,
-            stacklevel=4,
+            "folds too. Give it to the constructor as target=, and each fold gets all of it."
         )
+        warn([message], stacklevel=4)
 
 
 def _warn_if_only_the_source_is_scaled(source: Any, target: Any) -> None:
@@ -184,9 +187,8 @@ def _warn_if_only_the_source_is_scaled(source: Any, target: Any) -> None:
         target.std(ddof=0).to_numpy() > 5 * spread
     )
     if 2 * np.sum(is_scaled & is_far & (spread > 0)) > len(mean):
-        warnings.warn(
+        message = (
             "X looks scaled, and X_target does not. A Pipeline's earlier steps transform X_target "
-            'only with transform_input=["X_target"] and set_fit_request(X_target=True).',
-            ShiftaxWarning,
-            stacklevel=4,
+            'only with transform_input=["X_target"] and set_fit_request(X_target=True).'
         )
+        warn([message], stacklevel=4)

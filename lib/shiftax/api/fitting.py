@@ -1,5 +1,6 @@
 """From a prepared problem to a model that knows how far to trust itself."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,41 +17,48 @@ from shiftax.tuning.votes import Vote
 
 
 class Fitted(NamedTuple):
-    """A model, its outputs on the target, what is known of their quality, and no adaptation."""
+    """A model, its outputs on the target, what is known of their quality, and no adaptation.
+
+    `warnings` are those of the model that the prepared problem did not yet have.
+    """
 
     model: Model
     outputs: np.ndarray
     assessment: Assessment
     baseline: Vote
+    warnings: list[str]
 
 
 def fit(
     plan: Plan, prepared: Prepared, progress: Callable[[int, int], None] | None = None
 ) -> Fitted:
-    problem, classes = prepared.problem, np.asarray(prepared.classes)
+    problem, classes = prepared.problem, np.asarray(prepared.task.classes)
     memory.check_room(problem.source_x, problem.target_x)
-    review.check_plan(plan, problem)
+    plan = dataclasses.replace(plan, classes=prepared.task.classes)
+    warnings = review.check_plan(plan, problem)
     choice = plan.fit(problem, progress=progress)
-    review.check_kept(choice.kept, problem, classes)
+    warnings += review.check_kept(choice.kept, problem, classes)
     outputs = choice.vote.predict(problem.target_x)
-    review.check_predictions(outputs, problem, classes)
+    warnings += review.check_predictions(outputs, problem, classes)
 
     evidence = plan.evidence(problem, choice)
     vote, assessment = choices.calibrated(choice.vote, evidence)
-    review.check_assessment(plan, assessment)
+    warnings += review.check_assessment(plan, assessment)
     model = Model(
         method=plan.method,
-        classes=prepared.classes,
-        columns=prepared.columns,
+        classes=prepared.task.classes,
+        columns=prepared.source.columns,
         ranking=choice.ranking,
         reasons=choice.reasons,
         details=choice.details,
         _vote=vote,
         notes=prepared.notes,
         estimate=assessment.outlooks[problem.metric if problem.num_classes else "rmse"].estimate,
+        warnings=[*prepared.warnings, *warnings],
+        _inputs=prepared.inputs,
         _encoder=prepared.encoder,
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )
     unadapted = (evidence.panel.baseline.pipeline,)
     baseline = Vote(unadapted, label_mean=vote.label_mean, label_spread=vote.label_spread)
-    return Fitted(model, vote.calibrate(outputs), assessment, baseline)
+    return Fitted(model, vote.calibrate(outputs), assessment, baseline, warnings)

@@ -1,6 +1,5 @@
 """What a user knows of the rows beside their cells, checked and put in a problem's terms."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.api import labels
+from shiftax.data.tabular.frames import unmasked
 from shiftax.errors import ShiftaxError, check_choice
 
 # Survey weights run to millions, and as counts they would swamp every penalty in float32.
@@ -18,7 +18,7 @@ def weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | None:
     if sample_weight is None:
         return None
     try:
-        values = np.array(sample_weight, np.float64)
+        values = np.array(unmasked(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
         raise ShiftaxError(f"sample_weight must hold numbers ({error}).") from error
     _check_length("sample_weight", values, len(source_y))
@@ -34,7 +34,7 @@ def domains(source_domains: Any, rows: int) -> np.ndarray | None:
     """Each row's source, numbered in the order in which they first occur."""
     if source_domains is None:
         return None
-    values = np.asarray(source_domains, object)
+    values = np.asarray(unmasked(source_domains), object)
     _check_length("source_domains", values, rows)
     codes = pd.factorize(values)[0]
     if (codes < 0).any():
@@ -62,9 +62,8 @@ def shares(
 
 
 def _by_class(given: dict, classes: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):
-        codes = labels.match(np.fromiter(given, object), classes, name="target_shares")
-    codes = np.full(len(given), len(classes)) if codes is None else codes
+    codes = labels.match(np.fromiter(given, object), classes)
+    codes[codes < 0] = len(classes)
     if unknown := [label for label, code in zip(given, codes, strict=True) if code == len(classes)]:
         check_choice("A label in target_shares", str(unknown[0]), [*map(str, classes)])
     if len(missing := np.setdiff1d(np.arange(len(classes)), codes)):

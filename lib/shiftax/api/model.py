@@ -14,7 +14,7 @@ from shiftax.data import tables
 from shiftax.encoding import odd_rows
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, warn
 from shiftax.tuning import queries
 from shiftax.tuning.evidence import Estimate
 from shiftax.tuning.votes import Vote
@@ -34,12 +34,13 @@ class Model:
       method: The name that `adapt` was given.
       classes: The source's distinct labels, sorted. They order the columns of `predict_proba`.
         None for regression.
-      columns: The features' names.
+      columns: The features' names. Columns that were left out are not among them.
       ranking: A dict for each candidate that was tried, best first: its description as
         `candidate`, its `weight` in the prediction, and its score on held-out source rows.
       reasons: Why, in sentences.
       details: Arrays that are particular to a named method, such as the rows that `score` kept.
-      notes: What each column was taken for, and what was filled in, in sentences.
+      notes: What each column was taken for, and what was left out or filled in, in sentences.
+      warnings: Those of the fit. They quote paths and cells, so they are not saved.
       estimate: How well the target is probably labelled: its `value` lies between `low` and
         `high` with a chance of 90%. None for a model that was saved in format 1.
     """
@@ -51,7 +52,7 @@ class Model:
     reasons: list[str] = dataclasses.field(repr=False)
     details: dict[str, np.ndarray] = dataclasses.field(repr=False)
     _vote: Vote = dataclasses.field(repr=False)
-    # How `shiftax fit` read its files, for `shiftax predict` to read new ones alike. Plain JSON.
+    # How the fit read its input, so that new rows are read alike. Plain JSON.
     _reading: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     # Fields from here on came after format 1, whose models get these defaults.
     notes: list[str] = dataclasses.field(default_factory=list, repr=False)
@@ -59,6 +60,9 @@ class Model:
     _encoder: Any = dataclasses.field(default=None, repr=False)
     # The `fingerprints` of the target rows that it learned labels for.
     _labelled: Any = dataclasses.field(default=(), repr=False)
+    # From format 3 on: the `columns` and those that were left out, in the source's order.
+    _inputs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
         if self._encoder is None:
@@ -95,7 +99,8 @@ class Model:
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
         """The positions of up to `count` rows whose labels would teach most, the best first.
 
-        Rows that the model has already learned a label for are left out, and so are wild ones.
+        Rows that the model has already learned a label for are left out, and so are copies and wild
+        rows.
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
@@ -108,16 +113,22 @@ class Model:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
         fields = {name.lstrip("_"): value for name, value in vars(self).items()}
+        del fields["warnings"]
         storage.write(Path(folder).expanduser(), fields)
 
     def _rows(self, x: Any, domain: str = "target") -> np.ndarray:
         if isinstance(x, Encoded):
             return x.x
-        table = tables.from_frame(x, name="x", columns=self.columns)
+        ignore = self._reading.get("ignore", ())
+        table = tables.from_frame(x, name="x", ignore=ignore, **self._wanted())
         rows = self._encoder(table, domain=domain)
-        if self._encoder.parts:
-            Tally(self._encoder, table).warn_of_new_categories()
+        warn([*table.warnings, *Tally(self._encoder, "x", table).surprises()], stacklevel=3)
         return rows
+
+    def _wanted(self) -> dict[str, Any]:
+        """The columns to read from new rows, as fields of a `Request`."""
+        inputs, features = self._inputs or self.columns, set(self.columns)
+        return {"columns": inputs, "left_out": [name for name in inputs if name not in features]}
 
 
 def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:

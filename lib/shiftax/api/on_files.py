@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from shiftax import files
-from shiftax.api import fitting, outputs, reports, review, tasks, to_label
+from shiftax.api import fitting, outputs, reports, tasks, to_label
 from shiftax.api.model import Encoded, finite, load
 from shiftax.api.preparing import prepare
 from shiftax.api.reading import Reader
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.tally import Tally
-from shiftax.errors import check_choice
+from shiftax.errors import check_choice, warn
 from shiftax.problem import METRICS
 from shiftax.reporting import report
 from shiftax.reporting.progress import progress_bar
@@ -46,32 +46,42 @@ def fit(
     reader = reader.suited_to(sources, target_path)
     reading = reader.to_save()
 
-    with review.noting_warnings() as warned:
-        source, domains, target = reader.both(sources, target_path)
-        to_predict = tasks.Task.of(source, task, name=source.name)
-        truth = to_predict.to_measure(target)
-        to_label.warn_of_unused(workdir, target_labels)
-        prepared = prepare(
-            source,
-            target,
-            to_predict,
-            declared=declared,
-            source_domains=domains,
-            target_y=to_label.read(target_labels, target, to_predict, reader),
-            target_shares=target_shares,
-            metric=metric,
-        )
-        with progress_bar(f"Fitting {plan.method}") as progress:
-            fitted = fitting.fit(plan, prepared, progress)
+    source, domains, target = reader.both(sources, target_path)
+    if reader.backbone:  # A network's features are no ids or codes.
+        declared = dataclasses.replace(declared, as_is=[*declared.as_is, *source.columns])
+    prepared = prepare(
+        source,
+        target,
+        task=task,
+        declared=declared,
+        label=reader.label,
+        ignore=reader.ignore,
+        source_domains=domains,
+        target_shares=target_shares,
+        metric=metric,
+    )
+    as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
+    target = reader.with_left_out(target_path, prepared.target, prepared.inputs)
+    as_written = dataclasses.replace(as_written, carried=target.carried)
+    truth, on_truth = prepared.task.to_measure(target)
+    target_y, on_labels = to_label.read(
+        target_labels, target_path, as_written, prepared.task, reader
+    )
+    on_labels += [*on_truth, *to_label.unused(workdir, target_labels)]
+    prepared = dataclasses.replace(prepared, target=target).with_labels(target_y, on_labels)
+    warn(prepared.warnings)
+    with progress_bar(f"Fitting {plan.method}") as progress:
+        fitted = fitting.fit(plan, prepared, progress)
+    warn(fitted.warnings)
     model, predicted = fitted.model, finite(fitted.outputs, name=target.name)
     facts = reports.gather(
-        *(fitted, prepared, source, target),
+        fitted,
+        prepared,
         truth=truth,
         domain_names=pd.unique(domains),
         backbone=reader.backbone,
         is_command=True,
         seed=plan.seed,
-        warnings=warned,
     )
     page, summary = report.as_html(facts), report.as_text(facts)
 
@@ -88,14 +98,8 @@ def fit(
         with outputs.replacing_text(workdir / "report.html") as report_file:
             print(page, file=report_file, flush=True)
             with outputs.replacing_text(workdir / "predictions.csv") as stream:
-                outputs.write_rows(
-                    stream,
-                    model,
-                    problem.target_x,
-                    predicted,
-                    target.carried,
-                    given=problem.target_y,
-                )
+                x, given = problem.target_x, problem.target_y
+                outputs.write_rows(stream, model, x, predicted, target, given=given)
                 dataclasses.replace(model, _reading=reading).save(workdir / "model")
         return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
@@ -109,11 +113,12 @@ def predict(
     """
     model = load(model_folder)
     encoder = model._encoder.with_codes(missing)
-    tally = Tally(encoder)
-    for piece in reader.as_saved(model._reading, path).pieces(path, model.columns):
-        x = encoder(piece)
+    tally = Tally(encoder, str(path))
+    for piece in reader.as_saved(model._reading, path).pieces(path, **model._wanted()):
+        plain = encoder.without_codes(piece)
+        x = encoder(plain)
         predicted = finite(model._vote.predict(x), name=str(path), rows_before=tally.rows)
-        outputs.write_rows(stream, model, x, predicted, piece.carried, header=not tally.rows)
+        outputs.write_rows(stream, model, x, predicted, plain, header=not tally.rows)
         tally.add(piece)
-    tally.warn_of_new_categories()
-    return tally.filled()
+    warn([*piece.warnings, *tally.surprises()])
+    return [*piece.notes, *tally.filled()]

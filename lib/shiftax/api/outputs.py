@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-import pandas as pd
 
 from shiftax import files
 from shiftax.api.model import Model
 from shiftax.data.predictions import write_predictions
+from shiftax.data.table import Table
 from shiftax.errors import ShiftaxError
 from shiftax.tuning.evidence import COVERAGE
 
@@ -48,13 +48,14 @@ def write_rows(
     model: Model,
     x: np.ndarray,
     outputs: np.ndarray,
-    carried: pd.DataFrame,
+    table: Table,
     *,
     header: bool = True,
     given: np.ndarray | None = None,
 ) -> None:
-    """Writes the model's `outputs` on the encoded rows `x`. A full disk shows here.
+    """Writes the model's `outputs` on `x`, the encoded rows of `table`. A full disk shows here.
 
+    A row with no value in any feature keeps its place, with an empty prediction.
     A row that was `given` a label, as `Problem.target_y` holds them, keeps it as a certainty.
     """
     results: dict[str, Iterable[object]]
@@ -75,7 +76,14 @@ def write_rows(
             "prediction": model.classes[codes],
             "confidence": map("{:.6g}".format, confidence),
         }
-    write_predictions(stream, results, carried, header=header)
+    is_empty = table.is_empty()
+    if given is not None:
+        is_empty &= np.isnan(given) if model.classes is None else given < 0
+    shown = {
+        name: ("" if is_blank else value for value, is_blank in zip(values, is_empty, strict=True))
+        for name, values in results.items()
+    }
+    write_predictions(stream, shown, table.carried, header=header)
     stream.flush()
 
 

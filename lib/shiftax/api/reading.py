@@ -12,6 +12,7 @@ import pandas as pd
 from shiftax.api.labels import as_vector
 from shiftax.data import tables
 from shiftax.data.table import Table, stacked
+from shiftax.data.tables import is_table
 from shiftax.data.tabular.columns import positions_by_name
 from shiftax.data.tabular.sheet import positional_names, tidy
 from shiftax.encoding import odd_rows
@@ -34,7 +35,7 @@ class Reader:
 
     label: str = "label"
     ignore: Sequence[str] = ()
-    encoding: str = "utf-8"
+    encoding: str | None = None
     backbone: str | None = None
     weights: Path | None = None
     domain: str | None = None
@@ -47,14 +48,14 @@ class Reader:
                 raise ShiftaxError(f"{path} does not exist.")
         if len({path.resolve() for path in sources}) < len(sources):
             raise ShiftaxError("--source names the same path twice. Give each source once.")
-        if odd := [source for source in sources if source.is_dir() != target.is_dir()]:
+        if odd := [source for source in sources if is_table(source) != is_table(target)]:
             raise ShiftaxError(
                 f"Only one of {odd[0]} and {target} is a folder. Give two tables or two folders "
                 "of images; `shiftax embed` turns a folder into a table."
             )
         if self.source_labels and len(self.source_labels) != len(sources):
             raise ShiftaxError("Give one --source_labels for each --source, in the same order.")
-        if target.is_dir():
+        if not is_table(target):
             if self.domain or self.source_labels:
                 raise ShiftaxError("--domain and --source_labels are for tables, and not images.")
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
@@ -79,9 +80,9 @@ class Reader:
             ignore=[*saved.get("ignore", ()), *self.ignore],
             backbone=saved.get("backbone"),
         )
-        if path.is_dir() and reader.backbone is None:
+        if not is_table(path) and reader.backbone is None:
             raise ShiftaxError(f"{path} is a folder, but the model was fitted to a table.")
-        if path.is_dir() and reader._checksum() != saved["weights_sha256"]:
+        if not is_table(path) and reader._checksum() != saved["weights_sha256"]:
             raise ShiftaxError(
                 f"The model was fitted with other {reader.backbone} weights (SHA-256 "
                 f"{saved['weights_sha256'][:12]}…). Give the same --weights as to `shiftax fit`."
@@ -91,9 +92,9 @@ class Reader:
     def both(self, sources: Sequence[Path], target: Path) -> tuple[Table, np.ndarray, Table]:
         """The rows of all sources, the name of each row's domain, and the target.
 
-        All follow the columns of the first source.
+        All follow the columns of the first source, though the target may lack some.
         """
-        if target.is_dir():
+        if not is_table(target):
             from shiftax.data import images
 
             # All are checked before the slow part.
@@ -104,14 +105,25 @@ class Reader:
             for source, labels in itertools.zip_longest(sources, self.source_labels):
                 parts.append(self._source(source, labels, parts[0].columns if parts else None))
             last = tables.read_table(
-                target, **self._options(), columns=parts[0].columns, need_labels=False
+                target, **self._options(), columns=parts[0].columns, is_partial=True
             )
         return stacked(parts), np.concatenate([*map(self._domains, parts)]), last
 
-    def pieces(self, path: Path, columns: Sequence[str]) -> Iterator[Table]:
-        """New rows, a bounded number at a time."""
-        if not path.is_dir():
-            yield from tables.read_chunks(path, **self._options(), columns=columns)
+    def with_left_out(self, path: Path, table: Table, inputs: Sequence[str]) -> Table:
+        """Adds to a table's carried columns those of `inputs` that it no longer has as features.
+
+        They are read again, since an id such as 007 must be copied as it is written.
+        """
+        if not (left_out := set(inputs) - set(table.columns)):
+            return table
+        pieces = self.pieces(path, columns=inputs, left_out=sorted(left_out))
+        carried = pd.concat([piece.carried for piece in pieces], ignore_index=True)
+        return dataclasses.replace(table, carried=carried)
+
+    def pieces(self, path: Path, **wanted: Any) -> Iterator[Table]:
+        """New rows, a bounded number at a time. `wanted` says which columns, as in a `Request`."""
+        if is_table(path):
+            yield from tables.read_chunks(path, **self._options(), **wanted)
             return
         from shiftax.data import images
 
@@ -122,16 +134,21 @@ class Reader:
 
     def cells(self, path: Path, table: Table, positions: np.ndarray) -> pd.DataFrame:
         """What a person needs to label some rows of `table`, which was read from `path`."""
-        if path.is_dir():
+        if not is_table(path):
             return table.carried.iloc[positions]
         return tables.read_cells(path, positions, **self._options(), columns=table.columns)
 
     def _source(self, path: Path, labels: Path | None, columns: Sequence[str] | None) -> Table:
         table = tables.read_table(path, **self._options(), columns=columns, need_labels=not labels)
         if labels:
-            values = tables.read_labels(labels, label=self.label, encoding=self.encoding)
+            values = tables.read_labels(
+                labels, rows=len(table), label=self.label, encoding=self.encoding
+            )
+            if len(values) == np.sum(is_filled := ~table.is_empty()) < len(table):
+                table = table.take(is_filled)
             values = as_vector(values, rows=len(table), name=str(labels))
             table = dataclasses.replace(table, labels=values, label_numbers=None)
+            table = table.without_void_rows()
         return odd_rows.without_totals(table)
 
     def _domains(self, source: Table) -> np.ndarray:
@@ -178,4 +195,5 @@ class Reader:
             pd.DataFrame({"path": names}, dtype=object),
             np.full(len(names), str(folder.root), object),
             np.array(names, object),
+            warnings=folder.warnings,
         )

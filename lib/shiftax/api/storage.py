@@ -31,8 +31,8 @@ from shiftax.tuning.lessons import Lesson, Places
 from shiftax.tuning.pipelines import Pipeline
 from shiftax.tuning.votes import Noise, Vote
 
-# Format 2 only adds parts, and fields that have defaults, so one reader serves both.
-FORMAT_VERSION = 2
+# Formats 2 and 3 only add parts, and fields that have defaults, so one reader serves all.
+FORMAT_VERSION = 3
 
 # These names, and the fields of their classes, are the format. To change one needs a new version.
 _PARTS: dict[str, type] = {

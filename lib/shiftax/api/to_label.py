@@ -5,7 +5,6 @@ import hashlib
 import io
 import itertools
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,14 +19,16 @@ from shiftax.data.predictions import write_predictions
 from shiftax.data.table import Table
 from shiftax.data.tabular.columns import positions_by_name
 from shiftax.data.tabular.sheet import shown
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.errors import ShiftaxError
 
 ROW = "target_row"
 
 # Holds the checksum of the file as it was written. Any other content may be someone's work.
 _RECORD = ".to_label.sha256"
+# Without a byte-order mark, Excel does not take a CSV file for UTF-8.
+_WITH_MARK = {"utf-8": "utf-8-sig"}
 _MOST_COLUMNS = 10_000  # A spreadsheet takes 16,384.
-# A spreadsheet rewrites some cells, and a user may have corrected one.
+# A spreadsheet rewrites some cells. A user may have corrected one, however few a row has.
 _SHARE_THAT_MAY_DIFFER = 0.2
 
 
@@ -36,9 +37,8 @@ def as_bytes(positions: np.ndarray, cells: pd.DataFrame, reader: Reader) -> byte
     stream = io.StringIO(newline="")
     own = {ROW: positions + 1, reader.label: [""] * len(positions)}
     write_predictions(stream, own, cells.iloc[:, :_MOST_COLUMNS], header=True)
-    # Without a byte-order mark, Excel does not take a CSV file for UTF-8.
-    is_utf8 = codecs.lookup(reader.encoding).name == "utf-8"
-    return stream.getvalue().encode("utf-8-sig" if is_utf8 else reader.encoding, "backslashreplace")
+    encoding = codecs.lookup(reader.encoding or "utf-8").name
+    return stream.getvalue().encode(_WITH_MARK.get(encoding, encoding), "backslashreplace")
 
 
 def write(workdir: Path, content: bytes) -> Path:
@@ -52,17 +52,15 @@ def write(workdir: Path, content: bytes) -> Path:
     return path
 
 
-def warn_of_unused(workdir: Path, used: Sequence[Path]) -> None:
-    """A file that was saved again in another format goes by the same stem."""
+def unused(workdir: Path, used: Sequence[Path]) -> list[str]:
+    """A warning for each filled-in file that is not used, even as saved in another format."""
     stems = {path.stem for path in used}
-    for path in sorted(workdir.glob("to_label*.csv")):
-        if path.stem not in stems and not _is_untouched(path):
-            warnings.warn(
-                f"{path} may hold labels, so it is kept, but this fit does not use it. "
-                f"To use it, add --target_labels={path}.",
-                ShiftaxWarning,
-                stacklevel=2,
-            )
+    return [
+        f"{path} may hold labels, so it is kept, but this fit does not use it. "
+        f"To use it, add --target_labels={path}."
+        for path in sorted(workdir.glob("to_label*.csv"))
+        if path.stem not in stems and not _is_untouched(path)
+    ]
 
 
 def _is_untouched(path: Path) -> bool:
@@ -75,13 +73,17 @@ def _checksum(content: bytes) -> bytes:
     return hashlib.sha256(content).hexdigest().encode()
 
 
-def read(paths: Sequence[Path], target: Table, task: Task, reader: Reader) -> np.ndarray:
-    """A label for each row of the target, as `Problem.target_y` holds them."""
-    target_y = np.full(len(target), task.unknown, task.y.dtype)
+def read(
+    paths: Sequence[Path], target_path: Path, target: Table, task: Task, reader: Reader
+) -> tuple[np.ndarray, list[str]]:
+    """A label for each row of the target, as `Problem.target_y` holds them; and warnings."""
+    target_y, warnings = np.full(len(target), task.unknown, task.y.dtype), []
     places: dict[int, str] = {}
     for path in paths:
         filled, positions = _read_rows(path, target, reader)
-        given = task.to_learn(np.asarray(filled.labels), filled.place, filled.label_numbers)
+        positions = _checked(filled, positions, target, _spacer_rows(target_path, target, reader))
+        given, found = task.to_learn(np.asarray(filled.labels), filled.place, filled.label_numbers)
+        warnings += found
         for row in np.flatnonzero(given >= 0 if task.num_classes else ~np.isnan(given)).tolist():
             position = int(positions[row])
             if position in places and target_y[position] != given[row]:
@@ -90,16 +92,14 @@ def read(paths: Sequence[Path], target: Table, task: Task, reader: Reader) -> np
                     "different labels. Correct one of them."
                 )
             target_y[position], places[position] = given[row], filled.place(row)
-    return target_y
+    return target_y, warnings
 
 
 def _read_rows(path: Path, target: Table, reader: Reader) -> tuple[Table, np.ndarray]:
-    """The file, and the position in the target of each of its rows."""
+    """The file, and each of its rows' `target_row`, counted from 0."""
     ignore = [*target.carried.columns.drop(ROW, errors="ignore")]
-    with warnings.catch_warnings(action="ignore"):  # About columns that the user may well delete.
-        filled = tables.read_table(
-            path, label=reader.label, ignore=ignore, encoding=reader.encoding, need_labels=False
-        )
+    filled = tables.read_table(path, label=reader.label, ignore=ignore, encoding=reader.encoding)
+    filled = filled.without_void_rows()
     if not (found := positions_by_name(filled.columns, [ROW])):
         raise ShiftaxError(
             f"{path} has no column {ROW!r}, which says what rows the labels are for. "
@@ -115,13 +115,51 @@ def _read_rows(path: Path, target: Table, reader: Reader) -> tuple[Table, np.nda
             f"{filled.place(int(is_sound.argmin()), found[ROW])}: that is not one of the "
             f"{len(target):,} rows of {target.name}. Do these labels belong to another target?"
         )
-    positions = numbers.astype(int) - 1
-    _check_same_rows(filled, target.take(positions))
-    return filled, positions
+    return filled, numbers.astype(int) - 1
 
 
-def _check_same_rows(filled: Table, target: Table) -> None:
-    """By the features that both have, or else by the ids and paths."""
+def _spacer_rows(path: Path, target: Table, reader: Reader) -> np.ndarray:
+    """The target's rows with no filled cell, which the files of shiftax 0.1.0 do not count."""
+    empty = np.flatnonzero(target.is_empty())
+    if target.labels is not None:
+        empty = empty[pd.isna(target.labels[empty])]
+    if not len(empty) or not tables.is_grid(path):
+        return empty[:0]
+    return empty[(reader.cells(path, target, empty).map(str.strip) == "").all(axis=1)]
+
+
+def _checked(
+    filled: Table, positions: np.ndarray, target: Table, spacers: np.ndarray
+) -> np.ndarray:
+    """The positions in the target of the file's rows, once their cells are seen to be the same."""
+    counted = np.delete(np.arange(len(target)), spacers)
+    readings = [positions]
+    if positions.max() < len(counted) and (counted[positions] != positions).any():
+        readings.append(counted[positions])
+    compared = [_compare(filled, target.take(one)) for one in readings]
+    counts = [sum(len(differing) for differing, _ in rows) for rows in compared]
+    if counts == [0, 0]:
+        raise ShiftaxError(
+            f"{filled.name} has too few of the target's columns to tell whether {ROW} counts "
+            f"{target.place(spacers[0])}, which is empty. Keep the file's other columns."
+        )
+    best = int(np.argmin(counts))
+    for row, (differing, telling) in enumerate(compared[best]):
+        if len(differing) > max(_SHARE_THAT_MAY_DIFFER * telling, 1 if telling > 1 else 0):
+            name, here, there = differing[0]
+            raise ShiftaxError(
+                f"{filled.place(row)} is not {target.place(readings[best][row])}: {shown(name)} is "
+                f"{shown(here or '')} there, and {shown(there or '')} in the target.\n"
+                "These labels belong to another target, or its rows have moved since."
+            )
+    return readings[best]
+
+
+def _compare(filled: Table, target: Table) -> list[tuple[list[tuple[str, object, object]], int]]:
+    """For each row, the cells that differ, and the number that are not blank or 0 in both.
+
+    It goes by the features that both have, or else by the ids and paths.
+    """
     shared = positions_by_name(filled.columns, [name for name in target.columns if name != ROW])
     own = {name: column for column, name in enumerate(target.columns)}
     pairs = {name: (_cells(filled, at), _cells(target, own[name])) for name, at in shared.items()}
@@ -130,17 +168,12 @@ def _check_same_rows(filled: Table, target: Table) -> None:
         pairs = {
             name: (ours[name].tolist(), theirs[name].tolist()) for name in ours if name in theirs
         }
+    rows = []
     for row in range(len(filled)):
-        cells = {name: (first[row], second[row]) for name, (first, second) in pairs.items()}
-        telling = [name for name, both in cells.items() if any(both)]  # Not blank or 0 in both.
-        differing = [name for name in telling if not _agree(*cells[name])]
-        if len(differing) > _SHARE_THAT_MAY_DIFFER * len(telling):
-            here, there = (shown(cell or "") for cell in cells[differing[0]])
-            raise ShiftaxError(
-                f"{filled.place(row)} is not {target.place(row)}: {shown(differing[0])} is {here} "
-                f"there, and {there} in the target.\n"
-                "These labels belong to another target, or its rows have moved since."
-            )
+        cells = [(name, first[row], second[row]) for name, (first, second) in pairs.items()]
+        telling = [cell for cell in cells if any(cell[1:])]
+        rows.append(([cell for cell in telling if not _agree(*cell[1:])], len(telling)))
+    return rows
 
 
 def _cells(table: Table, column: int) -> list[object]:

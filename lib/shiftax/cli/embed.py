@@ -10,7 +10,7 @@ from pathlib import Path
 from absl import flags
 
 from shiftax import files
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, warn
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -37,6 +37,7 @@ def main(flag_values: flags.FlagValues) -> None:
     from shiftax.reporting.progress import progress_bar
 
     folder = images.scan(Path(flag_values.input).expanduser(), labelled=None)
+    warn(folder.warnings)
     with progress_bar("Embedding") as progress:
         x = embed(
             folder.paths,

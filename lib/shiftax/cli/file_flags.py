@@ -13,11 +13,11 @@ from shiftax.errors import ShiftaxError
 def define_reading(flag_values: flags.FlagValues) -> None:
     for name, text in (
         ("ignore", "Columns that are not features, with commas between. The predictions get them."),
-        ("missing", "Codes for a missing value, such as -999, or chol=0 for one column."),
+        ("missing", "Further codes for a missing value, such as -999, or chol=0 for one column."),
     ):
         flags.DEFINE_multi_string(name, [], text, flag_values=flag_values)
     for name, default, text in (
-        ("encoding", "utf-8", "The encoding of text files, such as cp1252 or utf-16."),
+        ("encoding", None, "Of text files that are not in UTF-8, UTF-16 or Windows-1252."),
         ("weights", None, "For images: a safetensors file, in place of the backbone's download."),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)

@@ -37,6 +37,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("source_labels", "For a source that has no labels in it, such as .npy: a file of them."),
         ("target_labels", "A to_label.csv with labels filled in, for the fit to learn from."),
         ("set", "KEY=VALUE, a setting of a named method, such as dim=20"),
+        ("as_is", "Columns to take as written: none left out, no value blanked or respelled."),
         *((kind, f"Columns to take for {kind}, with commas between.") for kind in _KINDS),
     ):
         flags.DEFINE_multi_string(name, [], text, flag_values=flag_values)
@@ -50,7 +51,9 @@ def main(flag_values: flags.FlagValues) -> None:
         for name in ("source_labels", "target_labels")
     )
     reading, shares, settings = file_flags.reading(flag_values), _shares(flag_values), {}
-    declared = {name: file_flags.listed(flag_values, name) for name in (*_KINDS, "missing")}
+    declared = {
+        name: file_flags.listed(flag_values, name) for name in (*_KINDS, "missing", "as_is")
+    }
     for setting in flag_values.set:
         key, equals, value = setting.partition("=")
         if not equals:

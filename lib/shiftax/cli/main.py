@@ -33,7 +33,8 @@ def guarded(work: Callable[[], object]) -> None:
     prepare_process()
     with _exiting_on_interrupt(), warnings.catch_warnings():
         warnings.simplefilter("default", ShiftaxWarning)
-        warnings.filterwarnings("ignore", module="openpyxl")  # Its warnings are about styles.
+        # openpyxl warns of styles, and Pillow of large images, which get an error of our own.
+        warnings.filterwarnings("ignore", module="openpyxl|PIL")
         warnings.showwarning = _show_warning
         try:
             work()

@@ -1,7 +1,7 @@
 """Label new rows or images with a saved model.
 
-Writes CSV: prediction, confidence (for a number, low and high), and then the ignored columns or
-each image's path.
+Writes CSV: prediction, confidence (for a number, low and high), and then the columns that are no
+features, or each image's path.
 """
 
 import re
@@ -11,6 +11,7 @@ from absl import flags
 
 from shiftax import files
 from shiftax.cli import file_flags
+from shiftax.errors import printable
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -39,4 +40,4 @@ def main(flag_values: flags.FlagValues) -> None:
     else:
         notes = on_files.predict(model, path, file_flags.utf8_output(), Reader(**reading), missing)
     for note in notes:
-        print(note, file=sys.stderr)
+        print(printable(note), file=sys.stderr)

@@ -3,12 +3,11 @@
 import dataclasses
 import os
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from shiftax.data import pixels
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.errors import ShiftaxError
 
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 _OTHER_IMAGE_SUFFIXES = {".avif", ".bmp", ".dng", ".gif", ".heic", ".heif", ".jxl", ".tif", ".tiff"}
@@ -24,11 +23,13 @@ class ImageFolder:
         root: the folder that was scanned.
         paths: each image, starting with `root`, sorted by folder and then by name.
         labels: the class of each image, or None if classes were not read.
+        warnings: a sentence, if images in other formats were left out.
     """
 
     root: Path
     paths: list[Path]
     labels: list[str] | None
+    warnings: tuple[str, ...] = ()
 
 
 def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
@@ -43,7 +44,7 @@ def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
     if not root.is_dir():
         cause = "is not a folder" if root.exists() else "does not exist"
         raise ShiftaxError(f"{root} {cause}. Give a folder of images.")
-    paths = _image_paths(root)
+    paths, warnings = _image_paths(root)
     labels = None
     if labelled is not False:
         try:
@@ -53,24 +54,22 @@ def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
                 raise
     for path in paths:
         pixels.check_header(path)
-    return ImageFolder(root, paths, labels)
+    return ImageFolder(root, paths, labels, warnings)
 
 
-def _image_paths(root: Path) -> list[Path]:
+def _image_paths(root: Path) -> tuple[list[Path], tuple[str, ...]]:
     files = list(_visible_files(root, ancestors=frozenset()))
     paths = [path for path in files if path.suffix.lower() in _SUFFIXES]
     others = [path for path in files if path.suffix.lower() in _OTHER_IMAGE_SUFFIXES]
     if not paths:
         remedy = f"Convert files such as {others[0]}." if others else "Check the path."
         raise ShiftaxError(f"{root} holds no JPEG, PNG or WebP images. {remedy}")
-    if others:
-        warnings.warn(
-            f"Left out {len(others)} image(s) in other formats, such as {others[0]}. "
-            "Convert them to JPEG, PNG or WebP to use them.",
-            ShiftaxWarning,
-            stacklevel=3,
-        )
-    return paths
+    if not others:
+        return paths, ()
+    return paths, (
+        f"Left out {len(others)} image(s) in other formats, such as {others[0]}. "
+        "Convert them to JPEG, PNG or WebP to use them.",
+    )
 
 
 def _visible_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Writes predictions as CSV that a spreadsheet will not run."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from typing import TextIO
@@ -7,6 +8,7 @@ from typing import TextIO
 import pandas as pd
 
 from shiftax.data.tabular.numerals import NUMBER_LIKE
+from shiftax.errors import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -16,11 +18,10 @@ def write_predictions(
     stream: TextIO, results: Mapping[str, Iterable[object]], carried: pd.DataFrame, *, header: bool
 ) -> None:
     """Writes the named results, and then the carried columns."""
-    if header:
-        names = [f"input_{name}" if name in results else name for name in carried.columns]
-        stream.write(_line([*results, *names]))
+    names = [f"input_{name}" if name in results else name for name in carried.columns]
     rows = zip(*results.values(), *(column for _, column in carried.items()), strict=True)
-    stream.writelines(map(_line, rows))
+    lines = map(_line, itertools.chain([[*results, *names]] if header else [], rows))
+    stream.writelines(map(printable, lines) if stream.isatty() else lines)
 
 
 def _line(values: Iterable[object]) -> str:

@@ -28,6 +28,9 @@ class Table:
         categorical: The positions of the columns whose type says that they hold categories.
         label_numbers: The labels read as the features are, with NaN for what is not a number.
         is_file: Whether messages may suggest command-line options.
+        left_out: For each column that is no feature although the user did not say so, the reason.
+        notes: What was assumed in reading, in sentences that hold no path and no cell.
+        warnings: What was passed over in reading.
     """
 
     columns: tuple[str, ...]
@@ -40,6 +43,9 @@ class Table:
     categorical: frozenset[int] = frozenset()
     label_numbers: np.ndarray | None = None
     is_file: bool = True
+    left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)
@@ -53,21 +59,53 @@ class Table:
         row = f"{self.origins[position]}, row {self.rows[position]}"
         return row if column is None else f"{row}, column {self.columns[column]!r}"
 
-    def flag(self, flag: str, column: int) -> str:
-        """The option that names a column, as it is typed."""
-        name = self.columns[column]
-        if "," in name or name.startswith('"'):
-            name = '"' + name.replace('"', '""') + '"'
-        return f"--{flag}={shlex.quote(name)}"
+    def option(self, name: str, *columns: str) -> str:
+        """The flag or the keyword that names some columns, as it is typed."""
+        if not self.is_file:
+            return f"{name}={list(columns)!r}"
+        quoted = [
+            '"' + one.replace('"', '""') + '"' if "," in one or one.startswith('"') else one
+            for one in columns
+        ]
+        return f"--{name}={shlex.quote(','.join(quoted))}"
 
     def leave_out(self, column: int) -> str:
         """A remedy, for messages."""
-        if self.is_file:
-            return f"leave the column out with {self.flag('ignore', column)}"
-        return "drop the column"
+        return f"leave the column out with {self.option('ignore', self.columns[column])}"
+
+    def is_missing(self) -> np.ndarray:
+        """Which cells hold neither a number nor a word, [rows, features]."""
+        blank = np.isnan(self.x)
+        for column, words in self.words.items():
+            blank[:, column] &= pd.isna(words)
+        return blank
+
+    def is_empty(self) -> np.ndarray:
+        """Which rows have no value in any feature, [rows]."""
+        return np.asarray(self.is_missing().all(axis=1))
 
     def words_in(self, column: int) -> np.ndarray:
         return self.words[column] if column in self.words else np.full(len(self), None)
+
+    def without_void_rows(self) -> "Table":
+        """A source less its rows that have neither a label nor a value."""
+        if self.labels is None or not (is_void := pd.isna(self.labels)).any():
+            return self
+        is_void &= self.is_empty()
+        return self if is_void.all() else self.take(~is_void)
+
+    def select(self, columns: Sequence[str]) -> "Table":
+        """The table of these features. One that it lacks is all blank."""
+        if tuple(columns) == self.columns:
+            return self
+        old = pd.Index(self.columns).get_indexer(columns)
+        return dataclasses.replace(
+            self,
+            columns=tuple(columns),
+            x=np.where(old < 0, np.nan, self.x.take(old, axis=1)),
+            words={new: self.words[at] for new, at in enumerate(old) if at in self.words},
+            categorical=frozenset(new for new, at in enumerate(old) if at in self.categorical),
+        )
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return dataclasses.replace(
@@ -105,6 +143,9 @@ def stacked(tables: Sequence[Table]) -> Table:
         frozenset().union(*(table.categorical for table in tables)),
         None if any(part is None for part in numbers) else np.concatenate(numbers),
         first.is_file,
+        {name: why for table in tables for name, why in table.left_out.items()},
+        tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+        tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
     )
 
 
@@ -116,4 +157,5 @@ def _stacked_labels(tables: Sequence[Table]) -> np.ndarray | None:
     labels = np.concatenate([part.astype(object) for part in parts])
     if any(part.dtype.kind == "U" for part in parts):
         labels = np.array([None if label is None else str(label) for label in labels], object)
-    return cells.typed_labels(labels, is_text=False)
+    typed = cells.typed_labels(labels, is_text=False)
+    return labels if typed is None and tables[0].labels is not None else typed

@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
-import warnings
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,29 @@ import numpy as np
 import pandas as pd
 
 from shiftax.data.table import Table, stacked
-from shiftax.data.tabular import arff, arrays, cells, delimited, limits, parquet, svmlight, workbook
-from shiftax.data.tabular.columns import assign_roles
-from shiftax.data.tabular.numerals import NumeralReader
-from shiftax.data.tabular.sheet import Request, Sheet
+from shiftax.data.tabular import (
+    arff,
+    arrays,
+    cells,
+    delimited,
+    frames,
+    limits,
+    nested,
+    parquet,
+    svmlight,
+    text,
+    workbook,
+)
+from shiftax.data.tabular.columns import assign_roles, positions_by_name
+from shiftax.data.tabular.numerals import NUMBER_LIKE, NumeralReader
+from shiftax.data.tabular.sheet import Request, Sheet, name_key
 from shiftax.errors import ShiftaxError
 
 _OPENERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), delimited.open_delimited),
     **dict.fromkeys((".csv.gz", ".tsv.gz", ".txt.gz"), delimited.open_delimited),
     ".xlsx": workbook.open_workbook,
-    ".parquet": parquet.open_parquet,
+    **dict.fromkeys(parquet.SUFFIXES, parquet.open_parquet),
     ".arff": arff.open_arff,
     **dict.fromkeys((".svm", ".svmlight", ".libsvm"), svmlight.open_svmlight),
     ".npy": arrays.open_npy,
@@ -30,64 +42,31 @@ _OPENERS = {
 }
 
 
-def read_table(
-    path: Path | str,
-    *,
-    label: str,
-    ignore: Sequence[str],
-    encoding: str = "utf-8",
-    columns: Sequence[str] | None = None,
-    need_labels: bool,
-) -> Table:
-    """Reads a whole file.
-
-    Args:
-        path: The file. Its suffix gives the format.
-        label: The name of the label column, which is never a feature.
-        ignore: Columns that are carried along, and are not features.
-        encoding: The encoding of a text file.
-        columns: The features to take, in this order. By default, all other columns.
-        need_labels: Whether every row must have a label.
-    """
-    request = Request(label, ignore, columns, need_labels, encoding)
+def read_table(path: Path | str, **options: Any) -> Table:
+    """Reads a whole file, whose suffix gives the format. `options` are the fields of `Request`."""
+    request = Request(**options)
     with _opened(Path(path), request) as sheet:
         return _whole(sheet, request)
 
 
-def read_chunks(
-    path: Path | str,
-    *,
-    label: str,
-    ignore: Sequence[str],
-    encoding: str = "utf-8",
-    columns: Sequence[str] | None = None,
-    need_labels: bool = False,
-) -> Iterator[Table]:
+def read_chunks(path: Path | str, **options: Any) -> Iterator[Table]:
     """Reads as `read_table` does, in pieces. Text and Parquet files may be of any length."""
-    request = Request(label, ignore, columns, need_labels, encoding, streaming=True)
+    request = Request(**options, streaming=True)
     with _opened(Path(path), request) as sheet:
         for piece in _pieces(sheet, request):
             yield _with_typed_labels(piece, sheet)
 
 
-def read_cells(
-    path: Path,
-    positions: np.ndarray,
-    *,
-    label: str,
-    ignore: Sequence[str],
-    encoding: str,
-    columns: Sequence[str],
-) -> pd.DataFrame:
+def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any) -> pd.DataFrame:
     """Some rows of a table that was read before, as text and as given, less the label column."""
-    request = Request(label, ignore, columns, False, encoding, streaming=True)
+    request = Request(label, **options, streaming=True)
     found, start = [], 0
-    with warnings.catch_warnings(action="ignore"), _opened(path, request) as sheet:
-        label_column = assign_roles(sheet, request).label
+    with _opened(path, request) as sheet:
+        label_column = positions_by_name(sheet.header, [label]).get(label)
         kept = [column for column in range(len(sheet.header)) if column != label_column]
         for block in sheet.blocks:
             here = positions[(start <= positions) & (positions < start + len(block))]
-            rows = block.iloc[here - start, kept].set_axis(here)
+            rows = cells.decoded(block.iloc[here - start, kept].set_axis(here))
             found.append(rows.astype(str).where(rows.notna(), ""))
             if (start := start + len(block)) > positions.max():
                 break
@@ -95,27 +74,58 @@ def read_cells(
     return pd.concat(found).loc[positions].set_axis(names, axis=1)
 
 
-def read_labels(path: Path, *, label: str, encoding: str = "utf-8") -> np.ndarray:
-    """A file that holds only labels: an .npy vector, or text with one on each line."""
-    try:
-        if path.suffix.lower() == ".npy":
-            values = np.array(arrays.load_npy(path))
-            return np.char.decode(values) if values.dtype.kind == "S" else values
-        lines = path.read_text(encoding).removeprefix("\ufeff").rstrip().splitlines()
-    except (OSError, UnicodeError, LookupError) as error:
-        raise ShiftaxError(f"Could not read the labels in {path}: {error}.") from error
+def read_labels(path: Path, *, rows: int, label: str, encoding: str | None = None) -> np.ndarray:
+    """Reads a file of labels for a table of so many rows: a vector, lines of text, or a table."""
+    if path.suffix.lower() == ".npy":
+        values = np.array(arrays.load_npy(path))
+        return np.char.decode(values) if values.dtype.kind == "S" else values
+    if _OPENERS.get(suffix(path) or ".txt") is delimited.open_delimited:
+        with text.opened(path, encoding) as stream:
+            lines = stream.read().removeprefix("\ufeff").rstrip().splitlines()
+        names = re.split("[,;\t|]", lines[0].replace('"', "")) if lines else []
+        if len(names) == 2 and not names[0]:  # A pandas Series, with its index.
+            label = names[1]
+        elif len(names) < 2 or name_key(label) not in map(name_key, names):
+            return _labels_on_lines(lines, rows, label)
+    table = read_table(path, label=label, columns=(), encoding=encoding)
+    if table.labels is None:
+        others = [name for name in table.carried if table.left_out[name] != "row names"]
+        if len(others) != 1:
+            raise ShiftaxError(f"{path} has no labels in a column {label!r}. Name it with --label.")
+        table = read_table(path, label=others[0], columns=(), encoding=encoding)
+    return np.asarray(table.labels)
+
+
+def _labels_on_lines(lines: list[str], rows: int, label: str) -> np.ndarray:
     given = [line.strip().strip('"') or None for line in lines]
-    has_header = bool(given) and str(given[0]).casefold() == label.casefold()
+    first = str(given[0]) if given else ""
+    # Any other header is a line too many, holding a word that is no label.
+    is_other_name = len(given) == rows + 1 and first not in given[1:]
+    has_header = name_key(first) == name_key(label) or (
+        is_other_name and not NUMBER_LIKE.fullmatch(first)
+    )
     labels = cells.typed_labels(np.array(given[has_header:], object), is_text=True)
     return np.array([]) if labels is None else labels
 
 
-def from_frame(frame_or_array: Any, *, name: str, columns: Sequence[str] | None = None) -> Table:
-    """Checks a DataFrame or a matrix of features, which messages call `name`.
+def from_frame(table: Any, *, name: str, **options: Any) -> Table:
+    """Reads a data frame or a matrix of features, which messages call `name`.
 
-    Columns are matched to `columns` by name, or by position if either side has no names.
+    Columns are matched to the `Request`'s by name, or by position if either side has no names.
     """
-    return _whole(arrays.sheet_from_python(name, frame_or_array), Request(columns=columns))
+    request = Request(**options)
+    sheet = frames.sheet(name, table, request.columns or ())
+    return _whole(nested.expanded(sheet, request), request)
+
+
+def is_grid(path: Path) -> bool:
+    """Whether a file is one that people lay out: delimited text or a workbook."""
+    return _OPENERS.get(suffix(path) or "") in (delimited.open_delimited, workbook.open_workbook)
+
+
+def is_table(path: Path) -> bool:
+    """Whether a path is a file or a partitioned Parquet table, and so no folder of images."""
+    return not path.is_dir() or bool(parquet.parts(path))
 
 
 def suffix(path: Path) -> str | None:
@@ -127,11 +137,12 @@ def suffix(path: Path) -> str | None:
 def _opened(path: Path, request: Request) -> Iterator[Sheet]:
     if not path.exists():
         raise ShiftaxError(f"{path} does not exist.")
-    if (end := suffix(path)) is None:
+    end = ".parquet" if path.is_dir() and is_table(path) else suffix(path)
+    if end is None:
         raise ShiftaxError(f"{path} is not in a known format. Save it as {', '.join(_OPENERS)}.")
     try:
         with _OPENERS[end](path, request) as sheet:
-            yield sheet
+            yield nested.expanded(sheet, request)
     except OSError as error:
         raise ShiftaxError(f"Could not read {path}: {error.strerror or error}.") from error
 
@@ -154,21 +165,33 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         )
         labels = numbers = None
         if roles.label is not None:
-            labels = cells.labels(sheet, block, roles.label, required=request.need_labels)
+            labels = cells.labels(sheet, block, roles.label)
             numbers = cells.as_numbers(labels, numerals)
         # A copy, because a view would keep all of the block's cells in memory.
-        carried = block.iloc[:, roles.carried].set_axis(carried_names, axis=1).copy()
-        places = np.array([sheet.name], object).repeat(len(block)), block.index.to_numpy()
+        carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
         carried.index = pd.RangeIndex(len(block))
         yield Table(
-            roles.names, x, labels, carried, *places, words, categorical, numbers, sheet.is_file
+            columns=roles.names,
+            x=x,
+            labels=labels,
+            carried=carried,
+            origins=np.array([sheet.name], object).repeat(len(block)),
+            rows=block.index.to_numpy(),
+            words=words,
+            categorical=categorical,
+            label_numbers=numbers,
+            is_file=sheet.is_file,
+            left_out=roles.left_out,
+            notes=tuple(sheet.notes),
+            warnings=(*sheet.warnings, *roles.warnings),
         )
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")
 
 
 def _whole(sheet: Sheet, request: Request) -> Table:
-    return _with_typed_labels(stacked(list(_pieces(sheet, request))), sheet)
+    table = stacked(list(_pieces(sheet, request)))
+    return _with_typed_labels(table.without_void_rows() if request.need_labels else table, sheet)
 
 
 def _with_typed_labels(table: Table, sheet: Sheet) -> Table:

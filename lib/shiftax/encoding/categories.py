@@ -7,9 +7,11 @@ import pandas as pd
 
 from shiftax.data.table import Table
 from shiftax.data.tabular.sheet import tidy
-from shiftax.encoding import missing
+from shiftax.encoding import missing, spellings
 
 MAX_WIDTH = 24
+# A rarer category, such as an e-mail address, may be one person's, so no model holds its name.
+FEWEST_ROWS_TO_NAME = 5
 _BLANK = ""
 
 
@@ -29,7 +31,11 @@ def _digits(number: float) -> int:
 
 def _counts(table: Table, column: int) -> pd.Series:
     codes, cells = spelled(table, column)
-    counts = pd.Series(np.bincount(codes, minlength=len(cells)), cells).groupby(level=0).sum()
+    return _largest_first(pd.Series(np.bincount(codes, minlength=len(cells)), cells))
+
+
+def _largest_first(counts: pd.Series) -> pd.Series:
+    counts = counts.groupby(level=0).sum()
     return counts[counts > 0].sort_values(ascending=False, kind="stable")
 
 
@@ -39,7 +45,7 @@ class Categories:
 
     Attributes:
       column: The position in the table.
-      known: The source's categories. "" is a blank.
+      known: The source's categories, but for the rarest, which count as new. "" is a blank.
       choices: For each of them, its row of `vectors`.
       vectors: [choices, width]. The last is the source's mean, which favours no class. It stands
         for a new category, and for one too rare to learn from.
@@ -53,14 +59,17 @@ class Categories:
     pieces: tuple[str, ...]
 
     @staticmethod
-    def fit(source: Table, target: Table, column: int) -> "Categories":
+    def fit(source: Table, target: Table, column: int, *, as_is: bool) -> "Categories":
         counts = _counts(source, column)
+        if not as_is:
+            counts = _largest_first(counts.rename(spellings.merged(counts.to_dict())))
         blanks = [
             pd.isna(one.words_in(column)) & np.isnan(one.x[:, column]) for one in (source, target)
         ]
         if not missing.is_alike(*blanks):
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
+        counts = counts[counts >= min(fewest, FEWEST_ROWS_TO_NAME)]
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
         pieces = [name or "missing" for name in counts.index[:common]]
         if counts.iloc[common:].sum() >= fewest:
@@ -81,10 +90,12 @@ class Categories:
         counts = _counts(table, self.column).drop(_BLANK, errors="ignore")
         return counts[self._positions(list(counts.index)) < 0].to_dict()
 
+    def respelled(self, table: Table) -> dict[str, str]:
+        """The table's other spellings of the known categories."""
+        cells = [cell for cell in _counts(table, self.column).index if cell]
+        pairs = zip(cells, self._positions(cells), strict=True)
+        return {cell: self.known[at] for cell, at in pairs if at >= 0 and cell != self.known[at]}
+
     def _positions(self, cells: list[str]) -> np.ndarray:
-        """Among the known categories: as written, or else in another letter case, or else −1."""
-        positions = {name: position for position, name in enumerate(self.known)}
-        folded = {name.casefold(): positions[name] for name in reversed(self.known)}
-        return np.array(
-            [positions.get(cell, folded.get(cell.casefold(), -1)) for cell in cells], int
-        )
+        """Among the known categories, in any spelling, or else −1."""
+        return np.array([(found or [-1])[0] for found in spellings.matches(cells, self.known)], int)

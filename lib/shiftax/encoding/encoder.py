@@ -1,7 +1,7 @@
 """The fitted map from a table to a matrix of finite numbers. It is saved with the model."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from shiftax.data.tabular import limits
 from shiftax.encoding import kinds, missing, text
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.text import Text
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, raise_together
 
 # A domain with fewer values than this in a column borrows the other's median.
 _FEWEST_VALUES = 10
@@ -31,6 +31,8 @@ class Encoder:
       marked: Those of `numbers`, by position there, whose blanks get a column of 0 and 1.
       parts: The columns of categories and of text.
       codes: What else means "missing": CODE, or COLUMN=CODE.
+      low, high: The range of each of `numbers` in both domains, rounded outward. It tells a code
+        that only new rows have. Infinite for a column taken as it is; None before format 3.
     """
 
     numbers: np.ndarray
@@ -39,6 +41,8 @@ class Encoder:
     marked: np.ndarray
     parts: tuple[Categories | Text, ...] = ()
     codes: tuple[str, ...] = ()
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -47,9 +51,10 @@ class Encoder:
         return Encoder(np.arange(count), no_fill, no_fill, np.zeros(0, int))
 
     @staticmethod
-    def fit(source: Table, target: Table, declared: kinds.Declared) -> "Encoder":
-        source, target = (missing.without_codes(one, declared.missing) for one in (source, target))
-        taken_for = kinds.decide(source, declared)
+    def fit(
+        source: Table, target: Table, taken_for: Sequence[kinds.Kind], as_is: Collection[str]
+    ) -> "Encoder":
+        """Takes tables whose codes for "missing" are already blank."""
         numbers = np.flatnonzero([kind == "numbers" for kind in taken_for])
         source_x, target_x = _numbers(source, numbers), _numbers(target, numbers)
         source_fill = medians(source_x, otherwise=None)
@@ -59,12 +64,14 @@ class Encoder:
         parts = tuple(
             Text.fit(source, target, column, width)
             if kind == "text"
-            else Categories.fit(source, target, column)
+            else Categories.fit(source, target, column, as_is=source.columns[column] in as_is)
             for column, kind in enumerate(taken_for)
             if kind in ("categories", "text")
         )
         fills = source_fill, medians(target_x, otherwise=source_fill)
-        encoder = Encoder(numbers, *fills, marked, parts, tuple(declared.missing))
+        is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
+        low, high = np.where(is_as_is, [[-np.inf], [np.inf]], _ranges(source_x, target_x))
+        encoder = Encoder(numbers, *fills, marked, parts, (), low, high)
         if not (width := len(encoder.pieces)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
@@ -86,9 +93,27 @@ class Encoder:
     def with_codes(self, codes: Sequence[str]) -> "Encoder":
         return dataclasses.replace(self, codes=(*self.codes, *codes))
 
+    def new_codes(self, table: Table) -> list[str]:
+        """The codes for "missing" that the table has beyond `codes`, as COLUMN=CODE.
+
+        Each cell is judged alone, so a row gets the same prediction in any batch.
+        """
+        if self.low is None or self.high is None:
+            return []
+        table = missing.without_codes(table, self.codes)
+        x = _take(table.x, self.numbers)
+        rows, places = np.nonzero(missing.is_code(x, self.low, self.high))
+        found = sorted({*zip(self.numbers[places].tolist(), x[rows, places].tolist(), strict=True)})
+        checked = set(self.numbers[np.isfinite(self.low)].tolist())
+        words = [pair for pair in kinds.words_for_missing(table) if pair[0] in checked]
+        return [missing.entry(table.columns[column], code) for column, code in [*found, *words]]
+
+    def without_codes(self, table: Table) -> Table:
+        return missing.without_codes(table, [*self.codes, *self.new_codes(table)])
+
     def __call__(self, table: Table, *, domain: str = "target") -> np.ndarray:
         """Float64, [rows, pieces]."""
-        table = missing.without_codes(table, self.codes)
+        table = self.without_codes(table)
         numbers = _numbers(table, self.numbers)
         is_blank, fill = (
             np.isnan(numbers),
@@ -110,8 +135,8 @@ class Encoder:
         return x
 
     def blanked(self, x: np.ndarray, table: Table) -> np.ndarray:
-        """The table's matrix `x`, not copied, with a mask on the numbers that were filled in."""
-        is_blank = np.isnan(missing.without_codes(table, self.codes).x)[:, self.numbers]
+        """The matrix `x` of a table without codes, not copied, with the filled numbers masked."""
+        is_blank = np.isnan(table.x)[:, self.numbers]
         if not is_blank.any():
             return x
         others = x.shape[1] - len(self.numbers)
@@ -128,7 +153,21 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     return np.where(counts >= min(_FEWEST_VALUES, max(len(x) // 2, 2)), middle, otherwise)
 
 
+def _ranges(*matrices: np.ndarray) -> np.ndarray:
+    """Each column's least and greatest value, [2, d], rounded so that they are nobody's cells."""
+    low = np.fmin.reduce([np.fmin.reduce(x) for x in matrices])
+    high = np.fmax.reduce([np.fmax.reduce(x) for x in matrices])
+    with np.errstate(all="ignore"):
+        unit = 10 ** np.floor(np.log10(high / 2 - low / 2))
+        rounded = np.floor(low / unit) * unit, np.ceil(high / unit) * unit
+    return np.where(high > low, rounded, [low, high])
+
+
 def _numbers(table: Table, columns: np.ndarray) -> np.ndarray:
-    if strays := sorted(table.words.keys() & set(columns.tolist())):
-        raise kinds.stray_word(table, strays[0])
-    return table.x if len(columns) == len(table.columns) else table.x.take(columns, axis=1)
+    strays = sorted(table.words.keys() & set(columns.tolist()))
+    raise_together([kinds.stray_word(table, column) for column in strays])
+    return _take(table.x, columns)
+
+
+def _take(x: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return x if len(columns) == x.shape[1] else x.take(columns, axis=1)

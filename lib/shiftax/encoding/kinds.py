@@ -1,4 +1,4 @@
-"""What each column is taken for: numbers, categories or free text. All else is refused."""
+"""What each column is taken for: numbers, categories, free text, ids or dates."""
 
 import dataclasses
 import re
@@ -14,15 +14,17 @@ from shiftax.data.tabular.numerals import AMBIGUOUS
 from shiftax.data.tabular.sheet import listed, shown
 from shiftax.errors import ShiftaxError
 
-Kind = Literal["numbers", "categories", "text", "empty"]
+Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"]
 
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _UNSPACED = re.compile("[\u3040-\u9fff]")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = re.compile(
     r"(\w+,? |\d+ days? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}"
-    r"|(19|20)\d\d[-/](0\d|1[012])|\d\d?:\d\d(:\d\d)?"
-    rf"|\d\d?\.?[- ]{_MONTH}\.?([- ,]+\d{{2,4}})?|{_MONTH}\.?[- ]\d{{1,4}}(, \d{{4}})?)"
+    r"|(19|20)\d\d[-/](0?\d|1[012])|(0?\d|1[012])[-/](19|20)\d\d|0\d/\d\d|1[012]/[12]\d"
+    r"|(19|20)\d\d[- ]?(Q[1-4]|[WM]\d\d)|Q[1-4][-/ ](19|20)\d\d|\d{8}T\d{4,6}|\d\d?:\d\d(:\d\d)?"
+    rf"|\d\d?(\.|st|nd|rd|th)?[-/ ]?{_MONTH}\.?([-/ ,]*\d{{2,4}})?"
+    rf"|{_MONTH}\.?[-/ ]\d{{1,4}}(,? \d{{4}})?)"
     r"([ ,T.+][-+\d :.,]*([AP]M|Z|UTC|GMT)?)?",
     re.IGNORECASE,
 )
@@ -31,26 +33,42 @@ _MEASURE = re.compile(r"[-+−]?\d[\d.,]* ?[^\d\s]{1,8}|[A-Z]{3} ?\d+[.,][\d.,]+
 # "36 months" and "60 months" are categories, but more such values than this are measurements.
 _FEW_MEASURES = 12
 _CELLS_LOOKED_AT = 1000
+# Among numbers, in any letter case. "none" and "nil" are not here, since they may mean 0.
+_WORDS_FOR_MISSING = {"-", "--", "–", "—", ".", "missing", "unknown", "na", "n/a", "n.a.", "nan"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Declared:
-    """What the user says of the columns, by name. `missing` holds CODE or COLUMN=CODE."""
+    """What the user says of the columns, by name.
+
+    Attributes:
+      numbers, categories, text: Features of that kind, whatever they look like.
+      missing: Codes for a missing value, as CODE or COLUMN=CODE.
+      as_is: Columns to take as written. They are not left out, no code is looked for in them, and
+        their spellings stay apart.
+    """
 
     numbers: Sequence[str] = ()
     categories: Sequence[str] = ()
     text: Sequence[str] = ()
     missing: Sequence[str] = ()
+    as_is: Sequence[str] = ()
 
 
-def decide(source: Table, declared: Declared) -> list[Kind]:
-    """The kind of each of the source's columns, which the target's then follow."""
+def declared_kinds(source: Table, declared: Declared) -> dict[int, Kind]:
     named: dict[int, Kind] = {}
     for kind in ("numbers", "categories", "text"):
         for column in find(source, getattr(declared, kind), flag=kind):
             if named.setdefault(column, kind) != kind:
-                name = shown(source.columns[column])
-                raise ShiftaxError(f"{name} is in both --{named[column]} and --{kind}. Choose one.")
+                name, both = shown(source.columns[column]), (named[column], kind)
+                options = " and ".join(_option(source, one) for one in both)
+                raise ShiftaxError(f"{name} is in both {options}. Choose one.")
+    return named
+
+
+def decide(source: Table, declared: Declared) -> list[Kind]:
+    """The kind of each of the source's columns, which the target's then follow."""
+    named, as_is = declared_kinds(source, declared), find(source, declared.as_is, flag="as_is")
     kinds: list[Kind] = []
     for column, is_blank in enumerate(np.isnan(source.x).all(axis=0)):
         if is_blank and column not in source.words:
@@ -59,8 +77,11 @@ def decide(source: Table, declared: Declared) -> list[Kind]:
             kinds.append(named[column])
         elif column in source.categorical:
             kinds.append("categories")
+        elif column in source.words:
+            kind = _kind_of_words(source, column)
+            kinds.append("categories" if kind in ("ids", "dates") and column in as_is else kind)
         else:
-            kinds.append(_kind_of_words(source, column) if column in source.words else "numbers")
+            kinds.append("numbers")
     return kinds
 
 
@@ -68,10 +89,34 @@ def find(table: Table, names: Sequence[str], *, flag: str) -> list[int]:
     found = positions_by_name(table.columns, list(dict.fromkeys(names))) if names else {}
     if absent := [name for name in names if name not in found]:
         raise ShiftaxError(
-            f"--{flag} names {listed(absent)}, which is not a feature. "
+            f"{_option(table, flag)} names {listed(absent)}, which is not a feature. "
             f"The features are {listed(table.columns)}."
         )
     return [found[name] for name in names]
+
+
+def _option(table: Table, name: str) -> str:
+    return f"--{name}" if table.is_file else f"{name}="
+
+
+def words_for_missing(table: Table) -> list[tuple[int, str]]:
+    """The column and the text of each word that would mean "missing" among numbers."""
+    return [
+        (column, word)
+        for column, words in table.words.items()
+        for word in pd.unique(words)
+        if word is not None and word.casefold() in _WORDS_FOR_MISSING
+    ]
+
+
+def with_units(table: Table, column: int) -> ShiftaxError:
+    """The error for a column of the kind "units"."""
+    row = int(pd.notna(table.words[column]).argmax())
+    return ShiftaxError(
+        f"{table.place(row, column)}: {shown(table.words[column][row])} is not a number, and the "
+        "column seems to hold numbers with units or signs.\nWrite plain numbers, use "
+        f"{table.option('categories', table.columns[column])}, or {table.leave_out(column)}."
+    )
 
 
 def stray_word(table: Table, column: int) -> ShiftaxError:
@@ -87,10 +132,8 @@ def stray_word(table: Table, column: int) -> ShiftaxError:
     remedy = "Correct the cell"
     if row == 0 and len(table) > 1 and len(table.words) > 1 and np.isnan(table.x[0]).all():
         remedy = "If this is a row of units, delete it. Otherwise correct the cell"
-    if table.is_file:
-        remedy += f", name it in --missing, fit with {table.flag('categories', column)}"
-    else:
-        remedy += ', use astype("category")'
+    as_categories = table.option("categories", table.columns[column])
+    remedy += f", name it in {_option(table, 'missing')}, fit with {as_categories}"
     return ShiftaxError(
         f"{table.place(row, column)}: {shown(word)} is not a finite number.\n"
         f"{remedy}, or {table.leave_out(column)}."
@@ -100,39 +143,29 @@ def stray_word(table: Table, column: int) -> ShiftaxError:
 def _kind_of_words(source: Table, column: int) -> Kind:
     counts = pd.Series(source.words[column], dtype=object).value_counts().sort_index()
     numbers = source.x[:, column][~np.isnan(source.x[:, column])]
+    if len(numbers) and all(word.casefold() in _WORDS_FOR_MISSING for word in counts.index):
+        return "numbers"
     if len(numbers) >= counts.sum() or len(np.unique(numbers)) > len(counts):
-        return "numbers"  # With a stray word, which the encoder refuses.
+        return "numbers"  # With a stray word, which is refused.
     sample = counts.iloc[:: -(-len(counts) // _CELLS_LOOKED_AT)]
 
     def are_mostly(pattern: re.Pattern[str]) -> bool:
         is_match = [bool(pattern.fullmatch(word[:100])) for word in sample.index]
         return bool(2 * sample[is_match].sum() > sample.sum())
 
-    def refusal(holds: str, other_remedy: str) -> ShiftaxError:
-        row = int(pd.notna(source.words[column]).argmax())
-        return ShiftaxError(
-            f"{source.place(row, column)}: {shown(source.words[column][row])} is not a number, and "
-            f"the column seems to hold {holds}.\n{other_remedy}, or {source.leave_out(column)}."
-        )
-
-    as_categories = source.flag("categories", column) if source.is_file else 'astype("category")'
     # The share of cells that occur once is the chance that a new row holds a new value.
     are_unique = 2 * (counts == 1).sum() > counts.sum() + len(numbers)
     if are_mostly(AMBIGUOUS):
         return "numbers"
     if are_mostly(_DATE):
-        remedy = f"Turn them into numbers, such as the month, use {as_categories}"
-        raise refusal("dates or times, which are never guessed at", remedy)
+        return "dates"
     if are_mostly(_AMOUNT) or (
         are_mostly(_MEASURE) and (are_unique or len(counts) > _FEW_MEASURES)
     ):
-        raise refusal("numbers with units or signs", f"Write plain numbers, use {as_categories}")
+        return "units"
     if (are_unique or len(counts) > 100) and _is_prose(sample.index):
         return "text"
-    if are_unique:
-        as_text = f" or {source.flag('text', column)}" if source.is_file else ""
-        raise refusal("ids or names, as few of its cells repeat", f"Use {as_categories}{as_text}")
-    return "categories"
+    return "ids" if are_unique else "categories"
 
 
 def _is_prose(cells: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Rows that must not shape the fit: wild ones, empty ones and a row of totals."""
 
+import dataclasses
 import re
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from shiftax.data.table import Table
 from shiftax.data.tabular import limits
 from shiftax.data.tabular.sheet import shown
-from shiftax.encoding import missing
-from shiftax.encoding.suspects import FEWEST_ROWS, sample_rows, warn
 
+# In fewer rows, any pattern may be chance.
+FEWEST_ROWS = 20
+_MOST_ROWS, _MOST_CELLS = 5000, 2_000_000
 # At most this share of the rows can be wild. More than that are part of the distribution.
 _WILD_SHARE = 0.02
 # How many times as far out as the furthest ordinary row. Real counts and incomes reach ten.
@@ -17,6 +19,14 @@ _WILD_FACTOR = 15
 # And how many times as far out as the next row, since a long tail has no such gap.
 _GAP = 3
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale?|average|mean", re.IGNORECASE)
+
+
+def sample_rows(rows: int, columns: int) -> np.ndarray:
+    """A bounded sample, always the same, so that a check costs little beside the fit."""
+    most = max(min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)), 100)
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def wild(x: np.ndarray, factor: float = _WILD_FACTOR) -> tuple[np.ndarray, np.ndarray]:
@@ -42,31 +52,27 @@ def wild(x: np.ndarray, factor: float = _WILD_FACTOR) -> tuple[np.ndarray, np.nd
         return rows, scaled(x[rows]).argmax(axis=1)
 
 
-def weights(table: Table, numbers: np.ndarray, domains: np.ndarray | None = None) -> np.ndarray:
-    """0 for a row that is empty, or wild in its own domain, and 1 for the others."""
-    result = np.ones(len(table))
+def weights(
+    table: Table, numbers: np.ndarray, domains: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """0 for a row that is empty, or wild in its own domain, and 1 for the others; and warnings."""
+    is_empty = table.is_empty()
+    result, warnings = 1.0 - is_empty, []
     x = table.x if len(numbers) == len(table.columns) else table.x[:, numbers]
     cells: list[tuple[int, int]] = []
     for domain in [None] if domains is None else np.unique(domains):
-        members = np.arange(len(x)) if domains is None else np.flatnonzero(domains == domain)
-        rows, columns = wild(x if domains is None else x[members])
+        members = np.flatnonzero(~is_empty if domains is None else ~is_empty & (domains == domain))
+        rows, columns = wild(x if len(members) == len(x) else x[members])
         cells += zip(members[rows].tolist(), numbers[columns].tolist(), strict=True)
     if cells:
         rows, (row, column) = np.array(cells)[:, 0], cells[0]
         result[rows] = 0
-        warn(
+        warnings.append(
             f"{table.place(row, column)}: {table.x[row, column]:.7g} is far from all other rows"
             f"{likewise(table, rows)}. Such a row has no say in the fit. Look for a typing slip, "
             "another unit, a total or a code for a missing value."
         )
-    empty = np.flatnonzero(missing.is_missing(table).all(axis=1))
-    if 0 < len(empty) < len(table):
-        result[empty] = 0
-        warn(
-            f"{table.place(empty[0])} has no value in any feature{likewise(table, empty)}. "
-            "Such a row has no say in the fit, and a prediction for it is a guess."
-        )
-    return result
+    return result, warnings
 
 
 def likewise(table: Table, rows: np.ndarray) -> str:
@@ -91,8 +97,8 @@ def without_totals(source: Table) -> Table:
     is_named = bool(_TOTAL.fullmatch(str(label))) and label not in source.labels[:-1]
     if not (is_named or (is_sum.all() and telling >= 2)):
         return source
-    warn(
+    warning = (
         f"{source.place(len(source) - 1)} ({shown(label)}) looks like a row of totals, and is "
         "left out. Delete it from the file, or move it up if it is a sample."
     )
-    return source.take(slice(-1))
+    return dataclasses.replace(source.take(slice(-1)), warnings=(*source.warnings, warning))

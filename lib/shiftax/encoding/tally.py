@@ -1,7 +1,6 @@
 """What the encoder took each column for, and what it had to make up, in words."""
 
 import collections
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,9 +8,8 @@ import numpy as np
 from shiftax.data.table import Table
 from shiftax.data.tabular.sheet import listed, shown
 from shiftax.encoding import missing
-from shiftax.encoding.categories import Categories
+from shiftax.encoding.categories import FEWEST_ROWS_TO_NAME, Categories
 from shiftax.encoding.encoder import Encoder
-from shiftax.errors import ShiftaxWarning
 
 _COLUMNS_LISTED = 6
 _NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits in memory.
@@ -28,67 +26,98 @@ def taken_for(encoder: Encoder, columns: Sequence[str]) -> dict[str, list[str]]:
     return {kind: found for kind, found in names.items() if found}
 
 
-class Tally:
-    """Counts the blanks and the new categories of a table, which may come in pieces."""
+def on_codes(table: Table, entries: Sequence[str]) -> list[str]:
+    """A sentence on the codes for "missing" that were found, and not declared."""
+    columns = collections.defaultdict(list)
+    for name, code in map(missing.split, entries):
+        columns[code].append(name)
+    if not columns:
+        return []
+    named = "; ".join(f"{shown(code)} in {listed(names)}" for code, names in columns.items())
+    option = table.option("as_is", missing.split(entries[0])[0])
+    return [f"Read as missing: {named}. If a column's values are real, fit with {option}."]
 
-    def __init__(self, encoder: Encoder, *tables: Table):
-        self._encoder = encoder
-        self.name, self.rows = "", 0
-        self.blanks: collections.Counter[str] = collections.Counter()
-        self.new: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+
+class Tally:
+    """Counts the blanks, codes and unknown categories of a table, which may come in pieces."""
+
+    def __init__(self, encoder: Encoder, name: str, *tables: Table):
+        self._encoder, self._name = encoder, name
+        self.rows = self._empty_rows = 0
+        self._blanks: collections.Counter[str] = collections.Counter()
+        self._new: dict[str, collections.Counter[str]] = {}
+        self._codes: dict[str, None] = {}
+        self._on_codes: list[str] = []
         for table in tables:
             self.add(table)
 
     def add(self, table: Table) -> None:
-        table = missing.without_codes(table, self._encoder.codes)
-        self.name, self.rows = table.name, self.rows + len(table)
-        counts = missing.is_missing(table).sum(axis=0)
+        self.rows += len(table)
+        self._codes |= dict.fromkeys(self._encoder.new_codes(table))
+        self._on_codes = on_codes(table, [*self._codes])
+        table = self._encoder.without_codes(table)
+        is_missing = table.is_missing()
+        is_empty = is_missing.all(axis=1)
+        self._empty_rows += int(is_empty.sum())
+        counts = is_missing.sum(axis=0) - is_empty.sum()
         used = {*self._encoder.numbers.tolist(), *(part.column for part in self._encoder.parts)}
         for column in np.flatnonzero(counts).tolist():
             if column in used:
-                self.blanks[table.columns[column]] += int(counts[column])
+                self._blanks[table.columns[column]] += int(counts[column])
         for part in self._encoder.parts:
             if isinstance(part, Categories) and (new := part.new_in(table)):
-                seen = self.new[table.columns[part.column]]
+                seen = self._new.setdefault(table.columns[part.column], collections.Counter())
                 for name, count in new.items():
                     seen[name if name in seen or len(seen) < _NAMES_KEPT else "…"] += count
 
     def filled(self) -> list[str]:
-        """A sentence, if there were blanks."""
-        if not self.blanks:
-            return []
-        cells = f"{self.blanks.total():,} missing value{'s' * (self.blanks.total() > 1)}"
-        return [f"Filled {cells} in {self.name}: {_by_column(self.blanks)}."]
+        """A sentence each on the blank cells and the empty rows, if there were any."""
+        notes = []
+        if self._blanks:
+            cells = _counted(self._blanks.total(), "missing value")
+            notes.append(f"Filled {cells} in {self._name}: {_by_column(self._blanks)}.")
+        if self._empty_rows:
+            rows = _counted(self._empty_rows, "row")
+            notes.append(f"Passed over {rows} of {self._name} with no value in any feature.")
+        return notes
 
     def unknown(self) -> list[str]:
-        """A sentence for each column with new categories."""
-        return [
-            f"In {counts.total():,} of {self.rows:,} rows of {self.name}, {shown(column)} has a "
-            f"category that the source lacks ({listed(list(counts))}), which counts as unknown."
-            for column, counts in self.new.items()
-        ]
-
-    def warn_of_new_categories(self) -> None:
-        for sentence in self.unknown():
-            _warn(sentence)
-
-    def warn_of_lost_columns(self) -> None:
-        """Of those that say little or nothing of these rows."""
-        for column, sentence in zip(self.new, self.unknown(), strict=True):
-            if 2 * self.new[column].total() > self.rows:
-                _warn(f"{sentence} Spell the categories alike, or leave the column out.")
-        if empty := [name for name, count in self.blanks.items() if count == self.rows]:
-            _warn(
-                f"{self.name} has no values in {listed(empty)}, on which the model may rely. "
-                "Leave such a column out, unless later rows will have it."
+        """A sentence for each column with unknown categories. It names only the common ones."""
+        notes = []
+        for column, counts in self._new.items():
+            common = [name for name, rows in counts.most_common() if rows >= FEWEST_ROWS_TO_NAME]
+            notes.append(
+                f"In {counts.total():,} of {self.rows:,} rows of {self._name}, {shown(column)} has "
+                f"a category that the source lacks or seldom has"
+                f"{f' ({listed(common)})' if common else ''}, which counts as unknown."
             )
+        return notes
+
+    def surprises(self) -> list[str]:
+        """The warnings on new rows: codes and categories that the fit did not meet."""
+        return [*self._on_codes, *self.unknown()]
+
+    def lost_columns(self) -> list[str]:
+        """The warnings on columns that say little or nothing of these rows."""
+        warnings = [
+            f"{sentence} Spell the categories alike, or leave the column out."
+            for counts, sentence in zip(self._new.values(), self.unknown(), strict=True)
+            if 2 * counts.total() > self.rows
+        ]
+        filled_rows = self.rows - self._empty_rows
+        if empty := [name for name, count in self._blanks.items() if count == filled_rows]:
+            warnings.append(
+                f"There are no values of {listed(empty)} in {self._name}, and the model may rely "
+                "on them. Leave such a column out, unless later rows will have it."
+            )
+        return warnings
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _by_column(counts: Mapping[str, int]) -> str:
     most = collections.Counter(counts).most_common(_COLUMNS_LISTED)
     rest = f", and the rest in {len(counts) - len(most):,} more" if len(counts) > len(most) else ""
     return ", ".join(f"{count:,} in {shown(name)}" for name, count in most) + rest
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ShiftaxWarning, stacklevel=3)

@@ -1,6 +1,5 @@
 """Facts about several sources: how far each is from the target, and from the others."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,8 +49,7 @@ def _predicted_from(problem: Problem, others: np.ndarray, own: np.ndarray) -> tu
         num_classes=problem.num_classes,
         source_weights=weights,
     )
-    with warnings.catch_warnings(action="ignore"):
-        outputs = Plan.of("source_only").fit(part).vote.predict(x[own])
+    outputs = Plan.of("source_only").fit(part).vote.predict(x[own])
     if problem.num_classes is None:
         return findings.rmse(y[own], outputs[:, 0]), findings.rmse(y[own], y[others].mean())
     commonest = np.bincount(y[others]).argmax()

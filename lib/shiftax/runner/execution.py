@@ -18,7 +18,7 @@ from jax.experimental import multihost_utils
 from shiftax import files, models
 from shiftax.api import knowledge, review
 from shiftax.deep import placement
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, warn
 from shiftax.methods.networks import NetworkFit
 from shiftax.models.adapters import as_network
 from shiftax.reporting import plots, training_plots, views
@@ -129,6 +129,8 @@ class _Runner:
     def _single(self, run: Run) -> Measured:
         asked = plan.asked(self.experiment, run)
         task = self._task(run, asked.recipe)
+        asked = dataclasses.replace(asked, classes=task.classes)
+        warn(asked.recipe.check(task.problem) if asked.recipe else ())
         problem, start = task.problem, time.perf_counter()
         if asked.recipe and asked.recipe.method.is_deep:
             # Two jobs that make the same run would otherwise mix their logs and checkpoints.
@@ -139,7 +141,7 @@ class _Runner:
             choice = asked.fit(problem)
         outcome = evaluation.outcome(choice.vote.predict(problem.target_x), task)
         seconds = round(time.perf_counter() - start, 2)
-        review.check_kept(choice.kept, problem, np.arange(problem.num_classes or 0))
+        warn(review.check_kept(choice.kept, problem, np.arange(problem.num_classes or 0)))
         head, notes = _head(asked.recipe, task), evaluation.method_figures(choice, task)
         return {**outcome, "classifier": head, "seconds": seconds, **notes}
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import json
-import warnings
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,12 +13,12 @@ import pandas as pd
 
 from shiftax.api import tasks as labelled
 from shiftax.api.embedding import cached, embed
-from shiftax.api.preparing import prepare
+from shiftax.api.preparing import prepare, read_task
 from shiftax.api.reading import Reader
 from shiftax.data import images, pixels, tables
 from shiftax.data.benchmarks import Domain
 from shiftax.encoding.kinds import Declared
-from shiftax.errors import ShiftaxError, check_choice
+from shiftax.errors import ShiftaxError, check_choice, warn
 from shiftax.reporting.progress import progress_bar
 from shiftax.runner.tasks import Domains, Origin, Suite, Task, pairs, rows
 from shiftax.settings import as_tuple
@@ -61,20 +60,23 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     common: dict[str, Any] = {"draws_rows": False, "is_open": True, "domains": tuple(paths)}
     common |= {"summary": str(folder), "tasks": tasks, "files": tuple(paths.values())}
     first = [paths[name] for name in tasks[0].split("->")]
-    if first[0].is_dir():
+    if not tables.is_table(first[0]):
         return Suite(read=lambda s, t, origin, _: photographs(paths[s], paths[t], origin), **common)
 
     lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), **names)
+    declared = Declared(**lists)
     labelled.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
         table = reader.both(first[:1], first[1])[0]
-        kind = labelled.TASKS[labelled.Task.of(table, None, name=table.name).classes is None]
+        found = read_task(table, None, declared, label=reader.label, name=table.name)
+        warn(found.warnings)
+        kind = labelled.TASKS[found.classes is None]
     return Suite(
         read=lambda s, t, *_: _tables(paths[s], paths[t], reader),
         regresses=kind == "regression",
-        pose=functools.partial(_prepared, kind, Declared(**lists)),
+        pose=functools.partial(_prepared, kind, declared, reader),
         **common,
     )
 
@@ -116,12 +118,19 @@ def _domain(table: Any) -> Domain:
     return Domain(table, pd.factorize(table.labels, sort=True)[0])
 
 
-def _prepared(kind: str, declared: Declared, source: Any, target: Any, _: None) -> Task:
-    to_predict = labelled.Task.of(source.x, kind, name=source.x.name)
-    truth = to_predict.to_measure(target.x)
+def _prepared(
+    kind: str, declared: Declared, reader: Reader, source: Any, target: Any, _: None
+) -> Task:
+    prepared = prepare(
+        source.x, target.x, task=kind, declared=declared, label=reader.label, ignore=reader.ignore
+    )
+    truth, warnings = prepared.task.to_measure(target.x)
     if truth is None:
         raise ShiftaxError(f"No label of {target.x.name} is like {source.x.name}'s. Match them.")
-    return Task(prepare(source.x, target.x, to_predict, declared=declared).problem, truth)
+    # A run has no summary, so what it decided for the user is said among its warnings.
+    decided = [note for note in prepared.notes if "as_is" in note]
+    warn([*prepared.warnings, *warnings, *(f"{source.x.name}: {note}" for note in decided)])
+    return Task(prepared.problem, truth, classes=prepared.task.classes)
 
 
 def photographs(source: Path, target: Path, origin: Origin) -> Domains:
@@ -135,6 +144,7 @@ def photographs(source: Path, target: Path, origin: Origin) -> Domains:
 @functools.lru_cache(maxsize=3)
 def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
     folder = images.scan(path, labelled=True)
+    warn(folder.warnings)
     if origin.backbone is None:
         return pixels.ImageRows(folder.paths, size=256), np.array(folder.labels)
     with progress_bar(f"Embedding {path.name}") as report:
@@ -151,8 +161,7 @@ def skewed(plain: Suite) -> Suite:
 
     def is_large(task: str) -> bool:
         source, target = task.split("->")
-        with warnings.catch_warnings(action="ignore"):
-            codes = plain.read(source, target, Origin(), np.random.default_rng(0)).target.y
+        codes = plain.read(source, target, Origin(), np.random.default_rng(0)).target.y
         counts = np.sort(np.unique(codes[codes >= 0], return_counts=True)[1])
         return np.round(counts * _kept_shares(len(counts))).sum() >= _FEWEST_SKEWED_ROWS
 

@@ -36,11 +36,13 @@ class Task(NamedTuple):
     """A method gets the problem. `truth`, the target's labels, and `clean` only evaluate.
 
     In `truth` a blank is −1, or NaN among numbers, and C or more is a class that the source lacks.
+    `classes` are the labels that a user's own files give the classes.
     """
 
     problem: Problem
     truth: np.ndarray
     clean: np.ndarray | None = None
+    classes: np.ndarray | None = None
 
     @staticmethod
     def of(source: Domain, target: Domain, clean: np.ndarray | None = None) -> "Task":

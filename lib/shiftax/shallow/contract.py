@@ -37,7 +37,7 @@ class Method:
       preprocessing: The steps that `adapt` applies unless it is told otherwise.
       assumes: What must hold for it to help, in words for the report.
       regresses: Whether it can predict a number too.
-      check: `check(problem, settings)` refuses, or warns of, data that does not suit it.
+      check: `check(problem, settings)` raises for data that it cannot take, or returns a warning.
       is_deep: Whether `fit` runs a loop of its own, and takes `network`, `monitor` and `progress`.
     """
 
@@ -48,7 +48,7 @@ class Method:
     preprocessing: tuple[str, ...]
     assumes: tuple[str, ...] = ()
     regresses: bool = False
-    check: Callable[[Problem, Mapping[str, Any]], None] = lambda problem, settings: None
+    check: Callable[[Problem, Mapping[str, Any]], str | None] = lambda problem, settings: None
     is_deep: bool = False
 
     @staticmethod

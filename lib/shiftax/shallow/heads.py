@@ -1,5 +1,6 @@
 """The heads that a shallow method can end in, by name."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +36,13 @@ def build(head: Any, cost: Any, seed: Any) -> Any:
     """The head of that name, or one that wraps a scikit-learn estimator."""
     if isinstance(head, str):
         return _BY_NAME[head](cost, seed)
-    return head if isinstance(head, Trees) else estimators.Estimator(head, seed)
+    return head if isinstance(head, Trees) else dataclasses.replace(wrapped(head), seed=seed)
+
+
+def wrapped(estimator: Any) -> estimators.Estimator:
+    """A scikit-learn estimator as a head, unless it is one already."""
+    is_head = isinstance(estimator, estimators.Estimator)
+    return estimator if is_head else estimators.Estimator(estimator)
 
 
 def is_traceable(head: Any) -> bool:
@@ -44,7 +51,7 @@ def is_traceable(head: Any) -> bool:
 
 
 def name_of(head: Any) -> str:
-    return head if isinstance(head, str) else type(head).__name__
+    return head if isinstance(head, str) else type(wrapped(head).estimator).__name__
 
 
 def _checked(setting: str, head: Any) -> Any:

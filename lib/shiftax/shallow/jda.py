@@ -1,14 +1,13 @@
 """Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013)."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
 
-from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_rows
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.geometry import MIN_FEATURES_FOR_UNIT_LENGTH
@@ -125,7 +124,7 @@ def solve(
     )[1]
 
 
-def check(problem: Problem, settings: Mapping[str, Any]) -> None:
+def check(problem: Problem, settings: Mapping[str, Any]) -> str | None:
     rows, features = len(problem.source_x) + len(problem.target_x), problem.source_x.shape[1]
     if settings["kernel"] == "rbf" and rows > MAX_RBF_ROWS:
         raise ShiftaxError(
@@ -134,12 +133,11 @@ def check(problem: Problem, settings: Mapping[str, Any]) -> None:
             "Use kernel='primal' or 'linear', which have no such limit."
         )
     if features < MIN_FEATURES_FOR_UNIT_LENGTH and len(problem.target_x) >= MIN_ROWS:
-        warnings.warn(
+        return (
             f"This method keeps only each row's direction, which can lose much of {features} "
-            "features. Compare it with source_only or auto.",
-            ShiftaxWarning,
-            stacklevel=2,
+            "features. Compare it with source_only or auto."
         )
+    return None
 
 
 fit = on_arrays(solve, "dim", "kernel", "iterations")

@@ -10,6 +10,7 @@ import numpy as np
 from shiftax import methods
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.problem import Problem
+from shiftax.shallow import heads
 from shiftax.tuning import auto, choices, samples, witnesses
 from shiftax.tuning.choices import Choice
 from shiftax.tuning.evidence import Evidence
@@ -28,6 +29,7 @@ class Plan:
       recipe: The named method with its settings.
       own_head: For "auto", the user's classifier or regressor: a candidate, and the baseline.
       network: For a deep method, the user's own.
+      classes: The user's labels of the classes, by which their own estimator is to know them.
     """
 
     method: str
@@ -35,6 +37,7 @@ class Plan:
     recipe: Recipe | None = None
     own_head: Any = None
     network: Any = None
+    classes: np.ndarray | None = None
 
     @staticmethod
     def of(
@@ -71,15 +74,14 @@ class Plan:
     ) -> Choice:
         """`context` is for a deep method: its `network` or `monitor`."""
         progress = progress or (lambda done, total: None)
+        recipe, own_head = self._with_labels(problem)
         (mean, spread), problem = choices.label_scale(problem), choices.standardised(problem)
-        if self.recipe is None:
+        if recipe is None:
             sample = samples.of(problem, self.seed)
-            panel, poll = auto.convene(
-                sample, seed=self.seed, own_head=self.own_head, progress=progress
-            )
+            panel, poll = auto.convene(sample, seed=self.seed, own_head=own_head, progress=progress)
             choice = choices.of_panel(panel, sample, poll)
         else:
-            choice = self._by_name(self.recipe.suited_to(problem), problem, progress, context)
+            choice = self._by_name(recipe.suited_to(problem), problem, progress, context)
         vote = dataclasses.replace(choice.vote, label_mean=mean, label_spread=spread)
         return choice._replace(vote=vote)
 
@@ -87,14 +89,32 @@ class Plan:
         """On how well the choice labels the target. For a named method it takes some more fits."""
         if choice.evidence is not None:
             return choice.evidence
-        assert self.recipe is not None
+        named = self._with_labels(problem)[0]
+        assert named is not None
         sample = samples.of(choices.standardised(problem), self.seed)
-        recipe = self.recipe.suited_to(problem)
+        recipe = named.suited_to(problem)
 
         def refit(part: Problem) -> Pipeline:
             return recipe.fit_scaled(*recipe.scale(part), seed=self.seed, network=self.network)
 
         return witnesses.hear(recipe, choice.vote.pipelines[0], sample, refit, seed=self.seed)
+
+    def _with_labels(self, problem: Problem) -> tuple[Recipe | None, Any]:
+        """The recipe and `own_head`, with a scikit-learn estimator told the user's own labels."""
+        head = self.own_head if self.recipe is None else self.recipe.settings.get("classifier")
+        if head is None or isinstance(head, str):
+            return self.recipe, self.own_head
+        labels, (mean, spread) = self.classes, choices.label_scale(problem)
+        if problem.num_classes is None:
+            known = () if problem.target_y is None else problem.target_y[problem.is_labelled]
+            labels = np.union1d(problem.source_y, known)
+        head = dataclasses.replace(
+            heads.wrapped(head), labels=labels, label_mean=mean, label_spread=spread
+        )
+        if self.recipe is None:
+            return None, head
+        settings = {**self.recipe.settings, "classifier": head}
+        return dataclasses.replace(self.recipe, settings=settings), None
 
     def _by_name(
         self, recipe: Recipe, problem: Problem, progress: Any, context: dict[str, Any]

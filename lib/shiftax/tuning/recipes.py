@@ -45,9 +45,14 @@ class Recipe:
         method = f"{self.method.name} ({changed})" if changed else self.method.name
         return f"{method} after {', '.join(self.preprocessing) or 'no preprocessing'}"
 
+    def check(self, problem: Problem) -> list[str]:
+        """Runs the method's own check of the data, and gives its warning, if it has one."""
+        warning = self.method.check(problem, self.settings)
+        return [warning] if isinstance(warning, str) else []
+
     def suited_to(self, problem: Problem) -> "Recipe":
         """Refuses a problem that it cannot solve. For a number, its default head becomes ridge."""
-        self.method.check(problem, self.settings)
+        self.check(problem)
         if problem.num_classes is None and not self.method.regresses:
             able = dict.fromkeys(method.name for method in methods.every() if method.regresses)
             raise ShiftaxError(

@@ -78,8 +78,6 @@ def test_matlab_7_3(tmp_path, is_sparse):
         ({"x": TOY_X, "y": [1, 2, 3]}, "4 rows of features, but 3"),
         ({"x": TOY_X, "y": np.eye(4)}, "must be a vector"),
         ({"x": np.zeros((4, 2, 2)), "y": TOY_LABELS}, r"shape \(4, 2, 2\)"),
-        ({"x": [[1, 2], [3, np.inf]], "y": [0, 1]}, "row 2, column 'feature 2'"),
-        ({"x": [[1, 2], [3, 4]], "y": [0, np.nan]}, "row 2, column 'label'"),
     ],
 )
 def test_refused_files(tmp_path, variables, message):
@@ -97,6 +95,19 @@ def test_matrices_from_python(convert):
     assert (table.columns, table.x.tolist()) == (("a", "b"), [[1, 200], [3, 4]])
 
 
+def test_an_infinite_value_is_a_word_in_its_place():
+    table = from_frame(pd.DataFrame({"a": [1], "b": [-np.inf]}, ["first"]), name="x")
+    assert (table.words[1][0], table.place(0, 1)) == ("-inf", "x, row first, column 'b'")
+
+
+def test_frames_with_a_grid_of_names_are_matched_by_value():
+    source = from_frame(pd.DataFrame([[1, 2]], columns=[400.0, 402.0]), name="x")
+    target = from_frame(
+        pd.DataFrame([[2, 1]], columns=[402, 400]), name="x", columns=source.columns
+    )
+    assert target.x.tolist() == [[1, 2]]
+
+
 def test_frames_are_matched_by_name():
     frame = pd.DataFrame({"c": [True], "b": pd.array([2], "Int64"), "a": [1.7e9 + 0.25]})
     assert from_frame(frame, name="x", columns=["a", "b", "c"]).x.tolist() == [[1.7e9 + 0.25, 2, 1]]
@@ -109,7 +120,7 @@ def test_frames_are_matched_by_name():
         ([[1, 2], [3]], "differ in length"),
         ([[1, 2, 3]], "has 3 features, and the source 2"),
         (np.zeros((0, 2)), "no rows"),
-        (pd.DataFrame({"a": [1], "b": [-np.inf]}, ["first"]), "row first, column 'b'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "more than one column"),
     ],
 )
 def test_refused_from_python(table, message):

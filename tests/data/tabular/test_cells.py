@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from shiftax.api.preparing import prepare
 from shiftax.errors import ShiftaxError
 from table_files import read_text
 
@@ -10,10 +11,15 @@ def read_labels(folder, labels, **options):
     return read_text(folder, text, **options).labels
 
 
+def prepared(folder, text):
+    table = read_text(folder, text)
+    return prepare(table, table)
+
+
 @pytest.mark.parametrize("cell", ["inf", "1e999"])
 def test_an_infinite_cell_is_named(tmp_path, cell):
     with pytest.raises(ShiftaxError, match=f"table.csv, row 3, column 'y': '{cell}' is not a fin"):
-        read_text(tmp_path, f"x,y,label\n1,2,a\n3,{cell},b\n")
+        prepared(tmp_path, f"x,y,label\n1,2,a\n3,{cell},b\n")
 
 
 @pytest.mark.parametrize("blank", ["", " ", "NA", "N/A", "NaN", "null", "?", "#N/A"])
@@ -33,7 +39,7 @@ def test_a_column_of_words_does_not_decide_the_decimal_mark(tmp_path):
 
 def test_a_row_of_units_is_named(tmp_path):
     with pytest.raises(ShiftaxError, match=r"(?s)row 2.*row of units"):
-        read_text(tmp_path, "a,b,label\nmm,kg,\n1.5,2,cat\n2.5,3,dog\n")
+        prepared(tmp_path, "a,b,label\nmm,kg,\n1.5,2,cat\n2.5,3,dog\n")
 
 
 def test_ignored_columns_are_carried_as_given(tmp_path):
@@ -67,5 +73,5 @@ def test_a_target_may_lack_labels(tmp_path):
 
 @pytest.mark.parametrize("label", ["", " ", "#REF!", "x" * 1001])
 def test_a_source_row_needs_a_proper_label(tmp_path, label):
-    with pytest.raises(ShiftaxError, match="row 3, column 'label': the label is"):
-        read_labels(tmp_path, ["a", label])
+    with pytest.raises(ShiftaxError, match=r"row 3( has no label|, column 'label': the label)"):
+        prepared(tmp_path, f"x,label\n1,a\n2,{label}\n")

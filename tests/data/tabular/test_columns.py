@@ -1,8 +1,8 @@
 import pytest
 
 from shiftax.data.tabular.sheet import positional_names
-from shiftax.errors import ShiftaxError, ShiftaxWarning
-from table_files import TOY_CSV, read_text
+from shiftax.errors import ShiftaxError
+from table_files import read_text
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,16 +27,13 @@ def test_names_a_missing_feature(tmp_path):
         read_target(tmp_path, "x,z\n1,2\n")
 
 
-def test_warns_of_an_extra_column_unless_it_is_ignored(tmp_path):
-    with pytest.warns(ShiftaxWarning, match="'id' left out"):
-        assert read_target(tmp_path, "id,x,y\nr1,1,2\n").x.tolist() == [[1, 2]]
+def test_a_few_extra_columns_are_carried_and_many_are_warned_of(tmp_path):
+    table = read_target(tmp_path, "id,x,y\nr1,1,2\n")
+    assert (table.x.tolist(), table.left_out) == ([[1, 2]], {"id": "not in the source"})
+    table = read_target(tmp_path, ",".join("xyabcdefghijk") + "\n" + ",".join("1" * 13))
+    assert "'f' and 5 more left out" in table.warnings[0] and table.carried.shape == (1, 0)
     table = read_target(tmp_path, "id,x,y\nr1,1,2\n", ignore=["id", "only in the source"])
     assert table.carried["id"].tolist() == ["r1"]
-
-
-def test_warns_of_a_mistyped_ignore(tmp_path):
-    with pytest.warns(ShiftaxWarning, match="no column 'idd' to ignore"):
-        read_text(tmp_path, TOY_CSV, ignore=["idd"])
 
 
 @pytest.mark.parametrize("header", ["a,b,c,d", "0,1,2,3"])

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.data.tabular import text as text_files
+from shiftax.errors import ShiftaxError
 from table_files import TOY_CSV, assert_is_toy, read, read_text
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -43,13 +44,13 @@ def test_reads_as_the_clean_file(tmp_path, variant):
 @pytest.mark.parametrize("name", ["", "Unnamed: 0"])
 def test_pandas_index_is_not_a_feature(tmp_path, name):
     lines = [f"{i},{line}" for i, line in zip([name, 0, 1, 2, 3], TOY_CSV.split(), strict=True)]
-    with pytest.warns(ShiftaxWarning, match="row names"):
-        assert_is_toy(read_text(tmp_path, "\n".join(lines)))
+    assert_is_toy(table := read_text(tmp_path, "\n".join(lines)))
+    assert table.left_out == {"Unnamed: 0": "row names"}
 
 
 def test_numbers_above_the_header_are_not_dropped_silently(tmp_path):
-    with pytest.warns(ShiftaxWarning, match="above the header, row 2"):
-        assert_is_toy(read_text(tmp_path, "5,5,c\n" + TOY_CSV))
+    assert_is_toy(table := read_text(tmp_path, "5,5,c\n" + TOY_CSV))
+    assert "above the header, row 2" in table.warnings[0]
 
 
 def test_columns_may_be_named_by_numbers(tmp_path):
@@ -68,7 +69,7 @@ def test_columns_may_be_named_by_numbers(tmp_path):
         ("x,,label\n1,0,a\n", "row 2, column 2: '0' has no name"),
         ('x,y,label\n1,0,"a\n1,0,b\n', "row 2 is not valid CSV"),
         ("x,y,label\n1,0,a\n1\n", "row 3, column 'y'"),
-        ('Title\n\nx,y,label\n1,0,"two\nlines"\n\n1,inf,a\n', "row 7, column 'y'"),
+        ('Title\n\nx,y,label\n1,0,"two\nlines"\n\n1\n', "row 7, column 'y'"),
     ],
 )
 def test_errors_name_the_file_and_the_place(tmp_path, text, message):
@@ -76,13 +77,41 @@ def test_errors_name_the_file_and_the_place(tmp_path, text, message):
         read_text(tmp_path, text)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_must_be_named(tmp_path, encoding):
-    path = tmp_path / "table.csv"
-    path.write_text("x,label\n1,é\n", encoding=encoding)
-    with pytest.raises(ShiftaxError, match="--encoding"):
-        read(path)
-    assert read(path, encoding=encoding).labels.tolist() == ["é"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("label", ["é", "crème brûlée", "año", "°C €5", "Tromsø"])
+def test_what_a_spreadsheet_saves_needs_no_flag(tmp_path, encoding, label):
+    (path := tmp_path / "table.csv").write_text(f"x,label\n1,{label}\n", encoding)
+    table = read(path)
+    assert table.labels.tolist() == [label] and bool(table.notes) == (encoding == "cp1252")
+
+
+def test_an_accent_that_comes_late_and_another_code_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "_BLOCK", 64)
+    (path := tmp_path / "table.csv").write_text("x,label\n" + "1,a\n" * 99 + "1,è\n", "cp1252")
+    assert read(path).labels[-1] == "è"
+    path.write_text("x,label\n1,кот\n", "cp1251")
+    assert read(path, encoding="cp1251").labels.tolist() == ["кот"]
+    with pytest.raises(ShiftaxError, match=r"is not utf-8 text.*--encoding"):
+        read(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("header", ["400,402,404", "404.00,402.00,400.00", "4e2;402,0;404,0"])
+def test_a_grid_is_matched_by_value(tmp_path, header):
+    row, columns = ("1;2;3" if ";" in header else "1,2,3"), ["400.0", "402.0", "404.0"]
+    table = read_text(tmp_path, f"{header}\n{row}\n", columns=columns, need_labels=False)
+    assert table.x.tolist() == [[3, 2, 1] if header.startswith("404") else [1, 2, 3]]
+    with pytest.raises(ShiftaxError, match=r"no column '402\.0', '404\.0'.*'403'"):
+        read_text(tmp_path, "400,403,406\n1,2,3\n", columns=columns, need_labels=False)
+
+
+@pytest.mark.parametrize(("width", "level"), [(4, 1), (12, 500)])
+def test_a_grid_is_a_header_even_with_no_label_column(tmp_path, width, level):
+    x = np.random.default_rng(0).normal(level, size=(3, width))
+    np.savetxt(path := tmp_path / "t.csv", [400 + 2 * np.arange(width), *x], delimiter=",")
+    np.testing.assert_array_equal(read(path, need_labels=False).x, x)
+    np.savetxt(path, np.sort(x), delimiter=",")
+    with pytest.raises(ShiftaxError, match="no header"):
+        read(path, need_labels=False)
 
 
 def test_unknown_encoding(tmp_path):
@@ -100,8 +129,7 @@ def test_a_blank_row_in_a_single_column_is_a_missing_value(tmp_path):
 def test_a_table_as_r_writes_it(tmp_path, separator):
     text = '"a" "b" "label"\n"1" 1.5 2 "cat"\n"2" 2.25 NA "dog"\n'
     (tmp_path / "table.txt").write_text(text.replace(" ", separator))
-    with pytest.warns(ShiftaxWarning, match="row names"):
-        table = read(tmp_path / "table.txt")
+    table = read(tmp_path / "table.txt")
     np.testing.assert_array_equal(table.x, [[1.5, 2], [2.25, np.nan]])
     assert (table.columns, table.labels.tolist()) == (("a", "b"), ["cat", "dog"])
 

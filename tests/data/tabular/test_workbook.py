@@ -4,8 +4,9 @@ import zipfile
 import numpy as np
 import openpyxl
 import pytest
+import xlsxwriter
 
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.errors import ShiftaxError
 from table_files import TOY_LABELS, TOY_X, assert_is_toy, read
 
 TOY = [["x", "y", "label"], *([*x, y] for x, y in zip(TOY_X.tolist(), TOY_LABELS, strict=True))]
@@ -43,8 +44,8 @@ def test_reads_past_a_wrong_recorded_size(tmp_path):
 
 
 def test_picks_the_one_sheet_with_the_table(tmp_path):
-    with pytest.warns(ShiftaxWarning, match="'data' is read, and not 'notes'"):
-        assert_is_toy(read(save(tmp_path, notes=[["By hand"]], data=TOY)))
+    assert_is_toy(table := read(save(tmp_path, notes=[["By hand"]], data=TOY)))
+    assert "'data' is read, and not 'notes'" in table.warnings[0]
     with pytest.raises(ShiftaxError, match=r"several sheets.*'train', 'test'"):
         read(save(tmp_path, train=TOY, test=TOY))
 
@@ -54,6 +55,31 @@ def test_formulas_give_their_saved_results(tmp_path):
     with pytest.raises(ShiftaxError, match="row 3, column B: the formula has no saved result"):
         read(path)
     edit_xml(path, b"</f><v />", b"</f><v>0.1</v>")
+    assert_is_toy(read(path))
+
+
+@pytest.mark.parametrize("has_results", [False, True])
+def test_xlsxwriters_zeros_are_no_results(tmp_path, has_results):
+    with xlsxwriter.Workbook(path := tmp_path / "table.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(TOY):
+            sheet.write_row(number, 0, row)
+            if number:
+                sheet.write_formula(number, 1, f"={row[1]}", value=row[1] if has_results else 0)
+    if has_results:
+        assert_is_toy(read(path))
+        return
+    with pytest.raises(ShiftaxError, match="row 2, column B: the formula has no saved result"):
+        read(path)
+    edit_xml(path, b' fullCalcOnLoad="1"', b"")  # As a spreadsheet program saves true zeros.
+    assert not read(path).x[:, 1].any()
+
+
+def test_a_merged_cell_gives_its_value_to_each_of_its_rows(tmp_path):
+    book = openpyxl.load_workbook(path := save(tmp_path, data=[["A title"], *TOY]))
+    for cells in ("A1:C1", "A3:A4", "C3:C4", "C5:C6"):
+        book.active.merge_cells(cells)
+    book.save(path)
     assert_is_toy(read(path))
 
 

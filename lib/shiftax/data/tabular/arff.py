@@ -1,41 +1,63 @@
 """Weka's ARFF files."""
 
 import contextlib
-from collections.abc import Iterator
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from shiftax.data.tabular import cells, limits
+from shiftax.data.tabular import cells, limits, text
 from shiftax.data.tabular.sheet import Request, Sheet, tidy
 from shiftax.errors import ShiftaxError
+
+# liac-arff knows no dates, and cuts the fraction off an `integer`, which Weka keeps.
+_RETYPED = re.compile(r"""(?i)^\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+(integer|date)\b.*""")
+_READ_AS = {"integer": "numeric", "date": "string"}
 
 
 @contextlib.contextmanager
 def open_arff(path: Path, request: Request) -> Iterator[Sheet]:
     """Nominal attributes are categories, even where their values are numbers."""
-    from scipy.io import arff
+    import arff
 
     limits.check_bytes(path, path.stat().st_size)
-    try:
-        with path.open(encoding=request.encoding) as stream:
-            records, attributes = arff.loadarff(stream)
-    except (arff.ArffError, NotImplementedError, ValueError, LookupError, StopIteration) as error:
-        raise ShiftaxError(
-            f"{path} is damaged, or is ARFF that SciPy does not read: sparse rows, strings or "
-            f"values outside ASCII ({str(error)[:80]}). Save it as CSV."
-        ) from error
-    names = attributes.names()
-    limits.check_size(str(path), rows=len(records), columns=len(names))
-    frame = pd.DataFrame({name: _column(records[name]) for name in names})
-    frame.index += 1
-    yield Sheet(str(path), [tidy(name) for name in names], [frame])
+    with text.opened(path, request.encoding) as stream:
+        numbers = itertools.count(1)  # liac-arff loses count of the lines where it streams.
+        lines = (_prepared(line) for line, _ in zip(stream, numbers, strict=False))
+        try:
+            content = arff.load(lines, return_type=arff.DENSE_GEN)
+            attributes, rows = content["attributes"], []
+            for row in content["data"]:
+                rows.append(row)
+                limits.check_size(str(path), rows=len(rows), columns=len(attributes))
+        except arff.ArffException as error:
+            # Its own `str` fails on a row that holds a percent sign.
+            cause = error.message.replace("%d", str(next(numbers) - 1), 1)[:200]
+            raise ShiftaxError(f"{path} is damaged, or is not ARFF. {cause}") from error
+    values = np.array(rows, object).reshape(len(rows), len(attributes))
+    frame = pd.DataFrame(
+        {at: _column(values[:, at], kind) for at, (_, kind) in enumerate(attributes)},
+        range(1, len(rows) + 1),
+    )
+    header = [tidy(name) for name, _ in attributes]
+    yield Sheet(str(path), header, [frame], notes=text.notes(stream, request.encoding))
 
 
-def _column(values: np.ndarray) -> np.ndarray | pd.Categorical:
-    if values.dtype.kind == "S":
-        text = np.where(values == b"?", None, np.char.decode(values))  # type: ignore[call-overload]
-        typed = cells.typed_labels(text, is_text=True)
-        return pd.Categorical(text if typed is None else typed)
-    return cells.whole_if_possible(values) if values.dtype.kind == "f" else values.astype(str)
+def _prepared(line: str) -> str:
+    line = line.removeprefix("\ufeff").strip()
+    if found := _RETYPED.match(line):
+        line = f"@attribute {found[1]} {_READ_AS[found[2].lower()]}"
+    # liac-arff wants a space after a keyword, where Weka also takes a tab.
+    return re.sub(r"^(@\w+)\s+", r"\1 ", line)
+
+
+def _column(values: np.ndarray, kind: str | Sequence[str]) -> np.ndarray | pd.Categorical:
+    if kind == "STRING":
+        return values
+    if isinstance(kind, str):
+        return cells.whole_if_possible(values.astype(float))
+    typed = cells.typed_labels(values, is_text=True)
+    return pd.Categorical(values if typed is None else typed)

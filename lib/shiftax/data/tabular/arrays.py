@@ -1,4 +1,4 @@
-"""Tables that are whole in memory: NumPy and MATLAB files, arrays and DataFrames."""
+"""NumPy and MATLAB files."""
 
 import contextlib
 import zipfile
@@ -15,7 +15,7 @@ from shiftax import memory
 from shiftax.data import matlab
 from shiftax.data.tabular import limits
 from shiftax.data.tabular.cells import whole_if_possible
-from shiftax.data.tabular.sheet import Request, Sheet, listed, positional_names, tidy
+from shiftax.data.tabular.sheet import Request, Sheet, listed, positional_names
 from shiftax.errors import ShiftaxError
 
 _FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings")
@@ -63,20 +63,8 @@ def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
     yield _sheet_from_variables(str(path), variables, request)
 
 
-def sheet_from_python(name: str, table: Any) -> Sheet:
-    """Rows go by the DataFrame's index, or count from 0."""
-    frame = (
-        table if isinstance(table, pd.DataFrame) else pd.DataFrame(_matrix(name, table), copy=False)
-    )
-    limits.check_size(name, rows=len(frame), columns=frame.shape[1])
-    header = [
-        f"feature {column + 1}" if isinstance(column, int) else tidy(column)
-        for column in frame.columns
-    ]
-    return Sheet(name, header, [frame], is_file=False)
-
-
-def _matrix(name: str, values: Any) -> np.ndarray:
+def matrix(name: str, values: Any) -> np.ndarray:
+    """Checks an array-like or a sparse matrix, and makes it dense."""
     if not scipy.sparse.issparse(values):
         try:
             values = np.asarray(values)
@@ -128,7 +116,7 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
         beside[label] = _vector(name, label_key, variables[label_key])
         if x.ndim == 2 and x.shape[0] != len(beside[label]) == x.shape[1]:
             x = x.T  # The labels show that the samples are columns.
-    frame = pd.DataFrame(_matrix(f"{name}: {feature_key!r}", x), copy=False)
+    frame = pd.DataFrame(matrix(f"{name}: {feature_key!r}", x), copy=False)
     header = [*positional_names(frame.shape[1]), *beside]
     for key, values in beside.items():
         if len(values) != len(frame):

@@ -1,6 +1,8 @@
 """Checks a block's cells, and turns them into features and labels."""
 
 import copy
+import datetime
+import decimal
 import re
 
 import numpy as np
@@ -9,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiftax.data.tabular.limits import MAX_LABEL_LENGTH
-from shiftax.data.tabular.numerals import NUMBER_LIKE, NumeralReader, matches
-from shiftax.data.tabular.sheet import Sheet, shown
+from shiftax.data.tabular.numerals import NumeralReader, matches
+from shiftax.data.tabular.sheet import Sheet
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL")
 
 _STARTS_AS_NUMBER = r"^[-+−.,]*\d"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
-_as_text = np.frompyfunc(str, 1, 1)
 
 
 def features(
@@ -25,7 +26,7 @@ def features(
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
     cells = block.iloc[:, columns]
-    is_numeric = np.array([dtype.kind in "biuf" for dtype in cells.dtypes])
+    is_numeric = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
     x = np.empty(cells.shape)
     x[:, is_numeric] = cells.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
     words = {}
@@ -36,14 +37,30 @@ def features(
             row, column = np.argwhere(is_absent)[0]
             problem = "the row ends before this column. Look for a lost separator, or remove it."
             raise sheet.cell_error(block.index[row], columns[others[column]], problem)
-        text = text if sheet.is_text else np.where(is_absent, "", _as_text(text))
+        text = text if sheet.is_text else np.where(is_absent, "", np.frompyfunc(_text, 1, 1)(text))
         x[:, others], found = _numbers_and_words(text, numerals)
         words = {int(others[column]): values for column, values in found.items()}
-    if (is_infinite := np.isinf(x)).any():
-        row, column = np.argwhere(is_infinite)[0]
-        problem = f"{shown(cells.iat[row, column])} is not a finite number. Correct or empty it."
-        raise sheet.cell_error(block.index[row], columns[column], problem)
+    is_infinite = np.isinf(x)  # Such a cell is a word, which a column of numbers refuses.
+    for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
+        rows = is_infinite[:, column]
+        words.setdefault(column, np.full(len(x), None))[rows] = [
+            *map(str, cells.iloc[rows, column])
+        ]
+        x[rows, column] = np.nan
     return x, words
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def decoded(cells: pd.DataFrame) -> pd.DataFrame:
+    """A copy, with text in the place of bytes, as which some programs store text in Parquet."""
+    cells = cells.copy()
+    for column in np.flatnonzero(cells.dtypes == object).tolist():  # noqa: E721
+        if pd.api.types.infer_dtype(cells.iloc[:, column]) == "bytes":
+            cells.isetitem(column, cells.iloc[:, column].map(_text, na_action="ignore"))
+    return cells
 
 
 def _numbers_and_words(
@@ -73,26 +90,22 @@ def _numbers_and_words(
     return x.T, words
 
 
-def labels(sheet: Sheet, block: pd.DataFrame, column: int, *, required: bool) -> np.ndarray:
+def labels(sheet: Sheet, block: pd.DataFrame, column: int) -> np.ndarray:
     """Gives the column as Python objects, with None where a row has no label."""
     cells = block.iloc[:, column]
     values = cells.to_numpy(object, copy=True)
     values[cells.isna().to_numpy()] = None
     for row, value in enumerate(values):
-        if isinstance(value, str):
-            text = value.strip()
+        if isinstance(value, decimal.Decimal):  # A saved model holds only plain values.
+            values[row] = int(value) if value == value.to_integral_value() else float(value)
+        elif isinstance(value, str | bytes | datetime.time | datetime.timedelta):
+            text = _text(value).strip()
             if len(text) > MAX_LABEL_LENGTH:
                 problem = f"the label is past the limit of {MAX_LABEL_LENGTH:,} characters."
                 raise sheet.cell_error(block.index[row], column, problem)
             values[row] = text if text and not _SPREADSHEET_ERROR.fullmatch(text) else None
         elif not pd.api.types.is_scalar(value):
             raise sheet.cell_error(block.index[row], column, "a label must be a single value.")
-        if required and values[row] is None:
-            held = f" ({shown(value)})" if value and value.strip() else ""
-            problem = f"the label is missing{held}. Fill it in, or move the row to the target."
-            if row == 0 and not any(NUMBER_LIKE.fullmatch(str(cell)) for cell in block.iloc[0]):
-                problem += "\nIf it is a row of units, delete it."
-            raise sheet.cell_error(block.index[row], column, problem)
     return values
 
 

@@ -2,14 +2,12 @@
 
 import contextlib
 import csv
-import gzip
+import dataclasses
 import itertools
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
 
-from shiftax.data.tabular import grid, limits
+from shiftax.data.tabular import grid, limits, text
 from shiftax.data.tabular.sheet import Request, Sheet
 from shiftax.errors import ShiftaxError
 
@@ -18,40 +16,21 @@ _SEPARATORS = ",;\t|"
 
 @contextlib.contextmanager
 def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
-    try:
-        stream = _open(path, "rt", encoding=request.encoding, newline="")
-    except LookupError as error:
-        raise ShiftaxError(
-            f"--encoding={request.encoding} is not known. Try utf-8, cp1252 or utf-16."
-        ) from error
-    try:
-        with stream:
-            first = stream.readline().removeprefix("\ufeff")
-            limits.check_size(str(path), columns=max(map(first.count, _SEPARATORS)))
-            opening = [first, *itertools.islice(stream, grid.OPENING_ROWS - 1)]
-            separator = max(_SEPARATORS, key=lambda mark: _fit(opening, mark, request))
-            if not _fit(opening, separator, request)[1] and _is_spaced(path, opening):
-                separator = " "
-            if _lacks_corner(opening, separator):
-                opening[0] = '""' + separator + first
-            rows = _rows(path, itertools.chain(opening, stream), separator)
-            # Semicolons come from the countries that write a thousand as 1.000.
-            sheet = grid.sheet_from_rows(str(path), rows, request, assume_point=separator != ";")
-            if not request.streaming:
-                _check_length(path, len(sheet.header))
-            yield sheet
-    except UnicodeError as error:
-        raise ShiftaxError(
-            f"{path} is not {request.encoding} text. Save it as UTF-8, or name its encoding, "
-            "as in --encoding=cp1252 or --encoding=utf-16."
-        ) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ShiftaxError(f"{path} is damaged, or is not a gzip file.") from error
-
-
-def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, **options)
+    with text.opened(path, request.encoding) as stream:
+        first = stream.readline().removeprefix("\ufeff")
+        limits.check_size(str(path), columns=max(map(first.count, _SEPARATORS)))
+        opening = [first, *itertools.islice(stream, grid.OPENING_ROWS - 1)]
+        separator = max(_SEPARATORS, key=lambda mark: _fit(opening, mark, request))
+        if not _fit(opening, separator, request)[1] and _is_spaced(path, opening):
+            separator = " "
+        if _lacks_corner(opening, separator):
+            opening[0] = '""' + separator + first
+        rows = _rows(path, itertools.chain(opening, stream), separator)
+        # Semicolons come from the countries that write a thousand as 1.000.
+        sheet = grid.sheet_from_rows(str(path), rows, request, assume_point=separator != ";")
+        if not request.streaming:
+            _check_length(path, len(sheet.header))
+        yield dataclasses.replace(sheet, notes=text.notes(stream, request.encoding))
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -97,7 +76,7 @@ def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[grid.Row
     line = 1
     try:
         for cells in reader:
-            yield grid.Row(line, cells)
+            yield grid.Row(line, cells, is_record=len(cells) > 1 and separator != " ")
             line = reader.line_num + 1
     except csv.Error as error:
         raise ShiftaxError(
@@ -108,7 +87,6 @@ def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[grid.Row
 def _check_length(path: Path, columns: int) -> None:
     """Counts line ends, which is far quicker than parsing up to the limit."""
     lines = 0
-    with _open(path, "rb") as stream:
-        while piece := stream.read(1 << 22):
-            lines += piece.count(b"\n") or piece.count(b"\r")
-            limits.check_size(str(path), rows=lines - 1, columns=columns)
+    for block in text.blocks(path):
+        lines += block.count(b"\n") or block.count(b"\r")
+        limits.check_size(str(path), rows=lines - 1, columns=columns)

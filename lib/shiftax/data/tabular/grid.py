@@ -1,7 +1,6 @@
 """Finds the table among rows of text that people laid out: a CSV file or a worksheet."""
 
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,17 +8,25 @@ import numpy as np
 import pandas as pd
 
 from shiftax.data.tabular import limits
-from shiftax.data.tabular.numerals import NUMBER_LIKE
-from shiftax.data.tabular.sheet import Request, Sheet, shown, tidy
-from shiftax.errors import ShiftaxError, ShiftaxWarning
+from shiftax.data.tabular.numerals import NUMBER_LIKE, NumeralReader
+from shiftax.data.tabular.sheet import Request, Sheet, name_key, shown, tidy
+from shiftax.errors import ShiftaxError
 
 OPENING_ROWS = 100  # The header is sought among these.
 _COUNT_BY_CHANCE = 3  # A row of data may well be 0,1 or 0,1,2.
+_ORDERED_BY_CHANCE = 9  # One row of data in 180,000 has as many values in order.
 
 
 class Row(NamedTuple):
+    """`is_record` says whether it counts if it is empty. A line with no separator does not."""
+
     number: int
     cells: list[str]
+    is_record: bool = True
+
+    @property
+    def is_filled(self) -> bool:
+        return any(map(str.strip, self.cells))
 
 
 class HeaderMatch(NamedTuple):
@@ -32,10 +39,14 @@ class HeaderMatch(NamedTuple):
 def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int]:
     """Finds the row that names most of the wanted columns, and gives its match and position."""
     names = [request.label or "", *request.ignore, *(request.columns or ())]
-    wanted = {tidy(name).casefold() for name in names}
+    wanted = set(map(name_key, names))
+    # Reading every cell as a number is slow, and is needed only if numbers name the columns.
+    key = (
+        name_key if any(map(NUMBER_LIKE.fullmatch, wanted)) else lambda cell: tidy(cell).casefold()
+    )
 
     def match(row: Row) -> HeaderMatch:
-        filled = [tidy(cell).casefold() for cell in row.cells if cell.strip()]
+        filled = [key(cell) for cell in row.cells if cell.strip()]
         known = wanted.intersection(filled)
         # Where columns are named by numbers, a row of data may hold a few of those by chance.
         if all(map(NUMBER_LIKE.fullmatch, known)) and not known.issuperset(filled):
@@ -51,8 +62,9 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     return next((match, i) for i, match in enumerate(matches) if match.filled_cells >= enough)
 
 
-def filled_rows(rows: Iterator[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row.cells)))
+def opening_rows(rows: Iterator[Row]) -> list[Row]:
+    """Takes the first filled rows."""
+    return list(itertools.islice((row for row in rows if row.is_filled), OPENING_ROWS))
 
 
 def sheet_from_rows(
@@ -63,49 +75,73 @@ def sheet_from_rows(
     assume_point: bool = True,
     absent: str | None = None,
 ) -> Sheet:
-    """Skips titles, blank rows and empty columns, and refuses any other cell without a header.
+    """Skips titles and empty columns, and refuses any other cell without a header.
 
     `absent` stands for the cells after the end of a short row.
     """
-    rows = filled_rows(rows)
-    opening = [*itertools.islice(rows, 1)]
+    ahead, rows = itertools.tee(rows)
+    opening = opening_rows(ahead)
     if not opening:
         raise ShiftaxError(f"{name} is empty.")
     limits.check_size(name, columns=len(opening[0].cells))
-    opening += itertools.islice(rows, OPENING_ROWS - 1)
     match, position = best_header(opening, request)
     header, data = opening[position], opening[position + 1 :]
     names = [tidy(cell) for cell in header.cells]
-    if not match.known_names and _looks_like_data(names):
+    if not match.known_names and _looks_like_data(names) and not _is_axis(names, data, request):
         raise ShiftaxError(
             f"{name} has no header: row {header.number} holds numbers, which could be data. "
             "Add a first row that names the columns with words."
         )
-    for title in opening[:position]:
-        if any(map(NUMBER_LIKE.fullmatch, title.cells)):
-            warnings.warn(
-                f"{name}: the rows above the header, row {header.number}, are not read.",
-                ShiftaxWarning,
-                stacklevel=2,
-            )
-            break
+    warnings = []
+    if any(NUMBER_LIKE.fullmatch(cell) for title in opening[:position] for cell in title.cells):
+        warnings.append(f"{name}: the rows above the header, row {header.number}, are not read.")
     before = next(column for column, name in enumerate(names) if name) - 1
     if before >= 0 and any("".join(row.cells[before : before + 1]).strip() for row in data):
         names[before] = "Unnamed: 0"  # Row names, as pandas calls them.
     named = [*filter(None, names)]
-    rows = itertools.chain(data, rows)
-    blocks = _blocks(name, _with_gaps(rows, len(names)) if len(named) == 1 else rows, names, absent)
-    return Sheet(name, named, blocks, is_text=True, assume_point=assume_point)
+    below = itertools.dropwhile(lambda row: row.number <= header.number, rows)
+    blocks = _blocks(name, _records(below, len(names), len(named) == 1), names, absent)
+    return Sheet(name, named, blocks, is_text=True, assume_point=assume_point, warnings=warnings)
 
 
-def _with_gaps(rows: Iterator[Row], width: int) -> Iterator[Row]:
-    """In a table of one column, a blank row between others may well be a missing value."""
-    expected = None
+def _records(rows: Iterator[Row], width: int, is_one_column: bool) -> Iterator[Row]:
+    """Keeps the empty rows that come before a filled one, so that no later row changes its place.
+
+    In a table of one column, an empty row has no separator either.
+    """
+    empty: list[int] = []
     for row in rows:
-        for number in range(expected or row.number, row.number):
-            yield Row(number, [""] * width)
-        yield row
-        expected = row.number + 1
+        if row.is_filled:
+            yield from (Row(number, [""] * width) for number in empty)
+            empty.clear()
+            yield row
+        elif row.is_record or is_one_column:
+            empty.append(row.number)
+
+
+def _is_axis(header: list[str], data: Sequence[Row], request: Request) -> bool:
+    """Whether a row of numbers names the columns, as the wavelengths of spectra do.
+
+    Such names rise or fall throughout, as the data below them do not.
+    """
+
+    def numbers(cells: list[str]) -> np.ndarray:
+        values = NumeralReader(assume_point=True).read(
+            [cell for cell in cells if NUMBER_LIKE.fullmatch(cell)]
+        )
+        return values[~np.isnan(values)]
+
+    def is_ordered(values: np.ndarray) -> bool:
+        return len(values) > 2 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
+
+    if not data or not is_ordered(names := numbers(header)):
+        return False
+    if any(map(NUMBER_LIKE.fullmatch, request.columns or ())):  # Then it must match the source's.
+        return True
+    if len(names) > _ORDERED_BY_CHANCE and not is_ordered(numbers(data[0].cells)):
+        return True
+    below = np.concatenate([numbers(row.cells) for row in data])
+    return bool(names.min() > 10 * np.abs(below).max(initial=0))
 
 
 def _looks_like_data(header: list[str]) -> bool:

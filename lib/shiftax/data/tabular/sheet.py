@@ -1,24 +1,39 @@
 """What every format is opened as: column names, and blocks of cells not yet checked."""
 
+import contextlib
 import dataclasses
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from shiftax.data.tabular.numerals import NUMBER_LIKE
 from shiftax.errors import ShiftaxError
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """Which columns the caller wants, and how. See `tables.read_table`."""
+    """Which columns the caller wants, and how.
+
+    Attributes:
+        label: The name of the label column, which is never a feature.
+        ignore: Columns that are carried along, and are not features.
+        columns: The source's columns, to be taken in this order. By default, all other columns.
+        need_labels: Whether the table is a labelled source, in which an empty row means nothing.
+        encoding: Of a text file. By default it is detected.
+        streaming: Whether the table is read piece by piece, and so may be of any length.
+        left_out: Those of `columns` that are no features. They are carried, and may be absent.
+        is_partial: Whether some of `columns` may be absent, for the caller to judge.
+    """
 
     label: str | None = None
     ignore: Sequence[str] = ()
     columns: Sequence[str] | None = None
     need_labels: bool = False
-    encoding: str = "utf-8"
+    encoding: str | None = None
     streaming: bool = False
+    left_out: Sequence[str] = ()
+    is_partial: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +49,7 @@ class Sheet:
         carried: Columns to carry along without being asked.
         index: Columns that name the rows, and are features only if asked for by name.
         is_file: Whether messages may suggest command-line options.
+        notes, warnings: What the reader assumed, and what it passed over, as in `Table`.
     """
 
     name: str
@@ -44,6 +60,8 @@ class Sheet:
     carried: Sequence[str] = ()
     index: Sequence[str] = ()
     is_file: bool = True
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:
         return ShiftaxError(f"{self.name}, row {row}, column {self.header[column]!r}: {problem}")
@@ -57,6 +75,17 @@ def positional_names(count: int) -> list[str]:
 def tidy(name: object) -> str:
     """A column's name without padding, and with accents composed in one way."""
     return unicodedata.normalize("NFC", " ".join(str(name).split()))
+
+
+def name_key(name: object) -> str:
+    """The same for all ways to write a column's name: `Mass` and `mass`, `400` and `400.0`."""
+    text = tidy(name).casefold()
+    if NUMBER_LIKE.fullmatch(text):
+        with contextlib.suppress(ValueError):
+            number = float(text.replace(",", "."))
+            # A fraction may have been through single precision.
+            return f"{number:.{17 if number.is_integer() else 7}g}"
+    return text
 
 
 def shown(value: object) -> str:

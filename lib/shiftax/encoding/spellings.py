@@ -1,0 +1,75 @@
+"""When two spellings of a label or a category mean the same: `cat` and `Cat`, `1` and `1.0`."""
+
+import collections
+import decimal
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftax.data.tabular.sheet import shown
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?")
+_BOOLEANS = {"true": "1", "false": "0"}
+# Those between two digits count, or "1_11" would be "11_1".
+_SEPARATORS = re.compile(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])|(?<=[^\W\d])-(?=[^\W\d])")
+_LISTED = 6
+
+
+def normalised(value: object) -> str:
+    """The value without what people vary: letter case, spacing, and the form of a number.
+
+    Case is kept where there is only one letter, as in the grades `a` and `A` or the genotypes
+    `Aa` and `AA`.
+    """
+    text = _text(value).strip()
+    text = text.removeprefix("'").removesuffix(".") or text
+    if _NUMBER.fullmatch(number := _BOOLEANS.get(text.lower(), text)):
+        # A Decimal, because a float would confuse long codes.
+        return str(decimal.Decimal(number).normalize(decimal.Context(prec=1000)))
+    text = _SEPARATORS.sub("", text) or text
+    return text if len({*filter(str.isalpha, text.casefold())}) == 1 else text.casefold()
+
+
+def merged(counts: Mapping[Any, int]) -> dict[Any, Any]:
+    """Maps each value that has a commoner spelling to the commonest one."""
+    commonest: dict[str, Any] = {}
+    changes = {}
+    for value in sorted(counts, key=lambda value: (-counts[value], len(str(value)), str(value))):
+        if (usual := commonest.setdefault(normalised(value), value)) is not value:
+            changes[value] = usual
+    return changes
+
+
+def described(changes: Mapping[Any, Any]) -> str:
+    pairs = [f"{shown(old)} as {shown(new)}" for old, new in list(changes.items())[:_LISTED]]
+    return ", ".join(pairs) + (" and more" if len(changes) > _LISTED else "")
+
+
+def matches(values: Iterable[object], known: Sequence[object] | np.ndarray) -> list[list[int]]:
+    """For each value, the positions of the `known` ones that it spells.
+
+    It is looked for as written, then `normalised`, and then in any letter case.
+    """
+    keys = (_text, normalised, lambda value: normalised(value).casefold())
+    tables: list[dict[str, list[int]]] = []
+
+    def find(value: object) -> list[int]:
+        for step, key in enumerate(keys):
+            if step == len(tables):  # Most values are found as written, and need no more tables.
+                tables.append(collections.defaultdict(list))
+                for position, one in enumerate(known):
+                    tables[step][key(one)].append(position)
+            if found := tables[step].get(key(value)):
+                return found
+        return []
+
+    return [find(value) for value in values]
+
+
+def _text(value: object) -> str:
+    value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value
+    return unicodedata.normalize("NFC", str(value))
