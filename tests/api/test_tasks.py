@@ -115,7 +115,7 @@ def test_a_class_numbered_99_or_minus_1_stays_and_any_label_can_be_declared_miss
 
 
 @pytest.mark.parametrize(
-    "pair", [("cat", "Cat"), ("1", "1.0"), ("cat", "cat."), ("not spam", "not_spam"), (1, "1.0")]
+    "pair", [("cat", "Cat"), ("1", "1.0"), ("cat", "cat."), ("cat", "ｃａｔ"), ("not spam", "not_spam"), (1, "1.0")]
 )
 def test_spellings_of_a_class_are_one_class(pair):
     labels = np.array([*pair, pair[0], "dog"], object)

@@ -25,7 +25,7 @@ def normalised(value: object) -> str:
     Case is kept where there is only one letter, as in the grades `a` and `A` or the genotypes
     `Aa` and `AA`.
     """
-    text = _text(value).strip()
+    text = unicodedata.normalize("NFKC", _text(value)).strip()
     text = text.removeprefix("'").removesuffix(".") or text
     if _NUMBER.fullmatch(number := _BOOLEANS.get(text.lower(), text)):
         # A Decimal, because a float would confuse long codes.

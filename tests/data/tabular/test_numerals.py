@@ -46,3 +46,8 @@ def test_every_double_survives_exactly(mark):
     values = rng.normal(size=2000) * 10.0 ** rng.integers(-30, 30, 2000)
     cells = [str(value).replace(".", mark) for value in values]
     np.testing.assert_array_equal(read(cells), values)
+
+
+def test_accounting_negatives_and_wide_digits():
+    read = NumeralReader(assume_point=True).read(["(1,234.5)", "12-", "１２.５", "(a)", "10²"])
+    np.testing.assert_array_equal(read, [-1234.5, -12, 12.5, np.nan, np.nan])

@@ -16,7 +16,7 @@ from shiftax.data.tabular.sheet import Sheet
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL")
 
-_STARTS_AS_NUMBER = r"^[-+−.,]*\d"
+_STARTS_AS_NUMBER = r"^[-+−.,(]*\d"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 

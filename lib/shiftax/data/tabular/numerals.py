@@ -12,6 +12,7 @@ NUMBER_LIKE = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?\s*")
 # One mark before exactly three digits may separate either decimals or thousands.
 AMBIGUOUS = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
 _SPACES = "[ \u00a0\u2009\u202f'’]"
+_ACCOUNTING_NEGATIVE = r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$"  # (12.5) and 12.5-
 _SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d*)?$"
 
 
@@ -43,6 +44,9 @@ class NumeralReader:
     def _as_plain(self, text: pa.Array) -> pa.Array:
         """Rewrites each numeral with a point and no grouping, and everything else as null."""
         text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "−", "-")
+        if (is_wide := matches(text, "[０-９]")).any():  # As East Asian keyboards type them.
+            text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
+        text = pc.replace_substring_regex(text, _ACCOUNTING_NEGATIVE, r"-\1\2")
         for word, digit in [("false", "0"), ("true", "1")]:
             text = pc.if_else(pc.equal(text, word), digit, text)
         if (spaced := matches(text, _SPACED)).any():
