@@ -7,7 +7,7 @@ It takes about as long as auto_benchmarks.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ There are 42 runs in all, and docs/results.md gives the time of one.
 from ml_collections import ConfigDict
 
 from shiftax import deep
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

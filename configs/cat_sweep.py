@@ -7,7 +7,7 @@ About 2 minutes on two cores once the images are embedded.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

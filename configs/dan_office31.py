@@ -7,7 +7,7 @@ docs/results.md gives the time that it takes.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner.suites import SUITES
+from shiftax.benchmarks.suites import SUITES
 
 
 def get_config() -> ConfigDict:

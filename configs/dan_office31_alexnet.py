@@ -8,7 +8,7 @@ paper's figures. The optimizer's settings are those of DAN's released code.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 TASKS = (
     *("amazon->webcam", "dslr->webcam", "webcam->dslr"),

@@ -7,7 +7,7 @@ It needs a GPU to finish in hours. Its accuracy has not been measured.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ docs/images.md gives the time of a step.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ accuracy_by_mmd_weight.png and accuracy_by_confusion_weight.png in the work fold
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

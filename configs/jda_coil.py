@@ -7,7 +7,7 @@ About 15 seconds on two cores.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

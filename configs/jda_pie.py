@@ -7,7 +7,7 @@ The settings are those of jda_digits. This project has not run it on the real fi
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

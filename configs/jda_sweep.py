@@ -7,7 +7,7 @@ About 30 seconds on two cores: one vmapped program for each k.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

@@ -7,7 +7,7 @@ About half an hour on one core, half of it for the embedding.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner import configs
+from shiftax.benchmarks import configs
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ for `landmarks` and its three controls.
 
 from ml_collections import ConfigDict
 
-from shiftax.runner.suites import SUITES
+from shiftax.benchmarks.suites import SUITES
 
 
 def get_config() -> ConfigDict:

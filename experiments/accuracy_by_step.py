@@ -15,20 +15,22 @@ DEFAULTS = ("tasks=amazon->webcam", "methods=source_only,dan,dan_dc", "evaluatio
 def study(flag_values: flags.FlagValues) -> None:
     import pandas as pd
 
-    from shiftax.reporting import plots, training_plots
-    from shiftax.runner import plan
-    from shiftax.runner.workdir import Workdir
+    from shiftax.benchmarks import experiments
+    from shiftax.benchmarks.workdir import Workdir
+    from shiftax.report import plots
 
     run.main(flag_values)
 
     experiment = run.experiment(flag_values)
     workdir = Workdir(run.workdir(flag_values), experiment)
-    logs = {one: workdir.training_folder(one) / "metrics.jsonl" for one in plan.runs(experiment)}
+    logs = {
+        one: workdir.training_folder(one) / "metrics.jsonl" for one in experiments.runs(experiment)
+    }
     records = [
         one._asdict() | record
         for one, log in logs.items()
         if log.exists()
-        for record in training_plots.read_metrics(log)
+        for record in plots.read_metrics(log)
         if "accuracy" in record
     ]
     if records:

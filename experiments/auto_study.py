@@ -11,56 +11,59 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
-import hearings
-from shiftax.runner import evaluation
-from shiftax.tuning import choices, weighing
+import member_outputs
+from shiftax.benchmarks import evaluation
+from shiftax.ensemble import weights
 
 _SUITES = flags.DEFINE_list("suites", "tables,tables_skewed", "As in a config.")
 _TOLD = flags.DEFINE_bool("told_shares", False, "Gives auto the target's actual class shares.")
 _HARM = 2
 # Each constant at a half of its shipped value, at that value, and at twice it.
 _RULES = [
-    weighing.Rule(*np.multiply(weighing.Rule(), factors))
-    for factors in itertools.product((0.5, 1, 2), repeat=len(weighing.Rule()))
+    weights.Rule(*np.multiply(weights.Rule(), factors))
+    for factors in itertools.product((0.5, 1, 2), repeat=len(weights.Rule()))
 ]
 
 
-def _accuracies(heard: hearings.Hearing) -> dict[object, float]:
-    panel, problem, opinions = heard.panel, heard.task.problem, heard.poll.opinions
+def _accuracies(stored: member_outputs.Stored) -> dict[object, float]:
+    weighted, task, outputs = stored.weighted, stored.task, stored.members.outputs
 
-    def accuracy(outputs: np.ndarray) -> float:
-        return evaluation.score(outputs, heard.task)["accuracy"]
+    def accuracy(probabilities: np.ndarray) -> float:
+        return evaluation.score(probabilities, task)["accuracy"]
 
-    def under(rule: weighing.Rule) -> float:
-        weights = panel.weights
-        if panel.is_shifted:
-            weights = weighing.for_classes(panel.candidates, opinions, problem, panel.drift, rule)
-        choice = choices.of_panel(panel._replace(weights=weights), problem, heard.poll)
-        return accuracy(choice.vote.decide(heard.poll))
+    def under(rule: weights.Rule) -> float:
+        members = stored.members
+        if weighted.is_shifted:
+            shares = weights.for_classes(
+                weighted.members, outputs, task.problem, weighted.drift, rule
+            )
+            members = members._replace(weights=shares)
+        reweighted = stored._replace(weighted=weighted._replace(on_target=members))
+        return accuracy(reweighted.finished(task)[2])
 
     return {
-        "no adaptation": accuracy(opinions[-1]),
-        "auto": under(weighing.Rule()),
-        "oracle": max(map(accuracy, opinions)),
+        "no adaptation": accuracy(outputs[-1]),
+        "auto": under(weights.Rule()),
+        "oracle": max(map(accuracy, outputs)),
         **dict(enumerate(map(under, _RULES))),
     }
 
 
 def main(_: list[str]) -> None:
-    every = hearings.every(_SUITES.value, told_shares=_TOLD.value)
-    rows = pd.DataFrame([{**heard.key, **_accuracies(heard)} for heard in every])
+    every = member_outputs.every(_SUITES.value, told_shares=_TOLD.value)
+    rows = pd.DataFrame([{**stored.key, **_accuracies(stored)} for stored in every])
     tried = list(range(len(_RULES)))
     for suite in rows.suite.unique():
         others = rows[(rows.suite != suite) | (rows.suite.nunique() == 1)]
-        best = hearings.over_suites(others, ["kind"])[tried].mean().idxmax()
+        best = member_outputs.over_suites(others, ["kind"])[tried].mean().idxmax()
         rows.loc[rows.suite == suite, "left out"] = rows[best]
     shown = ["no adaptation", "auto", "left out", "oracle"]
-    hearings.show("Accuracy", rows.groupby(["suite", "kind"])[shown].mean().unstack())
-    means = hearings.over_suites(rows, ["kind"])[shown]
-    hearings.show("Mean over suites", means.groupby("kind").agg(["mean", "std"]))
+    member_outputs.show("Accuracy", rows.groupby(["suite", "kind"])[shown].mean().unstack())
+    means = member_outputs.over_suites(rows, ["kind"])[shown]
+    member_outputs.show("Mean over suites", means.groupby("kind").agg(["mean", "std"]))
     is_harmed = rows[shown[1:3]].lt(rows["no adaptation"] - _HARM, axis=0)
     harms = is_harmed.groupby([rows.kind, rows.seed]).sum()
-    hearings.show(f"Tasks more than {_HARM} points under no adaptation", harms.unstack())
+    member_outputs.show(f"Tasks more than {_HARM} points under no adaptation", harms.unstack())
 
 
 if __name__ == "__main__":

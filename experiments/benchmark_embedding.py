@@ -19,7 +19,7 @@ import torch
 import transformers
 from absl import app, flags, logging
 
-from shiftax.api.embedding import FrozenNetwork
+from shiftax.io.embedding import FrozenNetwork
 from shiftax.models import imagenet
 
 _REPOSITORIES = {

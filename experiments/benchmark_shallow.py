@@ -22,9 +22,9 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from shiftax import preprocessing
+from shiftax.benchmarks.suites import SUITES
+from shiftax.benchmarks.tasks import Origin
 from shiftax.cli.main import BLAS_THREADS
-from shiftax.runner.suites import SUITES
-from shiftax.runner.tasks import Origin
 from shiftax.shallow import jda, score, tca
 from timing import peak_gigabytes, seconds, shifted_classes
 

@@ -47,11 +47,13 @@ def probabilities(adapter: str | None, problem: Any) -> Any:
 def study(flag_values: flags.FlagValues) -> None:
     import pandas as pd
 
-    from shiftax.reporting.progress import progress_bar
-    from shiftax.runner import evaluation, plan, summary
+    from shiftax.benchmarks import evaluation, experiments, summary
+    from shiftax.progress import progress_bar
 
     experiment, records = run.experiment(flag_values), []
-    runs = [one for one in plan.runs(experiment) if not experiment.found[one.suite].regresses]
+    runs = [
+        one for one in experiments.runs(experiment) if not experiment.found[one.suite].regresses
+    ]
     with progress_bar("Tasks") as report, warnings.catch_warnings(action="ignore"):
         for done, one in enumerate(runs, start=1):
             task = experiment.found[one.suite].load(one.task, seed=one.seed)

@@ -18,9 +18,9 @@ from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
 import shiftax
-from shiftax import methods, preprocessing, programs, tuning
+from shiftax import jit_cache, methods, preprocessing, tuning
+from shiftax.benchmarks.datasets.matrices import load_domain
 from shiftax.cli.main import BLAS_THREADS
-from shiftax.data.benchmarks import load_domain
 from shiftax.problem import Problem
 from timing import peak_gigabytes, seconds, shifted_classes
 
@@ -48,7 +48,7 @@ def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> N
 
     def single(member: dict) -> np.ndarray:
         settings = {**method.defaults, **shared, **member, "seed": np.uint32(0)}
-        fit = method.fit if method.is_deep else functools.partial(programs.run, method.fit)
+        fit = method.fit if method.is_deep else functools.partial(jit_cache.run, method.fit)
         return np.argmax(predict(fit(problem, **settings), problem.target_x), axis=1)
 
     def looped() -> list:

@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 from absl import app, flags
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-import hearings
-from shiftax.reporting import plots
-from shiftax.runner import evaluation
-from shiftax.runner.tasks import Task
-from shiftax.tuning import choices, queries
-from shiftax.tuning.evidence import COVERAGE
+import member_outputs
+from shiftax import fitting
+from shiftax.benchmarks import evaluation
+from shiftax.benchmarks.tasks import Task
+from shiftax.diagnostics import active_learning
+from shiftax.diagnostics.evidence import COVERAGE
+from shiftax.report import plots
 
 _SUITES = flags.DEFINE_list("suites", "tables,tables_skewed", "As in a config.")
 _TASK = flags.DEFINE_enum("task", "classification", ("classification", "regression"), "Which.")
@@ -37,14 +37,14 @@ def _calibration_error(outputs: np.ndarray, is_right: np.ndarray) -> float:
     return 100 * sum(abs(gaps[rows].sum()) for rows in np.array_split(order, 10)) / len(gaps)
 
 
-def _taught(heard: hearings.Hearing, task: Task) -> dict[str, object]:
-    choice = choices.of_panel(heard.panel, task.problem, heard.poll)
-    assert choice.evidence is not None
-    vote, assessment = choices.calibrated(choice.vote, choice.evidence)
-    outputs, metric = vote.decide(heard.poll), "rmse" if vote.noise else "accuracy"
-    ours, unadapted = (evaluation.score(one, task) for one in (outputs, heard.poll.opinions[-1]))
-    estimate, unit = assessment.outlooks[metric].estimate, 1 if vote.noise else 100
-    is_better = ours[metric] < unadapted[metric] if vote.noise else ours[metric] > unadapted[metric]
+def _taught(stored: member_outputs.Stored, task: Task) -> dict[str, object]:
+    predictor, evidence, before = stored.finished(task)
+    predictor, assessment = fitting.calibrate(predictor, evidence)
+    outputs, noise = predictor.with_temperature(before), predictor.noise
+    metric = "rmse" if noise else "accuracy"
+    ours, unadapted = (evaluation.score(one, task) for one in (outputs, evidence.unadapted))
+    estimate, unit = assessment.estimates[metric].estimate, 1 if noise else 100
+    is_better = ours[metric] < unadapted[metric] if noise else ours[metric] > unadapted[metric]
     is_said = assessment.verdict in ("helped", "hurt")
     figures: dict[str, object] = {
         "score": ours.get("relative_rmse", ours[metric]),
@@ -54,16 +54,15 @@ def _taught(heard: hearings.Hearing, task: Task) -> dict[str, object]:
         "said": is_said,
         "said rightly": is_said and is_better == (assessment.verdict == "helped"),
     }
-    if vote.noise:
-        scale = np.sqrt(vote.noise.variances(vote.disagreement(heard.poll)))
-        widths = scipy.stats.t.ppf((1 + COVERAGE) / 2, vote.noise.degrees) * scale
+    if noise:
+        widths = noise.half_widths(stored.members.disagreement(), COVERAGE)
         is_inside = np.abs(outputs[:, 0] - task.truth) <= widths
         return figures | {"rows covered": 100 * is_inside[~np.isnan(task.truth)].mean()}
     rest = task.truth >= 0
     is_right = (outputs.argmax(axis=1) == task.truth)[rest]
     is_mixed = 0 < is_right.mean() < 1
     return figures | {
-        "calibration before": _calibration_error(choice.vote.decide(heard.poll)[rest], is_right),
+        "calibration before": _calibration_error(before[rest], is_right),
         "after": _calibration_error(outputs[rest], is_right),
         "AUC": 100 * roc_auc_score(is_right, outputs[rest].max(axis=1)) if is_mixed else np.nan,
     }
@@ -86,14 +85,17 @@ def _pooled(task: Task) -> float:
     return evaluation.score(np.eye(problem.num_classes)[predicted], task)["accuracy"]
 
 
-def _runs(heard: hearings.Hearing) -> Iterator[dict[str, object]]:
-    size = len(heard.task.truth)
-    drawn = np.random.default_rng(heard.seed).permutation(size)
+def _runs(stored: member_outputs.Stored) -> Iterator[dict[str, object]]:
+    size = len(stored.task.truth)
+    drawn = np.random.default_rng(stored.seed).permutation(size)
     for count in (count for count in _COUNTS if count <= size - _FEWEST_ROWS):
-        chosen = queries.choose(heard.poll, count, np.zeros(size, bool)) if count else drawn[:0]
-        key, at_random = {**heard.key, "labels": count}, heard.task.with_labels(drawn[:count])
-        yield key | {"rows": "chosen"} | _taught(heard, heard.task.with_labels(chosen))
-        yield key | {"rows": "random"} | _taught(heard, at_random)
+        chosen = drawn[:0]
+        if count:
+            outputs, features = stored.members.outputs, stored.weighted.features
+            chosen = active_learning.cluster_centres(outputs, features, count, np.zeros(size, bool))
+        key, at_random = {**stored.key, "labels": count}, stored.task.with_labels(drawn[:count])
+        yield key | {"rows": "chosen"} | _taught(stored, stored.task.with_labels(chosen))
+        yield key | {"rows": "random"} | _taught(stored, at_random)
         yield key | {"rows": "pooled", "score": _pooled(at_random)}
 
 
@@ -113,24 +115,24 @@ def _curves(scores: pd.Series, measure: str) -> Figure:
 
 def main(_: list[str]) -> None:
     regresses = _TASK.value == "regression"
-    every = hearings.every(_SUITES.value, regresses=regresses)
+    every = member_outputs.every(_SUITES.value, regresses=regresses)
     runs, by = (
         pd.DataFrame([run for one in every for run in _runs(one)]),
         ["kind", "rows", "labels"],
     )
-    scores = hearings.over_suites(
+    scores = member_outputs.over_suites(
         runs[[*by, "seed", "suite", "task", "score"]], by, is_geometric=regresses
     ).score
     measure, digits = ("RMSE over the spread", 3) if regresses else ("accuracy (%)", 1)
-    hearings.show(measure, scores.groupby(by).agg(["mean", "std"]).unstack(), digits)
+    member_outputs.show(measure, scores.groupby(by).agg(["mean", "std"]).unstack(), digits)
     by_suite = runs.pivot_table("score", ["kind", "suite"], ["rows", "labels"])
-    hearings.show("By suite", by_suite.loc[:, (["chosen", "pooled"], [0, 20, 50])], digits)
+    member_outputs.show("By suite", by_suite.loc[:, (["chosen", "pooled"], [0, 20, 50])], digits)
 
     ours = runs[runs.rows != "pooled"].infer_objects()
-    trust = hearings.over_suites(ours.drop(columns=["score", "said", "said rightly"]), by)
-    hearings.show("Estimates and confidence", trust.groupby(by).mean(), digits)
+    trust = member_outputs.over_suites(ours.drop(columns=["score", "said", "said rightly"]), by)
+    member_outputs.show("Estimates and confidence", trust.groupby(by).mean(), digits)
     verdicts = ours.groupby(by)[["said", "said rightly"]]
-    hearings.show('"Helped" or "hurt"', verdicts.sum().assign(of=verdicts.size()))
+    member_outputs.show('"Helped" or "hurt"', verdicts.sum().assign(of=verdicts.size()))
     plots.save(_curves(scores, measure), Path(_PICTURE.value))
 
 

@@ -7,9 +7,9 @@ import pytest
 from absl.testing import parameterized
 
 from shallow_reference import TOY, TOY_LABELS, blobs
-from shiftax import ShiftaxError, methods, programs
+from shiftax import ShiftaxError, jit_cache, methods
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
-from shiftax.tuning.recipes import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 
@@ -22,7 +22,9 @@ PROBLEM = Problem.of(SOURCE, LABELS, TARGET, num_classes=2)
 def cases(chosen):
     return [
         pytest.param(
-            one, id=one.name + one.is_deep * " network", marks=[pytest.mark.slow] * one.is_deep
+            one,
+            id=one.name + one.is_deep * " network",
+            marks=[pytest.mark.slow] * (one.is_deep or one.is_ensemble),
         )
         for one in chosen
     ]
@@ -38,7 +40,7 @@ def settings_of(method, **given):
 
 def fit(method, problem, **given):
     """With no preprocessing, which would adapt by itself."""
-    return Recipe.of(method, (), **settings_of(method, **given)).fit(problem, seed=0)
+    return MethodConfig.of(method, (), **settings_of(method, **given)).fit(problem, seed=0)
 
 
 def long_enough(method):
@@ -99,7 +101,7 @@ def test_rows_of_weight_zero_change_nothing(method):
 def test_padding_changes_nothing(method):
     settings = method.defaults | settings_of(method)
     bare, padded = (
-        programs.run(method.fit, problem, seed=np.uint32(0), **settings)
+        jit_cache.run(method.fit, problem, seed=np.uint32(0), **settings)
         for problem in (PROBLEM, PROBLEM.padded())
     )
     np.testing.assert_allclose(padded.predict(TARGET), bare.predict(TARGET), atol=2e-3)
@@ -131,7 +133,7 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     problem, truth = Problem.of(source, source.sum(1), target, num_classes=None), target.sum(1)
     if not method.regresses:
         able = dict.fromkeys(one.name for one in methods.every() if one.regresses)
-        with pytest.raises(ShiftaxError, match=f"needs classes.*auto, {', '.join(able)}"):
+        with pytest.raises(ShiftaxError, match=f"needs classes.*{', '.join(able)}"):
             fit(method, problem)
         return
     pipeline = fit(method, problem, **long_enough(method))

@@ -13,6 +13,7 @@ import toy_commands
 from shallow_reference import blobs
 from shiftax import ShiftaxError, methods, tuning
 from shiftax.cli.main import main
+from shiftax.ensemble import combine
 from shiftax.pytrees import pytree
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
@@ -53,6 +54,13 @@ def in_a_folder_with_the_file(tmp_path, monkeypatch):
 @pytest.fixture
 def method():
     return runpy.run_path("mine.py")["METHOD"]
+
+
+def test_in_an_ensemble_that_is_registered(method):
+    methods.register(combine("mixed", [method, "coral"]))
+    model = shiftax.adapt(SOURCE, LABELS, TARGET, method="mixed")
+    assert "match_means after no preprocessing" in [row["candidate"] for row in model.ranking]
+    assert np.mean(model.predict(TARGET) == TRUTH) > 0.9
 
 
 def test_in_adapt_by_name_or_as_it_is_and_then_saved(method):

@@ -17,9 +17,10 @@ MANUAL = [page for page in PAGES if not page.name.startswith("tutorial")]
 SOURCES = sorted((ROOT / "lib").rglob("*.py"))
 # Each may import only from those after it.
 LAYERS = (
-    *("__main__", "cli", "runner", "api", "encoding", "data", "reporting", "tuning", "methods"),
-    *("shallow", "deep", "models", "losses", "preprocessing", "problem", "programs", "kernels"),
-    *("threads", "settings", "memory", "files", "pytrees", "errors"),
+    *("__main__", "cli", "benchmarks", "api", "report", "model", "serialization", "migrations"),
+    *("tuning", "ensemble", "fitting", "diagnostics", "pipeline", "methods", "shallow", "deep"),
+    *("encoding", "io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
+    *("threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
 )
 
 
@@ -72,8 +73,8 @@ def test_imports_run_one_way():
             layer, used = module_name(path).split(".")[1], imported_layers(path.read_text("utf-8"))
             assert layer in LAYERS, f"Give {layer} its place among the layers."
             assert used <= set(LAYERS[LAYERS.index(layer) :]), path
-            if layer == "data":
-                assert used <= {"data", "memory", "files", "errors"}, path
+            if layer == "io":  # Its models are the backbones that embed images.
+                assert used <= {"io", "models", "threads", "memory", "files", "errors"}, path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

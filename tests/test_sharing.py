@@ -19,9 +19,9 @@ import sklearn
 
 import shiftax
 from shiftax import files, threads
+from shiftax.benchmarks import configs, experiments
+from shiftax.benchmarks.workdir import Workdir
 from shiftax.cli.main import main
-from shiftax.runner import configs, plan
-from shiftax.runner.workdir import Workdir
 from table_files import TOY_CSV, TOY_X
 from toy_commands import FIT, TARGET_CSV, columns
 
@@ -111,8 +111,8 @@ def test_two_run_jobs_on_one_folder_keep_all_results():
 
 def opened(folder, **overrides):
     overrides = {"suites": "suite", "methods": "jda", **overrides}
-    experiment = plan.read(configs.load("auto_benchmarks", overrides), None)
-    return Workdir(Path(folder), experiment), plan.runs(experiment)
+    experiment = experiments.read(configs.load("auto_benchmarks", overrides), None)
+    return Workdir(Path(folder), experiment), experiments.runs(experiment)
 
 
 def test_two_threads_add_results_to_one_folder_and_a_shared_run_counts_once():

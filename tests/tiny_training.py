@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from shiftax import deep, models
-from shiftax.runner.monitor import TrainingMonitor
+from shiftax.benchmarks.monitor import TrainingMonitor
 
 CLASSES = 3
 TRAINING = deep.Training(steps=40, batch_size=16, learning_rate=0.05)

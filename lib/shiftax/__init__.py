@@ -10,8 +10,8 @@ from shiftax.errors import ShiftaxError, ShiftaxWarning
 
 if TYPE_CHECKING:
     from shiftax.api.adapting import adapt
-    from shiftax.api.estimator import AdaptedClassifier, AdaptedRegressor
-    from shiftax.api.model import Model, load
+    from shiftax.api.estimators import AdaptedClassifier, AdaptedRegressor
+    from shiftax.model import Model, load
 
 __all__ = [
     "AdaptedClassifier",
@@ -24,13 +24,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AdaptedClassifier": "api.estimator",
-    "AdaptedRegressor": "api.estimator",
-    "Model": "api.model",
+    "AdaptedClassifier": "api.estimators",
+    "AdaptedRegressor": "api.estimators",
+    "Model": "model",
     "adapt": "api.adapting",
-    "load": "api.model",
+    "load": "model",
 }
-_PACKAGES = ("deep", "losses", "methods", "models", "shallow", "tuning")
+_PACKAGES = ("deep", "ensemble", "losses", "methods", "models", "shallow", "tuning")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,19 +1,40 @@
 """The data of an adaptation problem, as the one pytree that every method takes."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Protocol, TypedDict
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.jit_cache import padded, padded_size
 from shiftax.kernels import as_float
-from shiftax.programs import padded, padded_size
 from shiftax.pytrees import pytree, static
 
 METRICS = ("accuracy", "balanced_accuracy")
+
+
+class Rows(Protocol):
+    """Rows along the first axis: an array, or something that reads them when it is indexed."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Any: ...
+
+
+class Known(TypedDict, total=False):
+    """The fields of a `Problem` that are seldom given. The shallow `fit` functions take them."""
+
+    source_domains: ArrayLike | None
+    target_y: ArrayLike | None
+    target_shares: ArrayLike | None
+    metric: str
 
 
 @pytree
@@ -25,15 +46,15 @@ class Problem:
 
     Attributes:
       source_x: [n, d].
-      source_y: [n], classes in 0..C−1, or numbers.
+      source_y: [n], classes in 0..C−1, or regression labels.
       source_weights: [n].
       source_domains: [n], each row's source, counted from 0.
       target_x: [m, d].
       target_weights: [m].
-      target_y: [m], labels handed over for learning, with −1 (NaN among numbers) where there is
+      target_y: [m], labels handed over for learning, with −1 (NaN in regression) where there is
         none. None if there are none at all.
       target_shares: [C], the classes' shares of the target, if they are known.
-      num_classes: C, or None if a number is predicted.
+      num_classes: C, or None for regression.
       metric: Among classes, what counts as labelling well: "accuracy" or "balanced_accuracy".
     """
 
@@ -111,7 +132,7 @@ class Problem:
         return self._by_row(lambda values: values[source], lambda values: values[target])
 
     def padded(self) -> "Problem":
-        """With one of a few numbers of rows, so that its compiled programs serve other data."""
+        """With one of a few numbers of rows, so that its compiled code serves other data."""
 
         def pad(values: Any) -> np.ndarray:
             return padded(values, padded_size(len(values)))

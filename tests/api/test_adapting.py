@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import shiftax
 from shiftax import ShiftaxError, ShiftaxWarning, adapt, methods, models
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
-from shiftax.tuning.recipes import Recipe
 from table_files import TOY_LABELS, TOY_X
 
 TARGET = TOY_X + 0.05
@@ -170,7 +170,7 @@ def test_a_scikit_learn_classifier_can_end_a_method(classifier, tmp_path):
 @pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 def test_that_classifier_gets_the_rows_that_the_method_chose(method, settings, rows):
     model = toy(method, classifier=LabelsOnly(), **settings)
-    assert len(model._vote.pipelines[0].head.estimator.x_) == rows
+    assert len(model._predictor.predictor.head.estimator.x_) == rows
 
 
 @pytest.mark.slow
@@ -178,7 +178,7 @@ def test_a_saved_deep_method_predicts_as_its_flax_network(tmp_path):
     reported = []
     toy("dan", steps=20, seed=1, progress=lambda *done: reported.append(done)).save(tmp_path)
     assert reported[-1] == (20, 20)
-    recipe = Recipe.of(methods.get("dan"), steps=20)
+    recipe = MethodConfig.of(methods.get("dan"), steps=20)
     problem = Problem.of(TOY_X, [0, 0, 1, 1], TARGET, num_classes=2)
     network = recipe.fit(problem, seed=1, network=models.from_linen(models.DenseHead(2)))
     loaded, x = shiftax.load(tmp_path), np.asarray(jax.random.uniform(jax.random.key(0), (9, 2)))

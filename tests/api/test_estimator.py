@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from shiftax import AdaptedClassifier, AdaptedRegressor, ShiftaxWarning, adapt
-from shiftax.api import estimator as estimators
+from shiftax.api import estimators as estimators
 from table_files import TOY_LABELS, TOY_X
 
 SOURCE = pd.DataFrame(TOY_X, columns=["x", "y"])

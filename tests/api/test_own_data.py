@@ -98,7 +98,8 @@ def test_class_weights_go_by_the_users_labels(method, names):
     labels = np.array(names)[Y]
     weighted = LogisticRegression(class_weight={names[0]: 20, names[1]: 1})
     model = plain(X, labels, NEW, method=method, classifier=weighted)
-    predicted = model._vote.pipelines[-1].predict(NEW).argmax(axis=1)
+    fitted = model._predictor.predictor
+    predicted = fitted.member_outputs(NEW).outputs[-1].argmax(axis=1)
     assert np.mean(predicted == 0) > 0.7
 
 
@@ -123,7 +124,7 @@ def test_weights_reach_a_pipeline_under_metadata_routing(requests):
 
 def test_an_estimator_that_takes_no_weights_gets_rows_repeated_by_them():
     model = plain(classifier=KNeighborsClassifier(), sample_weight=np.where(Y, 1, 3))
-    assert np.bincount(model._vote.pipelines[0].head.estimator._y).tolist() == [180, 60]
+    assert np.bincount(model._predictor.predictor.head.estimator._y).tolist() == [180, 60]
 
 
 def test_an_estimator_that_selects_columns_by_name_gets_a_message():

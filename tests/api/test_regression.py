@@ -4,7 +4,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
 import shiftax
-from shiftax.tuning import polls
+from shiftax.pipeline import MemberOutputs
 
 
 def spectra(seed, rows=150):
@@ -93,6 +93,6 @@ def test_labels_far_from_zero_keep_their_precision():
     np.testing.assert_allclose(far - 1e9, near, atol=0.05)
 
 
-def test_one_candidate_that_is_far_out_does_not_move_the_pool():
-    opinions = np.array([1.0, 2, 3, 1e9])[:, None, None]
-    assert polls.pooled(opinions, np.ones(4)) == pytest.approx(2.5)
+def test_one_member_that_is_far_out_does_not_move_the_pool():
+    outputs = np.array([1.0, 2, 3, 1e9])[:, None, None]
+    assert MemberOutputs(outputs, np.ones(4)).pooled() == pytest.approx(2.5)

@@ -1,4 +1,5 @@
 import decimal
+import inspect
 import json
 import re
 import shutil
@@ -11,11 +12,10 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax import ShiftaxError
-from shiftax.api import storage
+from shiftax import ShiftaxError, serialization
 from table_files import TOY_X
 
-# Written in formats 1 and 2, with what each gave then. Add to them, but never write them again.
+# Written in formats 1 to 3, with what each gave then. Add to them, but never write them again.
 SAVED = sorted(path.parent for path in Path(__file__).parent.glob("saved_models/*/model.json"))
 
 
@@ -28,6 +28,7 @@ def folder(tmp_path):
     return shutil.copytree(SAVED[0], tmp_path / "model")
 
 
+@pytest.mark.filterwarnings("ignore:Read as missing")
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.name)
 def test_a_saved_model_predicts_as_it_did(saved):
     model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
@@ -50,7 +51,14 @@ def test_a_saved_model_predicts_as_it_did(saved):
 def test_the_saved_models_cover_every_part_of_the_format():
     text = "".join((saved / "model.json").read_text() for saved in SAVED)
     kinds = set(re.findall(r'\{\s*"(\w+)":', text))
-    assert {*storage._PARTS, "array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
+    assert {"array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
+    assert set(serialization._LAYOUTS) <= kinds
+
+
+def test_every_field_that_predicts_has_a_key():
+    unsaved = {"explanation", "details", "training"}
+    for kind, keys in serialization._LAYOUTS.values():
+        assert set(inspect.signature(kind).parameters) - unsaved == set(keys.values()), kind
 
 
 @pytest.mark.slow
@@ -105,6 +113,8 @@ def test_changed_line_endings_are_no_damage(folder):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    (folder / "model.json").write_text(json.dumps({"format_version": storage.FORMAT_VERSION + 1}))
+    (folder / "model.json").write_text(
+        json.dumps({"format_version": serialization.FORMAT_VERSION + 1})
+    )
     with pytest.raises(ShiftaxError, match=r"newer .* Upgrade shiftax"):
         shiftax.load(folder)

@@ -3,9 +3,9 @@ import pytest
 from absl import flags
 
 import tiny_backbone
-from shiftax.api import embedding
 from shiftax.cli import embed
 from shiftax.errors import ShiftaxError
+from shiftax.io import embedding
 
 NAMES = ["images/bike/1.png", "images/mug/1.png", "images/mug/2.png"]
 

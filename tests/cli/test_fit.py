@@ -9,8 +9,9 @@ import pytest
 
 import shiftax
 import tiny_backbone
-from shiftax.api import outputs, reading, storage
-from shiftax.reporting import report
+from shiftax import serialization
+from shiftax.api import on_files, reading
+from shiftax.report import page
 from table_files import TOY_CSV, TOY_LABELS
 from toy_commands import FIT, contents, fit, predict, refusal, report_text, write
 
@@ -59,7 +60,8 @@ def test_settings_reach_the_method():
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(report, "as_html"), (outputs, "write_rows"), (storage, "_write_whole")]
+    ("module", "name"),
+    [(page, "as_html"), (on_files, "write_rows"), (serialization, "_write_whole")],
 )
 def test_a_failed_fit_leaves_the_earlier_results(monkeypatch, module, name):
     def fail(*_, **__):

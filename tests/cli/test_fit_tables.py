@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax.api import outputs
+from shiftax import fitting
+from shiftax.api import on_files
 from shiftax.cli.main import main
-from shiftax.data.tabular import limits
-from shiftax.tuning.plans import Plan
+from shiftax.io.tabular import limits
 from table_files import TOY_CSV, TOY_LABELS, TOY_X
 from toy_commands import FIT, TARGET_CSV, fit, predict, refusal, report_text, with_column, write
 
@@ -29,8 +29,8 @@ def in_scratch_folder(monkeypatch, tmp_path):
 
 @pytest.fixture
 def problems(monkeypatch):
-    seen, real_fit = [], Plan.fit
-    monkeypatch.setattr(Plan, "fit", lambda *one, **o: seen.append(one[1]) or real_fit(*one, **o))
+    seen, fit = [], fitting.fit
+    monkeypatch.setattr(fitting, "fit", lambda *one, **o: seen.append(one[1]) or fit(*one, **o))
     return seen
 
 
@@ -175,7 +175,7 @@ def test_a_full_disk_names_the_file(monkeypatch):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(outputs, "write_rows", fail)
+    monkeypatch.setattr(on_files, "write_rows", fail)
     assert "predictions.csv" in refusal(fit)
 
 

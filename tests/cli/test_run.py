@@ -11,8 +11,8 @@ import scipy.io
 
 from shallow_reference import blobs
 from shiftax import methods
+from shiftax.benchmarks import configs, execution
 from shiftax.cli.main import main
-from shiftax.runner import configs, execution
 
 CONFIG = """
 from ml_collections import ConfigDict

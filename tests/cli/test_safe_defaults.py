@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax.api import fitting
+from shiftax import fitting
 from shiftax.cli.main import main
-from shiftax.data.tabular import limits
+from shiftax.io.tabular import limits
 from toy_commands import PREDICT, fit, predict, refusal, write
 
 Y = np.arange(300) // 100  # Sorted by class, so that a counter tells it.
@@ -65,6 +65,12 @@ def test_an_empty_row_keeps_its_place_and_changes_no_other(suffix, monkeypatch):
         confidence = np.delete(result["confidence"], empty).astype(float)
         np.testing.assert_allclose(confidence, np.array(clean["confidence"], float), atol=1e-3)
     assert not {*pd.read_csv("out/to_label.csv").target_row - 1} & {*empty}
+
+
+def test_a_last_row_of_separators_is_a_row_and_a_blank_line_is_not():
+    text = TARGET.to_csv(index=False).replace("\n", "\n\n") + "," * 24 + "\n\n"
+    result = fit(PLAIN, source=SOURCE.to_csv(index=False), target=text)
+    assert result["prediction"] == [*fit_frames()["prediction"], ""]
 
 
 def test_a_row_with_only_an_id_keeps_it():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import tiny_backbone
-from shiftax.tuning.plans import Plan
+from shiftax import fitting
 from toy_commands import contents, fit, refusal, report_text
 
 LABELS = "--target_labels=out/to_label.csv"
@@ -44,13 +44,13 @@ def filled(path="out/to_label.csv", rows=20):
 def learned(monkeypatch, tmp_path):
     """After a first fit, gives the labels by position that the latest fit was handed."""
     monkeypatch.chdir(tmp_path)
-    problems, real_fit = [], Plan.fit
+    problems, real_fit = [], fitting.fit
 
-    def spy(plan, problem, **options):
+    def spy(config, problem, **options):
         problems.append(problem)
-        return real_fit(plan, problem, **options)
+        return real_fit(config, problem, **options)
 
-    monkeypatch.setattr(Plan, "fit", spy)
+    monkeypatch.setattr(fitting, "fit", spy)
     fit_pets()
     return lambda: {
         row: ["cat", "dog"][problems[-1].target_y[row]]

@@ -9,9 +9,9 @@ import optax
 import pytest
 
 from shiftax import deep
+from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.pytrees import pytree
-from shiftax.reporting.training_plots import read_metrics
-from shiftax.runner.monitor import TrainingMonitor
+from shiftax.report.plots import read_metrics
 from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, TARGET_Y, TRAINING, fit, flat
 
 SOURCE_ONLY = deep.OBJECTIVES["source_only"]()

@@ -32,7 +32,9 @@ SENTENCES = ["the screen is too dim", "it broke in a week", "Works as it should"
             for day in ("01/2023", "2023-Q1", "2023-W05", "01JAN2023", "Jan/23")
         ),
         (pd.to_datetime(["2024-05-01"] * 3), "dates"),
-        (pd.to_timedelta([1, 2, 3], "h"), "dates"),
+        (pd.to_timedelta([1, 2, 3], "h"), "numbers"),
+        *(([value] * 3, "categories") for value in ("1:10", "4-4-2", "1.2.0")),
+        (["Storm Hits The Coast Again", "Markets Fall On Rate Fears"], "text"),
         ([1.5, "-", "-", "Missing"], "numbers"),
         (SENTENCES * 3, "categories"),
         (SENTENCES, "text"),

@@ -8,8 +8,8 @@ import pytest
 
 from encoded_frames import encoded, table
 from shiftax import ShiftaxError
-from shiftax.api.preparing import prepare
 from shiftax.api.reading import Reader
+from shiftax.encoding.preparing import prepare
 from shiftax.encoding.tally import Tally
 
 RANDOM = np.random.default_rng(0)
@@ -40,6 +40,11 @@ def with_column(name, source, target, labels=LABELS, **declared):
         ("t", 1.7e12 + 1000 * CLOCK[np.r_[ORDER[ORDER < 300], ORDER[ORDER >= 300]]]),
         ("t", 20230101 + ORDER % 28),
         ("Sample date", 45000 + ORDER % 90),
+        ("day", BOTH // 5),
+        ("n", BOTH // 5),
+        ("month", 202001 + BOTH // 300 * 100 + BOTH % 300 // 25),
+        ("Time (s)", BOTH % 300 * 0.02),
+        ("customerid", PRICES * 7),
         ("patient_id", ORDER * 977),
         ("PatientID", BOTH // 10),
         ("order no", ORDER * 977),
@@ -62,6 +67,10 @@ def test_an_id_a_clock_a_name_or_a_date_is_left_out_unless_the_user_wants_it(nam
     ("name", "values"),
     [
         ("price", PRICES),
+        ("sales_to_date", RANDOM.uniform(3e4, 5e4, 600)),
+        ("clock_speed", RANDOM.uniform(3e4, 5e4, 600)),
+        ("price", np.r_[RANDOM.integers(1e5, 2.5e5, 300), RANDOM.integers(2.5e5, 5e5, 300)]),
+        ("tier", RANDOM.choice([199, 299, 499, 999], 600)),
         ("paid", ORDER * 977),
         ("dose", np.tile(np.linspace(0, 1, 300), 2)),
         ("year", 2015 + BOTH // 60),
@@ -82,6 +91,29 @@ def test_a_real_feature_keeps_its_place_and_its_values_with_no_warning(name, val
     result = with_column(name, values[:300], values[300:])
     np.testing.assert_array_equal(np.r_[result.source_x, result.target_x][:, 4], values)
     assert not result.warnings
+
+
+def test_a_sorted_feature_stays_though_the_target_lies_beyond_it():
+    area, ages = np.sort(RANDOM.uniform(500, 2000, 300)), np.sort(RANDOM.integers(18, 50, 300))
+    labels = 200 * area + RANDOM.normal(0, 5e3, 300)
+    assert not with_column("area", area, RANDOM.uniform(2000, 3500, 300), labels).source.left_out
+    assert not with_column("age", ages, ages + 32, 1 * (CLEAN.a.to_numpy() > 0)).source.left_out
+
+
+def test_a_zero_is_missing_in_the_source_alone_and_gets_a_warning_in_the_target_alone():
+    values = CLEAN.a + 20
+    assert with_column("x", values.mask(EVERY_20TH, 0), values).source_x[:, 4].all()
+    result = with_column("x", values, values.mask(EVERY_20TH, 0))
+    assert result.target_x[0, 4] == 0 and "--missing=x=0" in result.warnings[0]
+
+
+def test_a_leak_is_found_in_a_small_target():
+    assert (
+        "out"
+        in encoded(
+            CLEAN.assign(out=LABELS), CLEAN[:12].assign(out=0), labels=LABELS
+        ).source.left_out
+    )
 
 
 def test_the_only_feature_stays_but_ids_alone_teach_nothing():
@@ -137,7 +169,7 @@ def test_a_rare_class_or_a_strong_feature_is_no_leak():
 
 @pytest.mark.parametrize(
     ("code", "centre"),
-    [(-999, 0), (9999, 0), (-999.9, 0), (-200, 20), (-1, 20), (0, 20), (99, 5), (-9, 5), ("-", 0)],
+    [(-999, 0), (9999, 0), (-999.9, 0), (-200, 20), (-1, 20), (99, 5), (-9, 5), ("-", 0)],
 )
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_a_code_is_read_as_missing_unless_the_user_says_that_it_is_real(code, centre, dtype):
@@ -160,7 +192,7 @@ def test_a_code_is_found_among_large_amounts_and_beside_an_outlier():
     assert (encoded(source).source_x > -999).all()
 
 
-@pytest.mark.parametrize("code", [-999, -9999.9, 99999, -99, "missing"])
+@pytest.mark.parametrize("code", [-999, -9999.9, 999, -99, "missing"])
 def test_new_rows_may_bring_a_code_that_the_fit_never_met(code):
     encoder, row = encoded(CLEAN).encoder, {"a": [code], "b": [1], "c": [25], "d": [-9]}
     assert encoder(table(row)).tolist() == [[CLEAN.a.median(), 1, 25, -9]]
@@ -191,4 +223,4 @@ def test_the_real_suites_lose_no_column_and_only_an_unknown_cholesterol(benchmar
             if source.columns != ("text",):  # Slow to encode, and a lone column cannot be left out.
                 notes = prepare(source, target, task=about["task"]).notes
                 decided += [note.split(".")[0] for note in notes if "as_is" in note]
-    assert decided == ["Read as missing: '0' in 'chol'"] * (2 if group == "tables" else 0)
+    assert decided == ["Read as missing: '0' in 'chol'"] * (1 if group == "tables" else 0)

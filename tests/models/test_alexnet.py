@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 
 from shiftax import models
+from shiftax.benchmarks import configs, experiments
 from shiftax.models import alexnet, backbones
 from shiftax.problem import Problem
-from shiftax.runner import configs, plan
 
 HIDDEN = 32  # in place of 4,096, which would make a file of 240 MB
 TORCHVISION_SHAPES = {
@@ -105,10 +105,10 @@ def test_dropout_follows_fc6(network):
 @pytest.mark.slow
 def test_the_papers_recipe_trains_all_but_the_first_three_layers(weights):
     overrides = {"steps": "2", "batch_size": "2", "methods": "dan_dc"}
-    experiment = plan.read(configs.load("dan_office31_alexnet", overrides))
+    experiment = experiments.read(configs.load("dan_office31_alexnet", overrides))
     network = models.pretrained("alexnet", num_classes=2, weights=weights)
     source, target = np.random.default_rng(0).integers(0, 256, (2, 4, 256, 256, 3), np.uint8)
-    recipe = plan.asked(experiment, plan.runs(experiment)[0]).recipe
+    recipe = experiments.asked(experiment, experiments.runs(experiment)[0]).recipe
     problem = Problem.of(source, np.arange(4) % 2, target, num_classes=2)
     trained = recipe.fit(problem, seed=0, network=network)
     unmoved = [

@@ -4,7 +4,7 @@ import pytest
 from flax import traverse_util
 
 from shiftax import deep, models
-from shiftax.data import pixels
+from shiftax.io import images
 
 
 class Losses(deep.Monitor):
@@ -22,7 +22,7 @@ def test_on_photographs_the_loss_falls_and_only_unfrozen_layers_move(dtype, benc
     def photographs(domain):
         folder = benchmark_data("office31") / "office31" / domain / "images"
         paths = [path for name in ("bike", "mug") for path in sorted((folder / name).iterdir())[:6]]
-        return pixels.ImageRows(paths, size=80)
+        return images.ImageRows(paths, size=80)
 
     network = models.pretrained("resnet50", num_classes=2, dtype=dtype)
     start = network.pretrained["params"]["backbone"]

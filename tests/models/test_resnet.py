@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from shiftax.data import pixels
+from shiftax.io import images
 from shiftax.models import backbones, convolutions, resnet
 
 
@@ -53,7 +53,7 @@ def test_resnet18_with_its_imagenet_head_names_what_is_in_photographs(benchmark_
     paths = [path for name in imagenet_classes for path in sorted((folder / name).iterdir())[:5]]
     module, variables = backbones.load("resnet18")
     apply = jax.jit(module.apply, static_argnames="training")
-    features = apply(variables, pixels.ImageRows(paths)[:] / 255, training=False)
+    features = apply(variables, images.ImageRows(paths)[:] / 255, training=False)
     tensors = safetensors.numpy.load_file(backbones._published("resnet18").fetch())
     logits = features @ tensors["classifier.1.weight"].T + tensors["classifier.1.bias"]
     assert np.mean(logits.argmax(axis=1) == np.repeat([*imagenet_classes.values()], 5)) >= 0.7

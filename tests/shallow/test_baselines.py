@@ -8,7 +8,8 @@ from sklearn.decomposition import PCA
 
 import shallow_reference as reference
 from shallow_reference import blobs, unit
-from shiftax.shallow import coral, geodesic, gfk, gfs, pca, scl, self_training, source_only, tca
+from shiftax.shallow import coral, gfk, gfs, pca, scl, self_training, source_only, tca
+from shiftax.shallow.linalg import geodesic
 
 
 def basis(x, dim):

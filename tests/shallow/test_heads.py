@@ -11,10 +11,11 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from shallow_reference import blobs, gaussian
-from shiftax import ShiftaxError, ShiftaxWarning, programs
-from shiftax.shallow import folds, heads, regressors
-from shiftax.shallow.estimators import Estimator
-from shiftax.shallow.trees import Trees
+from shiftax import ShiftaxError, jit_cache
+from shiftax.shallow import heads
+from shiftax.shallow.heads import folds, regressors
+from shiftax.shallow.heads.scikit_learn import Estimator
+from shiftax.shallow.heads.trees import Trees
 
 X, LABELS, QUERIES, _ = blobs(noise=1.5)
 RANDOM = np.random.default_rng(0)
@@ -32,8 +33,8 @@ def outputs(name, x=X, y=Y, weights=ONES, queries=QUERIES, classes=None, **more)
     """Every head that JAX runs is given padded rows, as in a fit."""
     if not heads.is_traceable(name):
         return margins(x, y, weights, queries, name=name, classes=classes, **more)
-    rows = (programs.padded(values, 160) for values in (x, y, weights))
-    return programs.run(margins, *rows, queries, name=name, classes=classes, **more)
+    rows = (jit_cache.padded(values, 160) for values in (x, y, weights))
+    return jit_cache.run(margins, *rows, queries, name=name, classes=classes, **more)
 
 
 @pytest.mark.parametrize("columns", [8, 200])
@@ -134,9 +135,9 @@ def test_a_pipelines_last_step_gets_the_weights_and_the_users_own_stays_unfitted
     np.testing.assert_allclose(ours[:, 0], wanted)
 
 
-def test_an_estimator_that_takes_no_weights_says_so():
-    with pytest.warns(ShiftaxWarning, match="KNeighborsClassifier takes no sample_weight"):
-        Estimator(KNeighborsClassifier()).fit(X, LABELS, num_classes=3, weights=COUNTS)
+def test_an_estimator_that_takes_no_weights_gets_rows_repeated_by_them():
+    trained = Estimator(KNeighborsClassifier()).fit(X, LABELS, num_classes=3, weights=COUNTS)
+    assert trained.estimator.n_samples_fit_ == COUNTS.sum()
 
 
 @pytest.mark.parametrize(

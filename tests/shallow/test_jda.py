@@ -9,8 +9,9 @@ import shallow_reference as reference
 from shallow_reference import TOY, TOY_LABELS, blobs, unit
 from shiftax import ShiftaxError
 from shiftax.problem import Problem
-from shiftax.shallow import jda, spectral
-from shiftax.shallow.transfer_components import mean_contrasts, prepare, projection
+from shiftax.shallow import jda
+from shiftax.shallow.linalg import spectral
+from shiftax.shallow.linalg.transfer_components import mean_contrasts, prepare, projection
 
 
 def primitives(jaxpr):

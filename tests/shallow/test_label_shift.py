@@ -5,9 +5,10 @@ from sklearn.linear_model import LogisticRegression
 import shiftax
 from shallow_reference import blobs
 from shiftax import methods
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
-from shiftax.shallow import folds, label_shift
-from shiftax.tuning.recipes import Recipe
+from shiftax.shallow import label_shift
+from shiftax.shallow.heads import folds
 
 SOURCE, LABELS, POOL, POOL_LABELS = blobs(rows=(600, 1200), noise=1.6, shift=0)
 SHARES = np.array([0.7, 0.15, 0.15])
@@ -18,7 +19,7 @@ PEER = LogisticRegression(tol=1e-8).fit(SOURCE, LABELS)
 
 
 def fit(problem=PROBLEM, **settings):
-    return Recipe.of(methods.get("label_shift"), (), **settings).fit(problem, seed=0)
+    return MethodConfig.of(methods.get("label_shift"), (), **settings).fit(problem, seed=0)
 
 
 def corrected(shares):
@@ -75,7 +76,7 @@ def test_known_shares_are_used_and_saved(head, tmp_path):
     np.testing.assert_allclose(model.details["target_shares"], [0.8, 0.2, 0])
     assert not model.predict_proba(TARGET)[:, 2].any()
     if head == "logistic":
-        uncalibrated = model._vote.pipelines[0].predict(TARGET)
+        uncalibrated = model._predictor.predictor.predict(TARGET)
         np.testing.assert_allclose(uncalibrated, corrected([8, 2, 0]), atol=3e-3)
 
 

@@ -5,16 +5,16 @@ from scipy.spatial.distance import pdist
 
 from shallow_reference import blobs, gaussian
 from shiftax import ShiftaxError, methods
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import landmarks
-from shiftax.tuning.recipes import Recipe
 
 SOURCE, LABELS, TARGET, _ = blobs(noise=1)
 PROBLEM = Problem.of(SOURCE, LABELS, TARGET, num_classes=3)
 
 
 def fit(seed=0, **settings):
-    return Recipe.of(methods.get("landmarks"), (), dim=2, **settings).fit(PROBLEM, seed=seed)
+    return MethodConfig.of(methods.get("landmarks"), (), dim=2, **settings).fit(PROBLEM, seed=seed)
 
 
 def flow_kernel(source, target):

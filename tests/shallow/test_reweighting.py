@@ -7,17 +7,17 @@ from sklearn.linear_model import LogisticRegression
 import shiftax
 from shallow_reference import blobs, gaussian
 from shiftax import methods
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import reweighting
 from shiftax.tuning import scorers
-from shiftax.tuning.recipes import Recipe
 
 SOURCE, LABELS, TARGET, _ = blobs(columns=3, noise=1, shift=0.7)
 POOLED = np.r_[SOURCE, TARGET]
 
 
 def fit(problem, **settings):
-    return Recipe.of(methods.get("reweighting"), (), **settings).fit(problem, seed=0)
+    return MethodConfig.of(methods.get("reweighting"), (), **settings).fit(problem, seed=0)
 
 
 def test_the_weights_are_a_domain_classifiers_odds():
@@ -85,5 +85,5 @@ def test_a_user_can_take_the_weights_to_a_model_of_their_own():
     assert weights.sum() == pytest.approx(own.sum())
     peer = LogisticRegression(tol=1e-8).fit(model.transform(SOURCE), LABELS, weights)
     wanted = peer.predict_proba(model.transform(TARGET))
-    uncalibrated = model._vote.pipelines[0].predict(TARGET)
+    uncalibrated = model._predictor.predictor.predict(TARGET)
     np.testing.assert_allclose(uncalibrated, wanted, atol=2e-3)

@@ -9,9 +9,9 @@ import pytest
 
 from shallow_reference import blobs
 from shiftax import ShiftaxError, methods, tuning
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 from shiftax.tuning import sweeps
-from shiftax.tuning.recipes import Recipe
 
 SOURCE, LABELS, TARGET, _ = blobs()
 DATA = (SOURCE, LABELS, TARGET)
@@ -20,7 +20,7 @@ DATA = (SOURCE, LABELS, TARGET)
 def single(name, member, **shared):
     settings = shared | member
     seed, problem = settings.pop("seed", 0), Problem.of(*DATA, num_classes=3)
-    return Recipe.of(methods.get(name), (), **settings).fit(problem, seed=seed).predict(TARGET)
+    return MethodConfig.of(name, (), **settings).fit(problem, seed=seed).predict(TARGET)
 
 
 @pytest.fixture

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax import memory
-from shiftax.api import fitting, labels, outputs, reports
-from shiftax.api.model import Model
-from shiftax.api.preparing import prepare
-from shiftax.data import tables
-from shiftax.data.tabular import frames
+from shiftax import fitting, memory
+from shiftax.diagnostics import checks
+from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
+from shiftax.encoding.preparing import Prepared, prepare
 from shiftax.errors import ShiftaxError, warn
-from shiftax.reporting.report import as_html
-from shiftax.tuning.plans import Plan
+from shiftax.io import outputs, tables
+from shiftax.io.tabular import frames
+from shiftax.model import Model, fingerprints
+from shiftax.pipeline import MethodConfig
+from shiftax.report import gathering
+from shiftax.report.page import as_html
 
 # Names, or positions from 0 in an array.
 Columns = str | int | Sequence[str | int]
@@ -60,11 +62,11 @@ def adapt(
         categories and free text. Ids, dates and leaked labels are left out.
       source_y: The n labels, of any type. Predictions come back in that type.
       target_x: The unlabelled rows, [m, d]. A table's columns are matched by name.
-      method: A name from `shiftax list`, or a `methods.Method` or `deep.Objective` of your own.
-        "auto" chooses for you.
+      method: A name from `shiftax list`, or a `methods.Method`, ensemble or `deep.Objective` of
+        your own. "auto" is an ensemble that suits itself to the data.
       seed: Decides everything random.
       preprocessing: Names of steps, in place of the method's own. See docs/methods.md.
-      progress: Called with (done, total) by "auto" and the deep methods.
+      progress: Called with (done, total) by ensembles and deep methods.
       task: "classification" or "regression". By default regression, if the labels are numbers
         with many distinct values.
       sample_weight: For each source row, how many times it counts. Weights are scaled down if
@@ -84,10 +86,11 @@ def adapt(
       as_is: Columns to take as written: not left out, with no value taken for a code for
         "missing", and with spellings kept apart.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
-        scikit-learn classifier, which "auto" takes as a candidate and as its baseline. A deep
+        scikit-learn classifier, which an ensemble takes as a member and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
     """
-    plan = Plan.of(method, seed, preprocessing, settings)
+    fitting.check_seed(seed)
+    config = MethodConfig.of(method, preprocessing, **settings)
     if report is not None:
         if not isinstance(report, str | os.PathLike):
             raise ShiftaxError(
@@ -119,16 +122,52 @@ def adapt(
         is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
         cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
         known = labels.as_vector(np.asarray(cells, object), rows=len(target), name="target_y")
-        prepared = prepared.with_labels(*prepared.task.to_learn(known, "Row {} of target_y".format))
-    warn(prepared.warnings)
-    fitted = fitting.fit(plan, prepared, progress)
-    warn(fitted.warnings)
+        prepared = prepared.with_labels(
+            *prepared.labels.to_learn(known, "Row {} of target_y".format)
+        )
+    model, result = fit_model(config, prepared, seed=seed, progress=progress)
     if report is not None:
         names = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
-        facts = reports.gather(fitted, prepared, domain_names=names, seed=seed)
+        facts = gathering.gather(model, result, prepared, domain_names=names, seed=seed)
         with outputs.replacing_text(page) as stream:
             print(as_html(facts), file=stream)
-    return dataclasses.replace(fitted.model, _reading={"ignore": ignore})
+    return dataclasses.replace(model, _reading={"ignore": ignore})
+
+
+def fit_model(
+    config: MethodConfig,
+    prepared: Prepared,
+    *,
+    seed: int,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[Model, fitting.Result]:
+    """Fits a model to prepared data, and shows the warnings: the data's first, then the fit's."""
+    problem, classes = prepared.problem, prepared.labels.classes
+    memory.check_room(problem.source_x, problem.target_x)
+    warn(prepared.warnings, stacklevel=3)
+    result = fitting.fit(config, problem, seed=seed, classes=classes, progress=progress)
+    warnings = [*checks.target_size(config, problem), *result.warnings]
+    warnings += checks.predictions(result.outputs, problem, np.asarray(classes))
+    assert result.assessment is not None  # Only a fit that diverged has none, and that has raised.
+    warnings += checks.label_shift(config, result.assessment)
+    warn(warnings, stacklevel=3)
+    metric = problem.metric if problem.num_classes else "rmse"
+    model = Model(
+        method=config.method.name,
+        classes=classes,
+        columns=prepared.source.columns,
+        ranking=result.ranking,
+        reasons=result.reasons,
+        details=result.details,
+        notes=prepared.notes,
+        estimate=result.assessment.estimates[metric].estimate,
+        warnings=[*prepared.warnings, *warnings],
+        _predictor=result.predictor,
+        _encoder=prepared.encoder,
+        _inputs=prepared.inputs,
+        _labelled=fingerprints(problem.target_x[problem.is_labelled]),
+    )
+    return model, result
 
 
 def _listed(values: Any) -> list[Any]:

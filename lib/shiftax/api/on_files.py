@@ -1,7 +1,8 @@
 """The work of `shiftax fit` and `shiftax predict`: paths in, files out."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -9,17 +10,22 @@ import numpy as np
 import pandas as pd
 
 from shiftax import files
-from shiftax.api import fitting, outputs, reports, tasks, to_label
-from shiftax.api.model import Encoded, finite, load
-from shiftax.api.preparing import prepare
+from shiftax.api import to_label
+from shiftax.api.adapting import fit_model
 from shiftax.api.reading import Reader
+from shiftax.diagnostics.evidence import COVERAGE
+from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
+from shiftax.encoding.preparing import prepare
 from shiftax.encoding.tally import Tally
 from shiftax.errors import check_choice, warn
+from shiftax.io import outputs
+from shiftax.io.table import Table
+from shiftax.model import EncodedRows, Model, finite, load
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import METRICS
-from shiftax.reporting import report
-from shiftax.reporting.progress import progress_bar
-from shiftax.tuning.plans import Plan
+from shiftax.progress import progress_bar
+from shiftax.report import gathering, page
 
 _ROWS_TO_LABEL = 20
 
@@ -28,9 +34,10 @@ def fit(
     sources: Sequence[Path],
     target_path: Path,
     workdir: Path,
-    plan: Plan,
+    config: MethodConfig,
     reader: Reader,
     *,
+    seed: int = 0,
     declared: Declared = Declared(),
     task: str | None = None,
     target_labels: Sequence[Path] = (),
@@ -38,7 +45,7 @@ def fit(
     metric: str = "accuracy",
 ) -> tuple[str, Path | None]:
     """Writes the work folder. Gives the report's summary, and the file of rows to label."""
-    tasks.check(task)
+    labels.check(task)
     check_choice("metric", metric, METRICS)
     inputs = (*sources, target_path, *target_labels, *reader.source_labels)
     for name in ("predictions.csv", "report.html", "model/model.json"):
@@ -63,32 +70,31 @@ def fit(
     as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
     target = reader.with_left_out(target_path, prepared.target, prepared.inputs)
     as_written = dataclasses.replace(as_written, carried=target.carried)
-    truth, on_truth = prepared.task.to_measure(target)
+    truth, on_truth = prepared.labels.to_measure(target)
     target_y, on_labels = to_label.read(
-        target_labels, target_path, as_written, prepared.task, reader
+        target_labels, target_path, as_written, prepared.labels, reader
     )
     on_labels += [*on_truth, *to_label.unused(workdir, target_labels)]
     prepared = dataclasses.replace(prepared, target=target).with_labels(target_y, on_labels)
-    warn(prepared.warnings)
-    with progress_bar(f"Fitting {plan.method}") as progress:
-        fitted = fitting.fit(plan, prepared, progress)
-    warn(fitted.warnings)
-    model, predicted = fitted.model, finite(fitted.outputs, name=target.name)
-    facts = reports.gather(
-        fitted,
+    with progress_bar(f"Fitting {config.method.name}") as progress:
+        model, result = fit_model(config, prepared, seed=seed, progress=progress)
+    predicted = finite(result.outputs, name=target.name)
+    facts = gathering.gather(
+        model,
+        result,
         prepared,
         truth=truth,
         domain_names=pd.unique(domains),
         backbone=reader.backbone,
         is_command=True,
-        seed=plan.seed,
+        seed=seed,
     )
-    page, summary = report.as_html(facts), report.as_text(facts)
+    html, summary = page.as_html(facts), page.as_text(facts)
 
     problem = prepared.problem
     live = np.flatnonzero(problem.target_weights)
     rows = problem.target_x if problem.target_weights.all() else problem.target_x[live]
-    wanted = live[model.rows_to_label(Encoded(rows), _ROWS_TO_LABEL)]
+    wanted = live[model.rows_to_label(EncodedRows(rows), _ROWS_TO_LABEL)]
     if len(wanted):
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 
@@ -96,10 +102,10 @@ def fit(
         files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
         # Nothing takes the place of an earlier result until all three are written.
         with outputs.replacing_text(workdir / "report.html") as report_file:
-            print(page, file=report_file, flush=True)
+            print(html, file=report_file, flush=True)
             with outputs.replacing_text(workdir / "predictions.csv") as stream:
                 x, given = problem.target_x, problem.target_y
-                outputs.write_rows(stream, model, x, predicted, target, given=given)
+                write_rows(stream, model, x, predicted, target, given=given)
                 dataclasses.replace(model, _reading=reading).save(workdir / "model")
         return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
@@ -117,8 +123,58 @@ def predict(
     for piece in reader.as_saved(model._reading, path).pieces(path, **model._wanted()):
         plain = encoder.without_codes(piece)
         x = encoder(plain)
-        predicted = finite(model._vote.predict(x), name=str(path), rows_before=tally.rows)
-        outputs.write_rows(stream, model, x, predicted, plain, header=not tally.rows)
+        predicted = finite(model._predictor.predict(x), name=str(path), rows_before=tally.rows)
+        write_rows(stream, model, x, predicted, plain, header=not tally.rows)
         tally.add(piece)
     warn([*piece.warnings, *tally.surprises()])
     return [*piece.notes, *tally.filled()]
+
+
+def write_rows(
+    stream: TextIO,
+    model: Model,
+    x: np.ndarray,
+    predicted: np.ndarray,
+    table: Table,
+    *,
+    header: bool = True,
+    given: np.ndarray | None = None,
+) -> None:
+    """Writes the model's outputs on `x`, the encoded rows of `table`. A full disk shows here.
+
+    A row with no value in any feature keeps its place, with an empty prediction.
+    A row that was `given` a label, as `Problem.target_y` holds them, keeps it as a certainty.
+    """
+    results: dict[str, Iterable[object]]
+    if model.classes is None:
+        numbers, widths = predicted[:, 0], model._predictor.half_widths(x, COVERAGE)
+        if given is not None:
+            numbers, widths = np.where(np.isnan(given), [numbers, widths], [given, 0 * widths])
+        columns = {"prediction": numbers, "low": numbers - widths, "high": numbers + widths}
+        results = {name: map(_rounded, values, 2 * widths) for name, values in columns.items()}
+    else:
+        codes, confidence = predicted.argmax(axis=1), predicted.max(axis=1)
+        if given is not None:
+            codes, confidence = (
+                np.where(given < 0, codes, given),
+                np.where(given < 0, confidence, 1),
+            )
+        results = {
+            "prediction": model.classes[codes],
+            "confidence": map("{:.6g}".format, confidence),
+        }
+    is_empty = table.is_empty()
+    if given is not None:
+        is_empty &= np.isnan(given) if model.classes is None else given < 0
+    shown = {
+        name: ("" if is_blank else value for value, is_blank in zip(values, is_empty, strict=True))
+        for name, values in results.items()
+    }
+    outputs.write_predictions(stream, shown, table.carried, header=header)
+    stream.flush()
+
+
+def _rounded(value: float, width: float) -> str:
+    """With more digits for a value that is far from zero beside its interval's width."""
+    digits = 6 + int(math.log10(max(abs(value) / width, 1))) if width > 0 else 15
+    return f"{value:.{min(digits, 17)}g}"

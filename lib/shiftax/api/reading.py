@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shiftax.api.labels import as_vector
-from shiftax.data import tables
-from shiftax.data.table import Table, stacked
-from shiftax.data.tables import is_table
-from shiftax.data.tabular.columns import positions_by_name
-from shiftax.data.tabular.sheet import positional_names, tidy
-from shiftax.encoding import odd_rows
+from shiftax.encoding import outliers
+from shiftax.encoding.labels import as_vector
 from shiftax.errors import ShiftaxError
-from shiftax.reporting.progress import progress_bar
+from shiftax.io import tables
+from shiftax.io.table import Table, stacked
+from shiftax.io.tables import is_table
+from shiftax.io.tabular.columns import positions_by_name
+from shiftax.io.tabular.sheet import positional_names, tidy
+from shiftax.progress import progress_bar
 
 if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
-    from shiftax.data.images import ImageFolder
+    from shiftax.io.images import ImageFolder
 
 # On Office-31 its features transfer better than ResNet-50's, and are a fifth of the size.
 DEFAULT_BACKBONE = "dinov2_small"
@@ -95,7 +95,7 @@ class Reader:
         All follow the columns of the first source, though the target may lack some.
         """
         if not is_table(target):
-            from shiftax.data import images
+            from shiftax.io import images
 
             # All are checked before the slow part.
             folders = [images.scan(source, labelled=True) for source in sources]
@@ -125,7 +125,7 @@ class Reader:
         if is_table(path):
             yield from tables.read_chunks(path, **self._options(), **wanted)
             return
-        from shiftax.data import images
+        from shiftax.io import images
 
         folder = images.scan(path, labelled=False)
         for start in range(0, len(folder.paths), _IMAGES_IN_A_PIECE):
@@ -149,7 +149,7 @@ class Reader:
             values = as_vector(values, rows=len(table), name=str(labels))
             table = dataclasses.replace(table, labels=values, label_numbers=None)
             table = table.without_void_rows()
-        return odd_rows.without_totals(table)
+        return outliers.without_totals(table)
 
     def _domains(self, source: Table) -> np.ndarray:
         if self.domain is None:
@@ -182,7 +182,7 @@ class Reader:
         return backbones.checksum(self.backbone, weights=self.weights)
 
     def _embedded(self, folder: "ImageFolder") -> Table:
-        from shiftax.api.embedding import embed
+        from shiftax.io.embedding import embed
 
         with progress_bar(f"Embedding {folder.root}") as progress:
             backbone = self.backbone or DEFAULT_BACKBONE

@@ -13,13 +13,13 @@ import pandas as pd
 
 from shiftax import files
 from shiftax.api.reading import Reader
-from shiftax.api.tasks import Task
-from shiftax.data import tables
-from shiftax.data.predictions import write_predictions
-from shiftax.data.table import Table
-from shiftax.data.tabular.columns import positions_by_name
-from shiftax.data.tabular.sheet import shown
+from shiftax.encoding.labels import Labels
 from shiftax.errors import ShiftaxError
+from shiftax.io import tables
+from shiftax.io.outputs import write_predictions
+from shiftax.io.table import Table
+from shiftax.io.tabular.columns import positions_by_name
+from shiftax.io.tabular.sheet import shown
 
 ROW = "target_row"
 
@@ -74,17 +74,19 @@ def _checksum(content: bytes) -> bytes:
 
 
 def read(
-    paths: Sequence[Path], target_path: Path, target: Table, task: Task, reader: Reader
+    paths: Sequence[Path], target_path: Path, target: Table, labels: Labels, reader: Reader
 ) -> tuple[np.ndarray, list[str]]:
     """A label for each row of the target, as `Problem.target_y` holds them; and warnings."""
-    target_y, warnings = np.full(len(target), task.unknown, task.y.dtype), []
+    target_y, warnings = np.full(len(target), labels.unknown, labels.y.dtype), []
     places: dict[int, str] = {}
     for path in paths:
         filled, positions = _read_rows(path, target, reader)
         positions = _checked(filled, positions, target, _spacer_rows(target_path, target, reader))
-        given, found = task.to_learn(np.asarray(filled.labels), filled.place, filled.label_numbers)
+        given, found = labels.to_learn(
+            np.asarray(filled.labels), filled.place, filled.label_numbers
+        )
         warnings += found
-        for row in np.flatnonzero(given >= 0 if task.num_classes else ~np.isnan(given)).tolist():
+        for row in np.flatnonzero(given >= 0 if labels.num_classes else ~np.isnan(given)).tolist():
             position = int(positions[row])
             if position in places and target_y[position] != given[row]:
                 raise ShiftaxError(

@@ -21,7 +21,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 
 
 def main(flag_values: flags.FlagValues) -> None:
-    from shiftax.runner import demo
+    from shiftax.benchmarks import demo
 
     picture = Path(flag_values.output).expanduser()
     if picture.suffix.lower() not in (".png", ".pdf", ".svg"):

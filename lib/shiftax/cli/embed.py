@@ -32,9 +32,9 @@ def main(flag_values: flags.FlagValues) -> None:
 
     import numpy as np
 
-    from shiftax.api.embedding import embed
-    from shiftax.data import images
-    from shiftax.reporting.progress import progress_bar
+    from shiftax.io import images
+    from shiftax.io.embedding import embed
+    from shiftax.progress import progress_bar
 
     folder = images.scan(Path(flag_values.input).expanduser(), labelled=None)
     warn(folder.warnings)

@@ -11,9 +11,9 @@ from typing import Any
 
 from absl import flags
 
+from shiftax.benchmarks.configs import parse_setting, run_file
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError
-from shiftax.runner.configs import parse_setting, run_file
 
 _KINDS = ("numbers", "categories", "text")
 
@@ -63,13 +63,16 @@ def main(flag_values: flags.FlagValues) -> None:
     from shiftax.api import on_files
     from shiftax.api.reading import Reader
     from shiftax.encoding.kinds import Declared
-    from shiftax.tuning.plans import Plan
+    from shiftax.fitting import check_seed
+    from shiftax.pipeline import MethodConfig
 
     steps = settings.pop("preprocessing", None)
-    plan = Plan.of(_method(flag_values.method), flag_values.seed, steps, settings)
+    check_seed(flag_values.seed)
+    config = MethodConfig.of(_method(flag_values.method), steps, **settings)
     reading |= {name: flag_values[name].value for name in ("label", "backbone", "domain")}
     summary, to_label = on_files.fit(
-        *(sources, target, workdir, plan, Reader(**reading, source_labels=source_labels)),
+        *(sources, target, workdir, config, Reader(**reading, source_labels=source_labels)),
+        seed=flag_values.seed,
         declared=Declared(**declared),
         task=flag_values.task,
         target_labels=target_labels,

@@ -12,16 +12,15 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 
 def main(flag_values: flags.FlagValues) -> None:
     from shiftax import methods
-    from shiftax.reporting.tables import show
-    from shiftax.runner import configs
-    from shiftax.runner.suites import SUITES
+    from shiftax.benchmarks import configs
+    from shiftax.benchmarks.suites import SUITES
+    from shiftax.report.tables import show
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has Greek letters.
         sys.stdout.reconfigure(errors="replace")
     listed = {
         "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
-        "method": {name: methods.get(name).summary for name in methods.names()}
-        | {"auto": "Chooses and combines methods without target labels."},
+        "method": {name: methods.get(name).summary for name in methods.names()},
         "data set": {name: suite.summary for name, suite in SUITES.items()},
     }
     for kind, summaries in listed.items():

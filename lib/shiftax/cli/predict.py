@@ -28,8 +28,9 @@ def main(flag_values: flags.FlagValues) -> None:
     model, path = file_flags.paths(flag_values, "model", "input")
     reading, missing = file_flags.reading(flag_values), file_flags.listed(flag_values, "missing")
 
-    from shiftax.api import on_files, outputs
+    from shiftax.api import on_files
     from shiftax.api.reading import Reader
+    from shiftax.io import outputs
 
     if flag_values.output:
         (output,) = file_flags.paths(flag_values, "output")

@@ -16,7 +16,7 @@ from shiftax.errors import ShiftaxError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shiftax.runner.plan import Experiment
+    from shiftax.benchmarks.experiments import Experiment
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -62,10 +62,10 @@ def experiment(flag_values: flags.FlagValues) -> "Experiment":
         if "=" not in override:
             raise ShiftaxError(f"--config.{override} needs a value: --config.{override}=VALUE.")
 
-    from shiftax.runner import configs, plan
+    from shiftax.benchmarks import configs, experiments
 
     overrides = dict(override.split("=", 1) for override in flag_values.override)
-    return plan.read(configs.load(flag_values.config, overrides), data_dir(flag_values))
+    return experiments.read(configs.load(flag_values.config, overrides), data_dir(flag_values))
 
 
 def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
@@ -73,7 +73,7 @@ def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
         _join_hosts(flag_values)
     asked, folder = experiment(flag_values), workdir(flag_values)
 
-    from shiftax.runner import execution, summary
+    from shiftax.benchmarks import execution, summary
 
     results = execution.execute(asked, folder, data_dir(flag_values))
     if results is not None:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftax import programs
+from shiftax import jit_cache
 from shiftax.deep import inputs
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.models import Network
@@ -77,7 +77,7 @@ def transform(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
 
 
 def _in_batches(fitted: Fitted, x: Any, domain: str, hidden: bool) -> jax.Array:
-    programs.check_not_forked()
+    jit_cache.check_not_forked()
     check_choice("domain", domain, ("source", "target"))
     size = int(np.clip(_VALUES_PER_BATCH // math.prod(x.shape[1:]), *_ROWS_PER_BATCH))
     if len(x) <= size:

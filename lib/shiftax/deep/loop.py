@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from shiftax import models, programs
+from shiftax import jit_cache, models
 from shiftax.deep import checks, optimizers, placement, streaming
 from shiftax.deep.fitted import Fitted
 from shiftax.deep.monitor import Monitor
@@ -64,7 +64,7 @@ def fit(
     Returns:
         The network after the last step.
     """
-    programs.check_not_forked()
+    jit_cache.check_not_forked()
     objective = checks.checked_objective(objective)
     checks.check_task(objective, num_classes, has_source=source_x is not None)
     checks.check_shapes(source_x, source_y, target_x)

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.sheet import tidy
 from shiftax.encoding import missing, spellings
+from shiftax.io.table import Table
+from shiftax.io.tabular.sheet import tidy
 
 MAX_WIDTH = 24
 # A rarer category, such as an e-mail address, may be one person's, so no model holds its name.
@@ -29,7 +29,8 @@ def _digits(number: float) -> int:
     return 17 if number.is_integer() else 7
 
 
-def _counts(table: Table, column: int) -> pd.Series:
+def count(table: Table, column: int) -> pd.Series:
+    """The number of rows of each distinct cell, the commonest first. "" is a blank."""
     codes, cells = spelled(table, column)
     return _largest_first(pd.Series(np.bincount(codes, minlength=len(cells)), cells))
 
@@ -60,7 +61,7 @@ class Categories:
 
     @staticmethod
     def fit(source: Table, target: Table, column: int, *, as_is: bool) -> "Categories":
-        counts = _counts(source, column)
+        counts = count(source, column)
         if not as_is:
             counts = _largest_first(counts.rename(spellings.merged(counts.to_dict())))
         blanks = [
@@ -69,7 +70,8 @@ class Categories:
         if not missing.is_alike(*blanks):
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
-        counts = counts[counts >= min(fewest, FEWEST_ROWS_TO_NAME)]
+        in_both = counts + count(target, column).reindex(counts.index, fill_value=0)
+        counts = counts[(counts >= fewest) | (in_both >= FEWEST_ROWS_TO_NAME)]
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
         pieces = [name or "missing" for name in counts.index[:common]]
         if counts.iloc[common:].sum() >= fewest:
@@ -87,12 +89,12 @@ class Categories:
 
     def new_in(self, table: Table) -> dict[str, int]:
         """The categories that the source lacks, with their numbers of rows."""
-        counts = _counts(table, self.column).drop(_BLANK, errors="ignore")
+        counts = count(table, self.column).drop(_BLANK, errors="ignore")
         return counts[self._positions(list(counts.index)) < 0].to_dict()
 
     def respelled(self, table: Table) -> dict[str, str]:
         """The table's other spellings of the known categories."""
-        cells = [cell for cell in _counts(table, self.column).index if cell]
+        cells = [cell for cell in count(table, self.column).index if cell]
         pairs = zip(cells, self._positions(cells), strict=True)
         return {cell: self.known[at] for cell, at in pairs if at >= 0 and cell != self.known[at]}
 

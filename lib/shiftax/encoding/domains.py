@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.columns import lacking
-from shiftax.data.tabular.sheet import listed, name_key, shown
-from shiftax.encoding import categories, kinds, missing, odd_rows, screening, spellings, tally
+from shiftax.encoding import categories, kinds, missing, outliers, screening, spellings, tally
 from shiftax.encoding.encoder import Encoder, medians
 from shiftax.encoding.kinds import Declared, Kind
 from shiftax.errors import ShiftaxError, raise_together
+from shiftax.io.table import Table
+from shiftax.io.tabular.columns import lacking
+from shiftax.io.tabular.sheet import listed, name_key, shown
 
 _KINDS = {"numbers": "Numbers", "categories": "Categories", "text": "Free text"}
 _LISTED = {"numbers": 6, "categories": 50, "text": 50}  # All the rest are numbers.
@@ -21,13 +21,13 @@ _FURTHEST = 1e15
 
 
 @dataclasses.dataclass(frozen=True)
-class Encoded:
+class EncodedDomains:
     """Both domains as finite float64 matrices.
 
     Attributes:
       encoder: It takes tables with the columns of `source`.
       source, target: The tables, less the columns that were left out, which their `left_out` names.
-      source_weights, target_weights: 0 for a wild or empty row, and otherwise 1.
+      source_weights, target_weights: 0 for an outlier or an empty row, and otherwise 1.
       notes: What each column was taken for, and what was filled in. They hold no path or rare cell.
       warnings: What is suspect, and cannot be settled without the user.
     """
@@ -51,7 +51,7 @@ def encode(
     domains: np.ndarray | None = None,
     declared: Declared = Declared(),
     problems: Sequence[ShiftaxError] = (),
-) -> Encoded:
+) -> EncodedDomains:
     """Decides which columns are features and which values are missing, and fits an encoder.
 
     Args:
@@ -68,7 +68,7 @@ def encode(
     source, target = (missing.without_codes(one, declared.missing) for one in given)
     taken_for = dict(zip(source.columns, kinds.decide(source, declared), strict=True))
     as_is = {source.columns[at] for at in kinds.find(source, declared.as_is, flag="as_is")}
-    found = _codes(source, target, taken_for, as_is)
+    found, on_zeros = _codes(source, target, taken_for, as_is)
     source, target = (missing.without_codes(one, found) for one in (source, target))
     emptied = np.flatnonzero(source.is_missing().all(axis=0)).tolist()
     taken_for |= {source.columns[column]: "empty" for column in emptied}
@@ -93,12 +93,12 @@ def encode(
     found = [*filter(is_of_feature, found)]
     codes = [*filter(is_of_feature, declared.missing), *found]
     plain = Encoder.fit(_filled_rows(source), _filled_rows(target), feature_kinds, as_is)
-    source_weights, of_source = odd_rows.weights(source, plain.numbers, domains)
-    target_weights, of_target = odd_rows.weights(target, plain.numbers)
+    source_weights, of_source = outliers.weights(source, plain.numbers, domains)
+    target_weights, of_target = outliers.weights(target, plain.numbers)
     notes, warnings = _describe(plain, source, target, as_is)
     if labels is not None:
         warnings += screening.copies_of_label(source, labels)
-    return Encoded(
+    return EncodedDomains(
         encoder=plain.with_codes(codes),
         source=source,
         target=target,
@@ -107,17 +107,30 @@ def encode(
         source_weights=source_weights,
         target_weights=target_weights,
         notes=[*_on_left_out(target, left_out), *tally.on_codes(target, found), *notes],
-        warnings=[*warnings, *of_source, *of_target],
+        warnings=[*on_zeros, *warnings, *of_source, *of_target],
     )
 
 
-def _codes(source: Table, target: Table, taken_for: dict[str, Kind], as_is: set[str]) -> list[str]:
-    """The codes for "missing" in the columns of numbers, as COLUMN=CODE."""
+def _codes(
+    source: Table, target: Table, taken_for: dict[str, Kind], as_is: set[str]
+) -> tuple[list[str], list[str]]:
+    """The codes for "missing" in the columns of numbers, as COLUMN=CODE; and warnings.
+
+    A 0 that only the source has is of no use to the target, and is blanked. One that only the
+    target has may be a true dose or speed, so it stays.
+    """
     names = [name for name, kind in taken_for.items() if kind == "numbers" and name not in as_is]
     tables = source.select(names), target.select(names)
     found: list[tuple[int, float | str]] = [*missing.find_codes([table.x for table in tables])]
+    zeros = [at for at, code in found if code == 0 and (tables[1].x[:, at] == 0).any()]
+    found = [(at, code) for at, code in found if code != 0 or at not in zeros]
     found += sorted({pair for table in tables for pair in kinds.words_for_missing(table)})
-    return [missing.entry(names[column], code) for column, code in found]
+    warnings = [
+        f"{target.name}: {shown(names[at])} is often 0, which the source's never comes near. If "
+        f"that means 'missing', give {target.option('missing', missing.entry(names[at], 0.0))}."
+        for at in zeros
+    ]
+    return [missing.entry(names[column], code) for column, code in found], warnings
 
 
 def _problems(source: Table, target: Table, taken_for: Sequence[Kind]) -> list[ShiftaxError]:

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from shiftax.data.table import Table
-from shiftax.data.tabular import limits
 from shiftax.encoding import kinds, missing, text
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.text import Text
 from shiftax.errors import ShiftaxError, raise_together
+from shiftax.io.table import Table
+from shiftax.io.tabular import limits
 
 # A domain with fewer values than this in a column borrows the other's median.
 _FEWEST_VALUES = 10
@@ -31,8 +31,8 @@ class Encoder:
       marked: Those of `numbers`, by position there, whose blanks get a column of 0 and 1.
       parts: The columns of categories and of text.
       codes: What else means "missing": CODE, or COLUMN=CODE.
-      low, high: The range of each of `numbers` in both domains, rounded outward. It tells a code
-        that only new rows have. Infinite for a column taken as it is; None before format 3.
+      code_limits: The `missing.code_limits` of `numbers`, for codes that only new rows have.
+        Infinite for a column that is taken as it is. None in a model of format 1 or 2.
     """
 
     numbers: np.ndarray
@@ -41,8 +41,7 @@ class Encoder:
     marked: np.ndarray
     parts: tuple[Categories | Text, ...] = ()
     codes: tuple[str, ...] = ()
-    low: np.ndarray | None = None
-    high: np.ndarray | None = None
+    code_limits: np.ndarray | None = None
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -70,8 +69,11 @@ class Encoder:
         )
         fills = source_fill, medians(target_x, otherwise=source_fill)
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
-        low, high = np.where(is_as_is, [[-np.inf], [np.inf]], _ranges(source_x, target_x))
-        encoder = Encoder(numbers, *fills, marked, parts, (), low, high)
+        each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
+        widest = each[:, 0].min(axis=0), each[:, 1].max(axis=0)
+        code_limits = np.where(np.isnan(target_x).all(axis=0), each[0], widest)
+        code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
+        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits)
         if not (width := len(encoder.pieces)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
@@ -98,13 +100,13 @@ class Encoder:
 
         Each cell is judged alone, so a row gets the same prediction in any batch.
         """
-        if self.low is None or self.high is None:
+        if self.code_limits is None:
             return []
         table = missing.without_codes(table, self.codes)
         x = _take(table.x, self.numbers)
-        rows, places = np.nonzero(missing.is_code(x, self.low, self.high))
+        rows, places = np.nonzero(missing.is_code(x, self.code_limits))
         found = sorted({*zip(self.numbers[places].tolist(), x[rows, places].tolist(), strict=True)})
-        checked = set(self.numbers[np.isfinite(self.low)].tolist())
+        checked = set(self.numbers[np.isfinite(self.code_limits[0])].tolist())
         words = [pair for pair in kinds.words_for_missing(table) if pair[0] in checked]
         return [missing.entry(table.columns[column], code) for column, code in [*found, *words]]
 
@@ -145,22 +147,15 @@ class Encoder:
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     """Of each column's known values. `otherwise` serves where those are few."""
-    counts, columns = len(x) - np.isnan(x).sum(axis=0), np.arange(x.shape[1])
-    ordered = np.sort(x, axis=0)  # NaN comes last.
-    middle = ordered[(counts - 1) // 2, columns] / 2 + ordered[counts // 2, columns] / 2
-    if otherwise is None:
-        return middle
-    return np.where(counts >= min(_FEWEST_VALUES, max(len(x) // 2, 2)), middle, otherwise)
-
-
-def _ranges(*matrices: np.ndarray) -> np.ndarray:
-    """Each column's least and greatest value, [2, d], rounded so that they are nobody's cells."""
-    low = np.fmin.reduce([np.fmin.reduce(x) for x in matrices])
-    high = np.fmax.reduce([np.fmax.reduce(x) for x in matrices])
-    with np.errstate(all="ignore"):
-        unit = 10 ** np.floor(np.log10(high / 2 - low / 2))
-        rounded = np.floor(low / unit) * unit, np.ceil(high / unit) * unit
-    return np.where(high > low, rounded, [low, high])
+    counts = len(x) - np.isnan(x).sum(axis=0)
+    result = np.full(x.shape[1], np.nan) if otherwise is None else otherwise.copy()
+    fewest = 1 if otherwise is None else min(_FEWEST_VALUES, max(len(x) // 2, 2))
+    is_full = counts == len(
+        x
+    )  # np.nanmedian loops over the columns, so it gets only the gappy ones.
+    for median, columns in (np.median, is_full), (np.nanmedian, ~is_full):
+        result[columns & (counts >= fewest)] = median(x[:, columns & (counts >= fewest)], axis=0)
+    return result
 
 
 def _numbers(table: Table, columns: np.ndarray) -> np.ndarray:

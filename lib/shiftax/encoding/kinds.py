@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.columns import positions_by_name
-from shiftax.data.tabular.numerals import AMBIGUOUS
-from shiftax.data.tabular.sheet import listed, shown
 from shiftax.errors import ShiftaxError
+from shiftax.io.table import Table
+from shiftax.io.tabular.columns import positions_by_name
+from shiftax.io.tabular.numerals import AMBIGUOUS
+from shiftax.io.tabular.sheet import listed, shown
 
 Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"]
 
@@ -20,7 +20,7 @@ Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"
 _UNSPACED = re.compile("[\u3040-\u9fff]")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = re.compile(
-    r"(\w+,? |\d+ days? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}"
+    r"(\w+,? |\d+ days? )?(\d\d?([-/.]) ?\d\d?\3 ?(\d\d){1,2}|\d{4}[-/.] ?\d\d?[-/.] ?\d\d?"
     r"|(19|20)\d\d[-/](0?\d|1[012])|(0?\d|1[012])[-/](19|20)\d\d|0\d/\d\d|1[012]/[12]\d"
     r"|(19|20)\d\d[- ]?(Q[1-4]|[WM]\d\d)|Q[1-4][-/ ](19|20)\d\d|\d{8}T\d{4,6}|\d\d?:\d\d(:\d\d)?"
     rf"|\d\d?(\.|st|nd|rd|th)?[-/ ]?{_MONTH}\.?([-/ ,]*\d{{2,4}})?"
@@ -28,11 +28,14 @@ _DATE = re.compile(
     r"([ ,T.+][-+\d :.,]*([AP]M|Z|UTC|GMT)?)?",
     re.IGNORECASE,
 )
+_RATIO = re.compile(r"\d+:\d+")
+_VERSION = re.compile(r"(?!\d{1,3}(\.\d{3})+$)\d+(\.\d+){2,}")
 _AMOUNT = re.compile(r"[-+−(]?[$€£¥₹]? ?[-−]?\d[\d.,' \u00a0]* ?[$€£¥₹%)]?-?|#.*[!?]|[-+]?inf\w*")
 _MEASURE = re.compile(r"[-+−]?\d[\d.,]* ?[^\d\s]{1,8}|[A-Z]{3} ?\d+[.,][\d.,]+")
 # "36 months" and "60 months" are categories, but more such values than this are measurements.
 _FEW_MEASURES = 12
 _CELLS_LOOKED_AT = 1000
+_AS_FEATURE: dict[Kind, Kind] = {"ids": "text", "dates": "categories"}
 # Among numbers, in any letter case. "none" and "nil" are not here, since they may mean 0.
 _WORDS_FOR_MISSING = {"-", "--", "–", "—", ".", "missing", "unknown", "na", "n/a", "n.a.", "nan"}
 
@@ -79,7 +82,9 @@ def decide(source: Table, declared: Declared) -> list[Kind]:
             kinds.append("categories")
         elif column in source.words:
             kind = _kind_of_words(source, column)
-            kinds.append("categories" if kind in ("ids", "dates") and column in as_is else kind)
+            if column in as_is:
+                kind = _AS_FEATURE.get(kind, kind)
+            kinds.append(kind)
         else:
             kinds.append("numbers")
     return kinds
@@ -157,11 +162,11 @@ def _kind_of_words(source: Table, column: int) -> Kind:
     are_unique = 2 * (counts == 1).sum() > counts.sum() + len(numbers)
     if are_mostly(AMBIGUOUS):
         return "numbers"
-    if are_mostly(_DATE):
+    # A few values such as 1:10 are dilutions or shifts, which both domains share.
+    if are_mostly(_DATE) and not (are_mostly(_RATIO) and len(counts) <= _FEW_MEASURES):
         return "dates"
-    if are_mostly(_AMOUNT) or (
-        are_mostly(_MEASURE) and (are_unique or len(counts) > _FEW_MEASURES)
-    ):
+    are_measures = are_mostly(_MEASURE) and (are_unique or len(counts) > _FEW_MEASURES)
+    if are_measures or (are_mostly(_AMOUNT) and not are_mostly(_VERSION)):
         return "units"
     if (are_unique or len(counts) > 100) and _is_prose(sample.index):
         return "text"
@@ -174,4 +179,4 @@ def _is_prose(cells: Sequence[str]) -> bool:
     unspaced = sum(len(_UNSPACED.findall(cell[:500])) for cell in cells)
     length = (len(pieces) + unspaced) / len(cells)
     capitalised = np.mean([piece.lstrip('("')[:1].isupper() or piece.isdigit() for piece in pieces])
-    return length >= 7 or (length >= 2.5 and bool(capitalised < 0.7) and unspaced < len(pieces))
+    return length >= 4.5 or (length >= 2.5 and bool(capitalised < 0.7) and unspaced < len(pieces))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.numerals import NumeralReader
 from shiftax.encoding import kinds
+from shiftax.encoding.outliers import sample_rows
+from shiftax.io.table import Table
+from shiftax.io.tabular.numerals import NumeralReader
 
 _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(3, 10)]
 # What surveys, instruments and databases customarily write for "missing".
@@ -40,9 +41,9 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
     positions = dict(zip(named, kinds.find(table, named, flag="missing"), strict=True))
     for name, code, number in zip(names, texts, as_numbers(texts), strict=True):
         with np.errstate(over="ignore"):
-            forms = [number, np.float32(number)]
+            single = float(np.float32(number))
         for column in [positions[name]] if name else range(len(table.columns)):
-            x[np.isin(x[:, column], forms), column] = np.nan
+            x[(x[:, column] == number) | (x[:, column] == single), column] = np.nan
             if column in words:
                 words[column] = np.where(words[column] == code, np.array(None), words[column])
     words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
@@ -66,69 +67,89 @@ def entry(column: str, code: float | str) -> str:
     return f"{column}={code}"
 
 
-def is_code(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
-    """Which values are codes even if they occur once, where the true ones run from low to high.
+def code_limits(x: np.ndarray) -> np.ndarray:
+    """From true values [n, d], the limits [2, d] past which even one customary number is a code.
 
-    Such a value is customary, and either far below the range, very far above it, or −999 or less
-    where nothing else is negative. A positive one needs more, since real amounts have long tails.
+    That is one range below the column, or three above it; ten if it has a long tail, as real
+    amounts do. The limits are rounded outward, so that they give away nobody's value.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        span = high - low
-        below = np.where(low >= 0, np.maximum(low - 3 * span, -998.5), low - 3 * span)
-        above = np.where(span > 0, high + 10 * span, np.inf)
-    is_far = (values < np.minimum(below, -98.5)) | (values > np.maximum(above, 990))
-    is_far[is_far] = np.isin(values[is_far], _CUSTOMARY)
+    low, high, is_light = _extent(x)
+    with np.errstate(all="ignore"):
+        span = np.where(high > low, high - low, np.nan)
+        below = np.where(low >= 0, 0, np.fmin(low - span, 2 * low))
+        above = high + np.where(is_light, 3, 10) * span
+        unit = 10 ** (np.floor(np.log10(np.fmax(span, -below))) - 1)
+        below, above = np.floor(below / unit) * unit, np.ceil(above / unit) * unit
+    # −9 and 99 are too often real to be judged from one cell.
+    above = np.where(np.isnan(above), np.inf, np.maximum(above, 990))
+    return np.array([np.fmin(below, -98), above])
+
+
+def is_code(x: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Which cells of x [n, d] are customary numbers past the `code_limits`."""
+    is_far = (x < limits[0]) | (x > limits[1])
+    is_far[is_far] = np.isin(x[is_far], _CUSTOMARY)
     return is_far
 
 
 def find_codes(domains: Sequence[np.ndarray]) -> list[tuple[int, float]]:
     """The column and the value of each code in the domains' matrices, which may hold NaN."""
-    lows = np.array([np.fmin.reduce(x) for x in domains])
-    low, high = np.fmin.reduce(lows), np.fmax.reduce([np.fmax.reduce(x) for x in domains])
+    low, high = (ends.reduce([ends.reduce(x) for x in domains]) for ends in (np.fmin, np.fmax))
+    columns = np.flatnonzero(np.isin(low, _CUSTOMARY) | np.isin(high, _CUSTOMARY))
+    x = np.concatenate([x[:, columns] for x in domains])
+    found = [(int(columns[at]), code) for at, code in _customary_codes(x)] if len(columns) else []
+
     is_narrow = len(low) <= _MOST_COLUMNS
-    may_have = np.isin(low, _CUSTOMARY) | np.isin(high, _CUSTOMARY)
-    may_have |= (low % 1 == 0) & (low <= (0 if is_narrow else -99))
-    found = []
+    may_have = (low % 1 == 0) & (low <= (0 if is_narrow else -99))
+    may_have[[column for column, code in found if code == low[column]]] = False
     for column in np.flatnonzero(may_have).tolist():
         parts = [x[:, column][~np.isnan(x[:, column])] for x in domains]
-        codes = _customary_codes(np.concatenate(parts))
-        codes += _other_codes([part[~np.isin(part, codes)] for part in parts], is_narrow)
-        found += [(column, code) for code in codes]
+        found += [(column, code) for code in _other_codes(parts, is_narrow)]
     # Who writes −999 in one column writes it in all, also where an outlier hides the gap.
     for code in {code for _, code in found if code < -99}:
-        columns = np.flatnonzero(np.any([(x == code).any(axis=0) for x in domains], axis=0))
-        found += [(column, code) for column in columns.tolist() if low[column] == code]
+        found += [(column, code) for column in np.flatnonzero(low == code).tolist()]
     return sorted(set(found))
 
 
-def _customary_codes(values: np.ndarray) -> list[float]:
-    is_customary = np.isin(values, _CUSTOMARY)
-    codes, counts = np.unique(values[is_customary], return_counts=True)
-    if not len(others := values[~is_customary]):
-        return codes[codes < -99].tolist()
-    low, high = others.min(), others.max()
-    is_found = is_code(codes, low, high)
-    if len(others) >= _MANY_VALUES and high > low:  # A code that repeats needs a smaller gap.
-        is_light = high - low <= _LIGHT_TAILS * _interquartile_range(others)
-        gaps = np.maximum(low - codes, codes - high) / (high - low)
-        needed = np.select([(codes < 0) & (low >= 0), codes <= -99, is_light], [0, 0.1, 1], 10)
-        is_found |= (counts >= 3) & (gaps > needed)
-    return codes[is_found].tolist()
+def _customary_codes(x: np.ndarray) -> list[tuple[int, float]]:
+    is_customary = np.isin(x, _CUSTOMARY)
+    others = np.where(is_customary, np.nan, x)
+    limits, (low, high, is_light) = code_limits(others), _extent(others)
+    has_enough = (np.sum(~np.isnan(others), axis=0) >= _MANY_VALUES) & (high > low)
+    found = []
+    for code in np.unique(x[is_customary]).tolist():
+        counts = np.sum(x == code, axis=0)
+        # A code that repeats needs a smaller gap, in units of the range.
+        needed = np.select([(code < 0) & (low >= 0), code <= -99, is_light], [0, 0.1, 3], 10)
+        is_apart = has_enough & (np.maximum(low - code, code - high) > needed * (high - low))
+        is_far = (code < limits[0]) | (code > limits[1])
+        is_found = (is_far & (counts > 0)) | (is_apart & (counts >= 3))
+        found += [(column, code) for column in np.flatnonzero(is_found).tolist()]
+    return found
+
+
+def _extent(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's least and greatest value, and whether its tails are light."""
+    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+    sample = np.sort(x[sample_rows(*x.shape)], axis=0)  # NaN comes last.
+    counts, columns = np.sum(~np.isnan(sample), axis=0), np.arange(x.shape[1])
+    quartiles = sample[counts // 4, columns], sample[3 * counts // 4, columns]
+    is_light = high / _LIGHT_TAILS - low / _LIGHT_TAILS <= quartiles[1] - quartiles[0]
+    return low, high, is_light & (counts >= _MANY_VALUES)
 
 
 def _other_codes(domains: list[np.ndarray], is_narrow: bool) -> list[float]:
     """A column's least value, if it is a whole number that repeats and stands apart.
 
-    A 0 can be a true amount, so it is a code only if the other domain never has it.
+    A 0 can be a true amount, so it is a code only if one domain never has it.
     """
     values = np.concatenate(domains)
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= _MANY_VALUES or distinct[0] > 0 or distinct[0] % 1 or counts[0] < 5:
+    if len(distinct) <= _MANY_VALUES or counts[0] < 5:
         return []
     least, low, high = float(distinct[0]), distinct[1], distinct[-1]
-    is_apart = is_narrow and low - least > max(
-        _interquartile_range(values[values > least]), 3 * (distinct[2] - low)
-    )
+    middle_half = np.ptp(np.percentile(values[values > least], [25, 75]))
+    is_apart = is_narrow and low - least > max(middle_half, 3 * (distinct[2] - low))
     if least == 0:
         is_found = is_apart and any(len(x) >= _MANY_VALUES and x.all() for x in domains)
     elif any(len(x) and (x == least).all() for x in domains):  # One site's longitude, say.
@@ -136,10 +157,6 @@ def _other_codes(domains: list[np.ndarray], is_narrow: bool) -> list[float]:
     else:
         is_found = low - least > 3 * (high - low) or (is_apart and low >= 0)
     return [least] if is_found else []
-
-
-def _interquartile_range(values: np.ndarray) -> float:
-    return float(np.ptp(np.percentile(values, [25, 75])))
 
 
 def fewest_rows(rows: int) -> int:

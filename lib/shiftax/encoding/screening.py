@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.sheet import listed
-from shiftax.encoding.categories import spelled
+from shiftax.encoding.categories import count, spelled
 from shiftax.encoding.kinds import Kind
-from shiftax.encoding.odd_rows import FEWEST_ROWS, sample_rows
+from shiftax.encoding.outliers import FEWEST_ROWS, sample_rows
+from shiftax.io.table import Table
+from shiftax.io.tabular.sheet import listed
 
 _ID, _CLOCK, _DATES = "ids or row numbers", "a clock or a counter", "dates or times"
 _NAMES, _LEAK = "ids or names", "it gives the label away, and the target lacks it"
@@ -19,16 +19,20 @@ _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|id[ _.-].*)|.*[a-z]I[Dd]")
 # These also name measurements, so they count only if the values do not repeat.
 _NUMBERING_NAME = re.compile(
     r"(.*[ _.-])?(key|idx|row|no\.?|nr)|index|#"
-    r"|(row|serial|order|account|record|sample|case|customer|patient|invoice)[ _.-]?(num(ber)?)?",
+    r"|(row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice)"
+    r"[ _.-]?(num(ber)?|id|no)?",
     re.IGNORECASE,
 )
+_DATE_NAME = re.compile(r"(.*[ _.-])?(?<!to[ _.-])(time ?_?stamp|date ?_?(time)?)|.*ed_at", re.I)
+# These also name measurements, so they count only beside a sign in the values.
 _TIME_NAME = re.compile(
-    r"(.*[ _.-])?(time[ _]?stamp|date([ _]?time)?|clock)([ _.-].*)?|.*ed_at|time|ts|unix.*",
+    r"(.*[ _.-])?(t|ts|time|clock|unix|epoch|elapsed|step|frame|tick|sec(ond)?s?|minutes?|hours?"
+    r"|days?|week|month|date)([ _.(\[-].*)?",
     re.IGNORECASE,
 )
 _UNIX_SECONDS = (6e8, 4e9)  # From 1989 to 2096.
 _CALENDAR = (19000101, 21001231)  # As YYYYMMDD.
-_SPREADSHEET_DAYS = 20_000  # Since 1900, which is 1954.
+_SPREADSHEET_DAYS = (20_000, 60_000)  # Since 1900: from 1954 to 2064.
 # The share of the errors of a constant guess that a leak removes. The Titanic's sex removes 0.45.
 _LEAK_SCORE = 0.8
 # Where only one class is given away, or a number is predicted, real features come nearer.
@@ -57,16 +61,19 @@ def left_out(
       kept: The positions of the columns that the user wants as features.
     """
     is_first = np.ones(len(source), bool) if domains is None else domains == 0
-    may_count = _may_count(source.x[np.flatnonzero(is_first)[:FEWEST_ROWS]])
+    rows = np.flatnonzero(is_first)
+    may_count = _may_count(source.x[rows[:: max(len(rows) // FEWEST_ROWS, 1)]])
+    is_sorted = labels is not None and _is_sorted_by_class(labels[rows])
     found: dict[int, str | None] = {}
     for column, (name, kind) in enumerate(zip(source.columns, kinds, strict=True)):
         if kind == "dates":
             found[column] = _DATES
         elif kind == "ids" or _holds_ids(source, target, column, kind):
             found[column] = _NAMES if column in source.words else _ID
-        elif kind == "numbers" and (may_count[column] or _TIME_NAME.fullmatch(name)):
+        elif kind == "numbers" and (may_count[column] or _DATE_NAME.fullmatch(name)):
             own, all_, later = source.x[is_first, column], source.x[:, column], target.x[:, column]
-            found[column] = _numbering(name, *(x[~np.isnan(x)] for x in (own, all_, later)))
+            values = (x[~np.isnan(x)] for x in (own, all_, later))
+            found[column] = _numbering(name, *values, is_sorted=is_sorted)
     if labels is not None:
         for column in _leaks(source, labels, np.flatnonzero(_is_lacking(source, target))):
             found[column] = found.get(column) or _LEAK
@@ -81,66 +88,80 @@ def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
     is_named = bool(_ID_NAME.fullmatch(source.columns[column]))
     if not (is_named or kind == "categories") or (source.x[:, column] % 1 > 0).any():
         return False
-    values, later = _filled_cells(source, column), _filled_cells(target, column)
-    distinct = values.nunique()
-    is_new = len(later) > 0 and later.str.casefold().isin(values.str.casefold()).mean() <= 0.1
+    counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
+    shared = later[later.index.str.casefold().isin(counts.index.str.casefold())]
+    is_new = later.sum() > 0 and shared.sum() <= 0.1 * later.sum()
     if is_named:
-        return distinct > 1 and (is_new or distinct >= 0.9 * len(values))
-    return is_new and min(distinct, len(later)) >= FEWEST_ROWS
+        return len(counts) > 1 and (is_new or len(counts) >= 0.9 * counts.sum())
+    return is_new and min(len(counts), later.sum()) >= FEWEST_ROWS
 
 
-def _filled_cells(table: Table, column: int) -> pd.Series:
-    codes, cells = spelled(table, column)
-    values = pd.Series(np.array(cells, object)[codes], dtype=object)
-    return values[values != ""]
+def _is_sorted_by_class(labels: np.ndarray) -> bool:
+    return labels.dtype.kind != "f" and np.count_nonzero(np.diff(labels)) <= 2 * labels.max()
 
 
-def _may_count(head: np.ndarray) -> np.ndarray:
-    """From a table's first rows, the columns that `_numbering` needs to read in full."""
-    distinct = 1 + (np.diff(np.sort(head, axis=0), axis=0) > 0).sum(axis=0)
-    steps = np.diff(head, axis=0)
+def _may_count(rows: np.ndarray) -> np.ndarray:
+    """From some evenly spaced rows, the columns that `_numbering` needs to read in full."""
+    distinct = 1 + (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0)
+    steps = np.diff(rows, axis=0)
     is_ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
-    is_whole = ~(head % 1 > 0).any(axis=0)
-    is_large = np.fmin.reduce(head) >= _CALENDAR[0]
-    return is_large | (is_ordered & (distinct >= 3)) | (is_whole & (distinct >= 0.75 * len(head)))
+    is_whole = ~(rows % 1 > 0).any(axis=0)
+    is_large = np.fmin.reduce(rows) >= _CALENDAR[0] // 100
+    return is_large | (is_ordered & (distinct >= 3)) | (is_whole & (distinct >= 0.75 * len(rows)))
 
 
-def _numbering(name: str, own: np.ndarray, source: np.ndarray, target: np.ndarray) -> str | None:
-    """Why a column of numbers counts rows or time, if it does. `own` is of the first source.
+def _numbering(
+    name: str, own: np.ndarray, source: np.ndarray, target: np.ndarray, *, is_sorted: bool
+) -> str | None:
+    """Why a column of numbers counts rows or time, if it does.
 
-    Order alone is no sign, since a table may be sorted by a price. The target's prices then lie
-    among the source's, and a clock's readings do not.
+    Order alone is no sign, since a table may be sorted by a price, and nor is a target beyond the
+    source's range, since prices rise. `own` holds the first source's values, and `is_sorted` says
+    whether that source is sorted by class.
     """
     if len(own) < FEWEST_ROWS:
         return None
-    pooled, steps = np.concatenate([source, target]), np.diff(own)
+    pooled, distinct = np.concatenate([source, target]), len(np.unique(own))
     is_whole = not (pooled % 1).any()
-    is_unique = is_whole and len(np.unique(own)) >= 0.98 * len(own)
-    is_varied = len(np.unique(own)) >= len(own) / 4
-    is_ordered = is_varied and bool((steps >= 0).all() or (steps <= 0).all())
     runs_on = len(target) > 0 and (target.min() >= source.max() or target.max() <= source.min())
-    runs_on &= len(np.unique(target)) >= len(target) / 4
-    if is_unique:
+    runs_on &= len(target) < FEWEST_ROWS or len(np.unique(target)) > 1
+    if is_whole and distinct >= 0.98 * len(own):
         is_dense = any(np.ptp(x) < 1.5 * len(np.unique(x)) for x in (own, pooled))
-        # As many measurements in so small a range would have repeated about three times.
-        is_crowded = len(own) ** 2 > 6 * np.ptp(own)
+        # As many measurements in so small a range would have repeated about ten times.
+        is_crowded = distinct == len(own) and len(own) ** 2 > 20 * np.ptp(own)
         if is_dense or _NUMBERING_NAME.fullmatch(name) or (is_crowded and runs_on):
             return _ID
-    if is_whole and _are_calendar_days(pooled):
-        return _DATES
-    if _TIME_NAME.fullmatch(name) and name.casefold() != "time":
-        return _DATES if is_ordered or runs_on or source.min() > _SPREADSHEET_DAYS else None
+    is_ordered = distinct >= 3 and _is_monotone(own)
+    is_serial_day = _SPREADSHEET_DAYS[0] < source.min() and source.max() < _SPREADSHEET_DAYS[1]
     is_unix_time = any(
         _UNIX_SECONDS[0] * unit < pooled.min()
         and pooled.max() < min(_UNIX_SECONDS[1] * unit, 1.25 * pooled.min())
         and np.ptp(pooled) > 600 * unit
         for unit in (1, 1e3, 1e6, 1e9)
     )
-    signs = [is_ordered, runs_on, is_unix_time, name.casefold() == "time"]
-    return _CLOCK if np.count_nonzero(signs) >= 2 else None
+    if _DATE_NAME.fullmatch(name) and (is_ordered or runs_on or is_serial_day or is_unix_time):
+        return _DATES
+    if is_whole and distinct > 1 and (_are_days(pooled) or _are_days(100 * pooled + 1)):
+        return _DATES
+
+    is_named, steps = bool(_TIME_NAME.fullmatch(name)), np.diff(own)
+    is_even = np.ptp(steps) <= 0.1 * np.abs(steps).max()
+    # A table that is sorted by an age has few values, and seldom a target in the same order.
+    is_like_a_clock = distinct >= len(own) / 4 and _is_monotone(target)
+    is_clock = (
+        (is_unix_time and (is_ordered or runs_on or is_named))
+        or (is_ordered and is_named and (runs_on or is_even))
+        or (is_ordered and runs_on and (is_like_a_clock or (is_sorted and distinct >= 10)))
+    )
+    return _CLOCK if is_clock else None
 
 
-def _are_calendar_days(values: np.ndarray) -> bool:
+def _is_monotone(values: np.ndarray) -> bool:
+    return bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+
+
+def _are_days(values: np.ndarray) -> bool:
+    """Whether all are dates as YYYYMMDD."""
     month, day = values // 100 % 100, values % 100
     is_in_range = _CALENDAR[0] <= values.min() and values.max() <= _CALENDAR[1]
     return bool(is_in_range and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
@@ -151,18 +172,18 @@ def _is_lacking(source: Table, target: Table) -> np.ndarray:
     rows = sample_rows(*target.x.shape)
     sample = target.take(rows)
     is_missing = sample.is_missing()
-    if len(rows) < FEWEST_ROWS:  # So few rows may agree by chance.
-        return np.asarray(is_missing.all(axis=0))
     # A stray entry or two do not make a column known.
     ordered, counts = np.sort(sample.x, axis=0), (~is_missing).sum(axis=0)
     usual = ordered[counts // 2 % len(rows), np.arange(len(counts))]
     # Beside 0 a blank is more of the same. Beside another value, it says "no".
     others = ((sample.x != usual) & ~(is_missing & (usual == 0))).sum(axis=0)
     for column in sample.words:
-        others[column] = len(rows) - _filled_cells(sample, column).value_counts().iloc[:1].sum()
+        others[column] = len(rows) - count(sample, column).drop("", errors="ignore").iloc[:1].sum()
     in_source = source.x[sample_rows(*source.x.shape)]
     varying = np.mean(in_source != usual, axis=0)
-    return (others <= 0.02 * varying * len(rows)) | (counts <= 0.02 * len(rows))
+    is_constant = (others <= 0.02 * varying * len(rows)) & (len(rows) >= 8)
+    is_by_chance = (1 - varying) ** len(rows) > 0.01  # As for a rare flag, or a few rows.
+    return (is_constant & ~is_by_chance) | (counts <= 0.02 * len(rows))
 
 
 def _leaks(source: Table, labels: np.ndarray, columns: np.ndarray) -> list[int]:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax.data.tabular.sheet import shown
+from shiftax.io.tabular.sheet import shown
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?")
+_WHOLE_NUMBER = re.compile(r"[+-]?\d+(\.0*)?")
+_GENOTYPE = re.compile(r"(([a-z])\2)+")
 _BOOLEANS = {"true": "1", "false": "0"}
 # Those between two digits count, or "1_11" would be "11_1".
 _SEPARATORS = re.compile(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])|(?<=[^\W\d])-(?=[^\W\d])")
@@ -20,18 +22,28 @@ _LISTED = 6
 
 
 def normalised(value: object) -> str:
-    """The value without what people vary: letter case, spacing, and the form of a number.
+    """The value without what people vary: letter case, spacing, and the form of a whole number.
 
-    Case is kept where there is only one letter, as in the grades `a` and `A` or the genotypes
-    `Aa` and `AA`.
+    Case is kept in a single letter and in a genotype such as `AaBb`. The sections `1.1` and `1.10`
+    stay apart too.
     """
     text = unicodedata.normalize("NFKC", _text(value)).strip()
     text = text.removeprefix("'").removesuffix(".") or text
-    if _NUMBER.fullmatch(number := _BOOLEANS.get(text.lower(), text)):
-        # A Decimal, because a float would confuse long codes.
-        return str(decimal.Decimal(number).normalize(decimal.Context(prec=1000)))
+    if _WHOLE_NUMBER.fullmatch(number := _BOOLEANS.get(text.lower(), text)):
+        return _by_value(number)
     text = _SEPARATORS.sub("", text) or text
-    return text if len({*filter(str.isalpha, text.casefold())}) == 1 else text.casefold()
+    letters = "".join(filter(str.isalpha, text.casefold()))
+    return text if len(letters) == 1 or _GENOTYPE.fullmatch(letters) else text.casefold()
+
+
+def _by_value(number: str) -> str:
+    """A Decimal, because a float would confuse long codes."""
+    return str(decimal.Decimal(number).normalize(decimal.Context(prec=1000)))
+
+
+def _loosest(value: object) -> str:
+    text = normalised(value)
+    return _by_value(text) if _NUMBER.fullmatch(text) else text.casefold()
 
 
 def merged(counts: Mapping[Any, int]) -> dict[Any, Any]:
@@ -52,9 +64,9 @@ def described(changes: Mapping[Any, Any]) -> str:
 def matches(values: Iterable[object], known: Sequence[object] | np.ndarray) -> list[list[int]]:
     """For each value, the positions of the `known` ones that it spells.
 
-    It is looked for as written, then `normalised`, and then in any letter case.
+    It is looked for as written, then `normalised`, and then in any letter case or by its value.
     """
-    keys = (_text, normalised, lambda value: normalised(value).casefold())
+    keys = (_text, normalised, _loosest)
     tables: list[dict[str, list[int]]] = []
 
     def find(value: object) -> list[int]:

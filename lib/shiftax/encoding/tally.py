@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from shiftax.data.table import Table
-from shiftax.data.tabular.sheet import listed, shown
 from shiftax.encoding import missing
 from shiftax.encoding.categories import FEWEST_ROWS_TO_NAME, Categories
 from shiftax.encoding.encoder import Encoder
+from shiftax.io.table import Table
+from shiftax.io.tabular.sheet import listed, shown
 
 _COLUMNS_LISTED = 6
 _NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits in memory.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shiftax.data.table import Table
 from shiftax.encoding.categories import spelled
+from shiftax.io.table import Table
 
 MAX_WIDTH = 128
 _MAX_TERMS = 10_000
@@ -23,13 +23,13 @@ class Text:
     Attributes:
       column: The position in the table.
       terms: Runs of two to four characters, which bear typing slips and need no spaces.
-      rarity: Each term's inverse document frequency.
+      idf: Each term's inverse document frequency.
       axes: [terms, width].
     """
 
     column: int
     terms: np.ndarray
-    rarity: np.ndarray
+    idf: np.ndarray
     axes: np.ndarray
 
     @staticmethod
@@ -39,19 +39,18 @@ class Text:
         # Sorted, so that the order of the rows does not matter.
         texts = sorted({*spelled(source, column)[1], *spelled(target, column)[1]} - {""})
         texts = texts[:: -(-len(texts) // _MAX_TEXTS) or 1]
-        counter = _counter(min_df=min(2, len(texts)), max_features=_MAX_TERMS)
+        vectorizer = _vectorizer(min_df=min(2, len(texts)), max_features=_MAX_TERMS)
         try:
-            counts = counter.fit_transform(texts)
+            weights = vectorizer.fit_transform(texts)
         except ValueError:  # No term occurs twice.
             return Text(column, np.zeros(0, str), np.zeros(0), np.zeros((0, 0)))
-        rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices)))
-        width = min(width, counts.shape[1], max(len(texts) // _TEXTS_FOR_A_COMPONENT, 2))
-        _, strengths, axes = randomized_svd(_weighted(counts, rarity), width, random_state=0)
+        width = min(width, weights.shape[1], max(len(texts) // _TEXTS_FOR_A_COMPONENT, 2))
+        _, strengths, axes = randomized_svd(weights, width, random_state=0)
         axes = axes[strengths > 1e-6 * strengths[0]].T
         # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.
         rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2))[0]
         axes = (axes @ rotation).astype(np.float32)
-        return Text(column, counter.get_feature_names_out().astype(str), rarity, axes)
+        return Text(column, vectorizer.get_feature_names_out().astype(str), vectorizer.idf_, axes)
 
     @property
     def pieces(self) -> tuple[str, ...]:
@@ -61,27 +60,20 @@ class Text:
         if not len(self.terms):
             return np.zeros((len(table), 0))
         codes, texts = spelled(table, self.column)
-        counter, starts = _counter(self.terms.tolist()), range(0, len(texts), _MAX_TEXTS)
-        counts = (counter.transform(texts[start : start + _MAX_TEXTS]) for start in starts)
-        return np.concatenate([_weighted(one, self.rarity) @ self.axes for one in counts])[codes]
+        vectorizer = _vectorizer(self.terms.tolist())
+        vectorizer.idf_ = self.idf
+        batches = (texts[start : start + _MAX_TEXTS] for start in range(0, len(texts), _MAX_TEXTS))
+        return np.concatenate([vectorizer.transform(one) @ self.axes for one in batches])[codes]
 
 
-def _counter(terms: Sequence[str] | None = None, **limits: int) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer
+def _vectorizer(terms: Sequence[str] | None = None, **limits: int) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return CountVectorizer(
+    return TfidfVectorizer(
         analyzer="char_wb",
         ngram_range=(2, 4),
         preprocessor=lambda text: text[:_MAX_LENGTH].lower().replace("\0", " "),
         vocabulary=terms,
-        dtype=float,
+        sublinear_tf=True,
         **limits,
     )
-
-
-def _weighted(counts: Any, rarity: np.ndarray) -> Any:
-    from sklearn.preprocessing import normalize
-
-    weights = counts.copy()
-    weights.data = (1 + np.log(counts.data)) * rarity[counts.indices]
-    return normalize(weights)

@@ -1,13 +1,32 @@
 """The table of methods, and what it takes to add one from outside the package."""
 
 import importlib
+import inspect
+from types import ModuleType
 from typing import Any
 
-from shiftax import shallow
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.methods import contract
+from shiftax.methods.contract import Method
 from shiftax.problem import Problem
 from shiftax.settings import NonNegative, Positive, Share
-from shiftax.shallow.contract import Method
+from shiftax.shallow import (
+    coral,
+    gfk,
+    gfs,
+    graph,
+    jda,
+    label_shift,
+    landmarks,
+    linear_ot,
+    pca,
+    reweighting,
+    scl,
+    score,
+    self_training,
+    source_only,
+    tca,
+)
 from shiftax.shallow.maps import Project, Translate
 from shiftax.shallow.stages import Fit
 
@@ -23,24 +42,52 @@ __all__ = [
     "register",
 ]
 
+
+def _shallow(module: ModuleType, **declared: Any) -> Method:
+    """The method of a module in `shallow`. Its `fit` is compiled by the caller, as a whole."""
+    return Method.of(module.__name__.rpartition(".")[2], inspect.unwrap(module.fit), **declared)
+
+
+_SUPERVISED = (contract.SAME_RULE, contract.OVERLAP)
+_LINEAR = (contract.SAME_MIX, contract.LINEAR_SHIFT)
+_BY_SOURCE = ("source_zscore",)
+# A method whose head comes only at the end, whatever that predicts.
+_ANY_HEAD: dict[str, Any] = {"regresses": True, "reads_head": False}
+
 SHALLOW: dict[str, Method] = {
-    module.METHOD.name: module.METHOD
-    for module in (
-        shallow.source_only,
-        shallow.pca,
-        shallow.tca,
-        shallow.gfk,
-        shallow.gfs,
-        shallow.scl,
-        shallow.coral,
-        shallow.jda,
-        shallow.score,
-        shallow.self_training,
-        shallow.landmarks,
-        shallow.reweighting,
-        shallow.label_shift,
-        shallow.linear_ot,
-        shallow.graph,
+    method.name: method
+    for method in (
+        _shallow(source_only, preprocessing=_BY_SOURCE, assumes=_SUPERVISED, **_ANY_HEAD),
+        _shallow(pca, defaults={"dim": 30}, assumes=(contract.SAME_RULE,), **_ANY_HEAD),
+        _shallow(tca, defaults=jda.DEFAULTS, assumes=_LINEAR, regresses=True, check=jda.check),
+        _shallow(gfk, defaults={"dim": 20}, assumes=(contract.LINEAR_SHIFT,), **_ANY_HEAD),
+        _shallow(gfs, defaults={"dim": 20}, assumes=(contract.LINEAR_SHIFT,), **_ANY_HEAD),
+        _shallow(scl, defaults={"dim": 25}, assumes=(contract.SAME_PIVOTS,), reads_head=False),
+        _shallow(coral, assumes=_LINEAR, **_ANY_HEAD),
+        _shallow(
+            jda, defaults=jda.DEFAULTS, assumes=(*_LINEAR, contract.CLUSTERS), check=jda.check
+        ),
+        _shallow(
+            score,
+            # Scaling each domain by itself would hide which source rows are unlike the target.
+            preprocessing=("source_zscore", "source_centre"),
+            assumes=_SUPERVISED,
+            check=score.check,
+            **_ANY_HEAD,
+        ),
+        _shallow(self_training, assumes=(contract.CLUSTERS,)),
+        _shallow(
+            landmarks,
+            defaults={"dim": 20},
+            assumes=(contract.LINEAR_SHIFT, contract.OVERLAP),
+            reads_head=False,
+        ),
+        _shallow(reweighting, preprocessing=_BY_SOURCE, assumes=_SUPERVISED, **_ANY_HEAD),
+        _shallow(label_shift, preprocessing=_BY_SOURCE, assumes=(contract.SAME_CLASSES,)),
+        _shallow(linear_ot, preprocessing=_BY_SOURCE, assumes=_LINEAR, **_ANY_HEAD),
+        _shallow(
+            graph, preprocessing=("domain_auto",), assumes=(contract.CLUSTERS, contract.SAME_MIX)
+        ),
     )
 }
 _REGISTERED: dict[str, Method] = {}
@@ -53,7 +100,7 @@ def register(method: Method) -> Method:
     """
     if not isinstance(method, Method):
         raise ShiftaxError(f"register takes a Method, as from Method.of, not {method!r}.")
-    if method.name in (*SHALLOW, *_deep(), "auto"):
+    if method.name in (*SHALLOW, *_deep(), *_ensembles()):
         raise ShiftaxError(f"shiftax has a method named {method.name!r}. Choose another name.")
     _REGISTERED[method.name] = method
     return method
@@ -61,7 +108,7 @@ def register(method: Method) -> Method:
 
 def every() -> list[Method]:
     """Two are named `source_only`: the shallow baseline, and the networks'."""
-    return [*SHALLOW.values(), *_deep().values(), *_REGISTERED.values()]
+    return [*SHALLOW.values(), *_deep().values(), *_ensembles().values(), *_REGISTERED.values()]
 
 
 def names() -> tuple[str, ...]:
@@ -77,10 +124,20 @@ def get(name: Any, *, prefer_deep: bool = False) -> Method:
         return name
     if not isinstance(name, str) and _networks().is_objective(name):
         return _networks().as_method(name)
-    if not prefer_deep and name in tuple(SHALLOW | _REGISTERED):
-        return (SHALLOW | _REGISTERED)[name]
-    check_choice("method", name, names())
-    return (SHALLOW | _REGISTERED | _deep())[name]
+    # Each table is loaded only if the cheaper ones lack the name.
+    found = SHALLOW | _REGISTERED
+    if name not in tuple(found):
+        found |= _ensembles()
+    if name not in tuple(found) or prefer_deep:
+        found |= _deep()
+    check_choice("method", name, found)
+    return found[name]
+
+
+def _ensembles() -> dict[str, Method]:
+    """They are made of the methods here, so they are loaded after them."""
+    auto = importlib.import_module("shiftax.ensemble.auto").AUTO
+    return {auto.name: auto}
 
 
 def _deep() -> dict[str, Method]:

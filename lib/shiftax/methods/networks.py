@@ -10,11 +10,12 @@ from shiftax import deep
 from shiftax.deep import checks, named_settings, storage
 from shiftax.deep.objective import Sum, components
 from shiftax.deep.objectives import Cat, Mcc, Shot
+from shiftax.methods import contract
+from shiftax.methods.contract import Method
 from shiftax.problem import Problem
 from shiftax.pytrees import pytree
-from shiftax.shallow import contract, maps
+from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear
-from shiftax.shallow.contract import Method
 from shiftax.shallow.stages import Fit, TrainingSet
 
 _NAMES = {kind: name for name, kind in deep.OBJECTIVES.items()}
@@ -23,7 +24,7 @@ _ASSUMPTIONS = {Cat: contract.CLUSTERS, Mcc: contract.CLUSTERS, Shot: contract.C
 
 @pytree
 class NetworkFit:
-    """Any trained network, with the face of a `Fit`."""
+    """Any trained network, with the functions of a `Fit`."""
 
     fitted: deep.Fitted
     details: ClassVar[None] = None

@@ -22,7 +22,7 @@ MIN_ROWS = 20
 # Each is fitted to the source and the target. A "domain_" step is fitted to each domain in turn.
 STEPS: dict[str, Callable[[Sample, Sample], Step]] = {
     "square_root": lambda *_: steps.SquareRoot(),
-    "tails": steps.tails,
+    "tails": steps.stabilise_variance,
     "unit_sum": lambda *_: RowLength(1),
     "unit_length": lambda *_: RowLength(2),
     "network_length": lambda source, _: RowLength(2, (source.x.shape[1] / 2) ** 0.5),

@@ -42,8 +42,8 @@ class SquareRoot:
 
 
 @pytree
-class Tails:
-    """Takes the signed square root of some columns, and asinh(value / unit) of others."""
+class StabiliseVariance:
+    """Takes the signed square root of some skewed columns, and asinh(value / unit) of others."""
 
     rooted: np.ndarray
     logged: np.ndarray
@@ -65,7 +65,7 @@ class Components:
         return (x - self.centre) @ self.axes
 
 
-Step = Rescale | RowLength | SquareRoot | Tails | Components
+Step = Rescale | RowLength | SquareRoot | StabiliseVariance | Components
 
 
 class Sample(NamedTuple):
@@ -126,7 +126,7 @@ def offset(own: Sample, _: Sample) -> Rescale:
     return Rescale(own.mean(), np.asarray(1.0))
 
 
-def tails(source: Sample, target: Sample) -> Tails:
+def stabilise_variance(source: Sample, target: Sample) -> StabiliseVariance:
     """For each column, whichever form leaves it least skewed in the two domains."""
     samples = [one.rows(np.arange(len(one.x)) % _stride(one) == 0) for one in (source, target)]
     sizes = np.sort(np.abs(np.concatenate([one.x for one in samples])), axis=0)
@@ -139,7 +139,7 @@ def tails(source: Sample, target: Sample) -> Tails:
         for form in forms
     ]
     best = np.argmin(skewness + _SKEWNESS_GAINED * np.array([[0], [1], [1]]), axis=0)
-    return Tails(np.flatnonzero(best == 1), np.flatnonzero(best == 2), units[best == 2])
+    return StabiliseVariance(np.flatnonzero(best == 1), np.flatnonzero(best == 2), units[best == 2])
 
 
 def _stride(sample: Sample) -> int:

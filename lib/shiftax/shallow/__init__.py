@@ -1,4 +1,9 @@
-"""Methods that end in a feature map and a classifier. Each module is one method."""
+"""Methods that end in a feature map and a classifier. Each module is one method.
+
+Its `fit` is a pure, jitted function of `source_x` [n, d], `source_y` [n] and `target_x` [m, d].
+It also takes the other fields of a `Problem` as keywords. The result holds the `target_labels`, and
+goes to the module's `predict_proba` and `transform`.
+"""
 
 from shiftax.shallow import (
     classifiers,

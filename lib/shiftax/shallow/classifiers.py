@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 
 from shiftax.kernels import as_float, in_blocks, matmul, mean_row, spread
 from shiftax.pytrees import pytree, static
-from shiftax.shallow import convex
+from shiftax.shallow.linalg import convex
 
 __all__ = ["ExtremeLearningMachine", "LinearSVM", "LogisticRegression", "NearestNeighbour"]
 

@@ -1,6 +1,6 @@
 """Kernel ridge with JDA's MMD term and a neighbour graph on the target (after Wang et al. 2018)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +9,12 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import matmul, mean_row, shares_of, spread
-from shiftax.problem import Problem
+from shiftax.problem import Known
 from shiftax.settings import NonNegative, Positive, Share
-from shiftax.shallow import contract
 from shiftax.shallow.classifiers import never_if_absent
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.kernel_ridge import LANDMARKS, Basis, evenly_spaced
-from shiftax.shallow.neighbourhoods import Graph, Smoothed
-from shiftax.shallow.stages import Fit, TrainingSet
+from shiftax.shallow.heads.kernel import LANDMARKS, Nystrom, evenly_spaced
+from shiftax.shallow.heads.neighbour_graph import Graph, Smoothed
+from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -78,9 +76,13 @@ def _offsets(
     return jax.lax.fori_loop(0, SCALING_STEPS, rescale, start)
 
 
-def solve(
-    problem: Problem,
+@jit_fit("neighbours", "iterations")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int,
     neighbours: int = 6,
     iterations: int = 20,
     smoothing: Share = 0.3,
@@ -88,11 +90,16 @@ def solve(
     balance: Share = 0.88,
     own_shares: Share = 0.0,
     regularization: Positive = 1.0,
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Graph: self-training of a kernel ridge, smoothed over the target's nearest neighbours.
 
     Each round predicts every target row from all other rows, smooths that over the graph,
     sharpens it, and scales it towards the expected class shares. Known shares are met in full.
+
+    The data is given as to `Problem.of`.
 
     Args:
       neighbours: Of each target row, in the graph.
@@ -106,6 +113,9 @@ def solve(
     Returns:
       A `Fit` whose `details` holds the predicted `target_shares`.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     if min(iterations, neighbours) < 1:
         raise ShiftaxError("iterations and neighbours must be at least 1.")
     classes, given, sources = (
@@ -114,7 +124,7 @@ def solve(
         len(problem.source_y),
     )
     pooled, counts = problem.pooled()
-    basis = Basis.of(pooled, counts, jnp.sqrt(spread(pooled, counts)), LANDMARKS)
+    basis = Nystrom.of(pooled, counts, jnp.sqrt(spread(pooled, counts)), LANDMARKS)
     places, is_used = evenly_spaced(problem.target_weights, ANCHORS)
     anchors, weights = problem.target_x[places], problem.target_weights[places] * is_used
     is_labelled = jnp.asarray(problem.is_labelled)[places]
@@ -176,9 +186,3 @@ def _lead(outputs: jax.Array, weights: jax.Array) -> jax.Array:
     """How far a typical row's best class is above its mean."""
     leads = jnp.max(outputs, axis=1) - jnp.mean(outputs, axis=1)
     return jnp.sqrt(mean_row(leads**2, weights) + 1e-8)
-
-
-fit = on_arrays(solve, "neighbours", "iterations")
-METHOD = Method.of(
-    "graph", solve, preprocessing=("domain_auto",), assumes=(contract.CLUSTERS, contract.SAME_MIX)
-)

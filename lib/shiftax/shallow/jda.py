@@ -2,22 +2,22 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_rows
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.geometry import MIN_FEATURES_FOR_UNIT_LENGTH
-from shiftax.problem import Problem
+from shiftax.problem import Known, Problem
 from shiftax.settings import Positive
-from shiftax.shallow import contract, maps
+from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit
-from shiftax.shallow.transfer_components import mean_contrasts, prepare, projection
+from shiftax.shallow.linalg.transfer_components import mean_contrasts, prepare, projection
+from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -36,15 +36,22 @@ class History(NamedTuple):
     conditional: jax.Array
 
 
-def solve(
-    problem: Problem,
+@jit_fit("dim", "kernel", "iterations")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int,
     dim: int,
     regularization: Positive,
     kernel: Kernel = "primal",
     iterations: int = 10,
     bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Joint distribution adaptation (Long et al. 2013): keeps variance, and matches class means.
 
@@ -55,6 +62,8 @@ def solve(
     >>> fitted = fit(source, labels, source + 0.05, num_classes=2, dim=2, regularization=1.0)
     >>> fitted.target_labels.tolist()
     [0, 0, 1, 1]
+
+    The data is given as to `Problem.of`.
 
     Args:
       dim: The paper's k, capped at the number of columns and of rows.
@@ -68,6 +77,9 @@ def solve(
       A `Fit`. Its `details` holds, for each iteration, the share of labels that `changed`, and
       the `marginal` and `conditional` distances.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     check_choice("kernel", kernel, KERNELS)
     if min(dim, iterations) < 1:
         raise ShiftaxError(f"dim and iterations must be at least 1, not {dim} and {iterations}.")
@@ -138,13 +150,3 @@ def check(problem: Problem, settings: Mapping[str, Any]) -> str | None:
             "features. Compare it with source_only or auto."
         )
     return None
-
-
-fit = on_arrays(solve, "dim", "kernel", "iterations")
-METHOD = Method.of(
-    "jda",
-    solve,
-    defaults=DEFAULTS,
-    assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT, contract.CLUSTERS),
-    check=check,
-)

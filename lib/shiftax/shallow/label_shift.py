@@ -1,7 +1,7 @@
 """Corrections for a changed class mix (Saerens et al. 2002; Lipton, Wang and Smola 2018)."""
 
 import dataclasses
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,11 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
 from shiftax.kernels import as_counts, matmul, shares_of
-from shiftax.problem import Problem
+from shiftax.problem import Known, Problem
 from shiftax.settings import NonNegative
-from shiftax.shallow import contract, folds
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit, TrainingSet
+from shiftax.shallow.heads import folds
+from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -65,16 +64,25 @@ def confusion_matrix(problem: Problem, classifier: Classifier) -> jax.Array:
     return shares_of(jnp.sum(jax.lax.map(counted, folds.held_out(x, y, weights, FOLDS)), axis=0))
 
 
-def solve(
-    problem: Problem,
+@jit_fit("correction")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int,
     correction: Correction = "em",
     regularization: NonNegative = 1.0,
     classifier: Classifier = LogisticRegression(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Label shift: estimates the target's class shares, and moves the predictions to suit them.
 
     Shares that are known are used as they are.
+
+    The data is given as to `Problem.of`.
 
     Args:
       correction: "em" estimates them from the head's probabilities, which must be calibrated.
@@ -86,6 +94,9 @@ def solve(
     Returns:
       A `Fit` whose `details` holds `target_shares` and `source_shares`.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     check_choice("correction", correction, get_args(Correction))
     fitted, classes = Fit.train(problem, classifier), problem.num_classes or 0
     margins = fitted.classifier.margins(problem.target_x)
@@ -99,8 +110,8 @@ def solve(
         else:
             likelihoods = confusion_matrix(problem, classifier)[fitted.target_labels]
         if problem.target_y is not None:
-            known = jax.nn.one_hot(problem.target_y, classes, dtype=prior.dtype)
-            likelihoods = jnp.where(problem.is_labelled[:, None], known, likelihoods)
+            given = jax.nn.one_hot(problem.target_y, classes, dtype=prior.dtype)
+            likelihoods = jnp.where(problem.is_labelled[:, None], given, likelihoods)
         counts, prior_rows = as_counts(problem.target_weights), regularization * jnp.sum(prior > 0)
         shares = likeliest_shares(likelihoods, counts, prior, prior_rows)
 
@@ -109,9 +120,3 @@ def solve(
     return dataclasses.replace(
         fitted, target_labels=labels, correction=offsets, details=Shares(shares, prior)
     )
-
-
-fit = on_arrays(solve, "correction")
-METHOD = Method.of(
-    "label_shift", solve, preprocessing=("source_zscore",), assumes=(contract.SAME_CLASSES,)
-)

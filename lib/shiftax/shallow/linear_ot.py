@@ -1,16 +1,18 @@
 """The optimal transport map between two Gaussians (Flamary, Lounici and Ferrari 2019)."""
 
+from typing import Unpack
+
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from shiftax.kernels import matmul, mean_row, spread
-from shiftax.problem import Problem
+from shiftax.problem import Known, Problem
 from shiftax.settings import Positive
-from shiftax.shallow import contract, maps
+from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
 from shiftax.shallow.coral import covariance_power
-from shiftax.shallow.stages import Fit
+from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -36,11 +38,18 @@ def monge_map(problem: Problem, ridge: jax.Array) -> maps.Stretch:
     return maps.Stretch(matmul(source.axes, axes), factors)
 
 
-def solve(
-    problem: Problem,
+@jit_fit()
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int | None,
     regularization: Positive = 0.01,
     classifier: Classifier = LogisticRegression(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Linear optimal transport: the least move that gives the source the target's covariance.
 
@@ -52,10 +61,15 @@ def solve(
     >>> fitted.target_labels.tolist()
     [0, 0, 1, 1]
 
+    The data is given as to `Problem.of`.
+
     Args:
       regularization: Both covariances get a ridge of this times the source's mean variance. Traced.
       classifier: What is trained on the adapted source.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     source = problem.source_x, problem.source_weights
     ridge = regularization * spread(*source) / problem.source_x.shape[1]
     source_map = (
@@ -64,13 +78,3 @@ def solve(
         maps.Translate(mean_row(problem.target_x, problem.target_weights)),
     )
     return Fit.train(problem, classifier, source_map, ())
-
-
-fit = on_arrays(solve)
-METHOD = Method.of(
-    "linear_ot",
-    solve,
-    preprocessing=("source_zscore",),
-    assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT),
-    regresses=True,
-)

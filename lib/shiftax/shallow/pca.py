@@ -1,21 +1,32 @@
 """Principal components of the two domains pooled."""
 
+from typing import Unpack
+
+from jax.typing import ArrayLike
+
 from shiftax.kernels import mean_row
-from shiftax.problem import Problem
-from shiftax.shallow import contract, maps, spectral
+from shiftax.problem import Known
+from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit
+from shiftax.shallow.linalg import spectral
+from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-def solve(
-    problem: Problem,
+@jit_fit("dim", "unit_length")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int | None,
     dim: int,
     unit_length: bool = False,
     classifier: Classifier = NearestNeighbour(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Principal components of the two domains pooled.
 
@@ -25,18 +36,17 @@ def solve(
     >>> transform(fitted, source).shape
     (4, 1)
 
+    The data is given as to `Problem.of`.
+
     Args:
       dim: How many leading components it predicts from.
       unit_length: Whether to scale the adapted rows to length 1.
       classifier: What is trained on the adapted source.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     pooled = problem.pooled()
     axes = spectral.decompose_scatter(*pooled).leading_axes(dim)
     steps = (maps.Translate(-mean_row(*pooled)), maps.Project(axes))
     return Fit.train(problem, classifier, steps + maps.unit_rows_if(unit_length))
-
-
-fit = on_arrays(solve, "dim", "unit_length")
-METHOD = Method.of(
-    "pca", solve, defaults={"dim": 30}, assumes=(contract.SAME_RULE,), regresses=True
-)

@@ -1,18 +1,19 @@
 """Structural correspondence learning (Blitzer, McDonald and Pereira, EMNLP 2006)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import matmul, mean_row
-from shiftax.problem import Problem
+from shiftax.problem import Known
 from shiftax.settings import Positive
-from shiftax.shallow import maps, spectral
+from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, LinearSVM
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit
+from shiftax.shallow.linalg import spectral
+from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -31,14 +32,21 @@ def _presence(x: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
     return present, matmul(weights, present) / jnp.sum(weights)
 
 
-def solve(
-    problem: Problem,
+@jit_fit("dim", "pivots", "unit_length")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int,
     dim: int,
     pivots: int = 100,
     regularization: Positive = 1.0,
     unit_length: bool = False,
     classifier: Classifier = LinearSVM(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Structural correspondence (Blitzer et al. 2006): appends what predicts common features.
 
@@ -51,6 +59,8 @@ def solve(
     >>> transform(fitted, source).shape
     (4, 3)
 
+    The data is given as to `Problem.of`.
+
     Args:
       dim: How many directions are appended: those that best predict the pivots.
       pivots: How many features, at most half of all, are predicted from the others. They are those
@@ -62,6 +72,9 @@ def solve(
     Returns:
       A `Fit` whose `details` holds the pivots' `columns`.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     if min(dim, pivots) < 1:
         raise ShiftaxError(f"dim and pivots must be at least 1, not {dim} and {pivots}.")
     pooled, weights = problem.pooled()
@@ -83,9 +96,3 @@ def solve(
     real = strengths > jnp.sqrt(jnp.finfo(strengths.dtype).eps) * strengths[0]
     steps = (maps.Append((directions * real)[:, :dim]), *maps.unit_rows_if(unit_length))
     return Fit.train(problem, classifier, steps, details=Pivots(chosen))
-
-
-fit = on_arrays(solve, "dim", "pivots", "unit_length")
-METHOD = Method.of(
-    "scl", solve, defaults={"dim": 25}, assumes=("common features mean the same in both domains",)
-)

@@ -1,7 +1,7 @@
 """Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +10,11 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import mean_row, median_squared_distance
-from shiftax.problem import Problem
+from shiftax.problem import Known, Problem
 from shiftax.settings import ABOVE_ZERO, Number, Positive
-from shiftax.shallow import contract, selection
+from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit, SourceRows
+from shiftax.shallow.stages import Fit, SourceRows, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -36,9 +35,13 @@ def _count_or_share(name: str, budget: Any) -> int | float:
     return budget if isinstance(budget, int) else share
 
 
-def solve(
-    problem: Problem,
+@jit_fit("rule", "keep_class_shares")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int | None,
     budget: Annotated[ArrayLike, _count_or_share] = 0.8,
     threshold: Number | None = None,
     rule: Rule = "witness",
@@ -46,8 +49,13 @@ def solve(
     bandwidth: Positive | None = None,
     seed: ArrayLike | None = None,
     classifier: Classifier = LinearSVM(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Score-based sample selection (Dong, Deng and Liu): trains on the source rows that fit.
+
+    The data is given as to `Problem.of`.
 
     Args:
       budget: The paper's B: a count if an integer, a share of the source if a float.
@@ -61,6 +69,9 @@ def solve(
     Returns:
       A `Fit` whose `details` holds `scores`, `kept`, `mmd_before` and `mmd_after`.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     check_choice("rule", rule, get_args(Rule))
     if rule == "greedy" and threshold is not None:
         raise ShiftaxError("The greedy rule takes a budget, not a threshold.")
@@ -100,7 +111,7 @@ def solve(
     return Fit.train(problem, classifier, source_weights=weights * kept, details=details)
 
 
-def _check(problem: Problem, settings: Mapping[str, Any]) -> None:
+def check(problem: Problem, settings: Mapping[str, Any]) -> None:
     budget, weights = settings["budget"], problem.source_weights
     available = max(np.count_nonzero(weights), np.sum(weights))
     rows = budget if isinstance(budget, int) else budget * available
@@ -109,15 +120,3 @@ def _check(problem: Problem, settings: Mapping[str, Any]) -> None:
             f"budget={budget!r} asks for {rows:,.0f} of the source's {available:,.0f} rows. "
             f"Give a count from 1 to {available:.0f}, or a share up to 1.0."
         )
-
-
-fit = on_arrays(solve, "rule", "keep_class_shares")
-METHOD = Method.of(
-    "score",
-    solve,
-    # Scaling each domain by itself would hide which source rows are unlike the target.
-    preprocessing=("source_zscore", "source_centre"),
-    assumes=(contract.SAME_RULE, contract.OVERLAP),
-    regresses=True,
-    check=_check,
-)

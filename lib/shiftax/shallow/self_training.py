@@ -1,28 +1,36 @@
 """Class-balanced self-training: retrain on the source and the surest target rows."""
 
 import functools
+from typing import Unpack
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
-from shiftax.problem import Problem
+from shiftax.problem import Known
 from shiftax.settings import Share
-from shiftax.shallow import contract, selection
+from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit, TrainingSet
+from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-def solve(
-    problem: Problem,
+@jit_fit("iterations")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int,
     iterations: int = 10,
     balance: Share = 1.0,
     balance_classes: bool = True,
     classifier: Classifier = LogisticRegression(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Self-training: retrains on the source and a growing part of the target.
 
@@ -31,6 +39,8 @@ def solve(
     >>> fitted = fit(source, labels, source + 0.1, num_classes=2)
     >>> fitted.target_labels.tolist()
     [0, 0, 1, 1]
+
+    The data is given as to `Problem.of`.
 
     Args:
       iterations: The number of rounds. In round i, each class takes its most confident target
@@ -43,6 +53,9 @@ def solve(
     Returns:
       A `Fit` whose `details` holds the last round's `labels` and `weights`.
     """
+    problem = as_problem(
+        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
+    )
     if iterations < 1:
         raise ShiftaxError(f"iterations must be at least 1, not {iterations}.")
     classes, counts = problem.num_classes or 0, problem.target_weights
@@ -69,7 +82,3 @@ def solve(
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(train, given.labels, weights=given.weights))
     start = Fit((), (), blank, given.labels[rows:], given, given)
     return jax.lax.fori_loop(0, iterations + 1, retrain, start)
-
-
-fit = on_arrays(solve, "iterations")
-METHOD = Method.of("self_training", solve, assumes=(contract.CLUSTERS,))

@@ -1,17 +1,20 @@
-"""What a shallow method returns: a feature map, row weights, a head and a correction."""
+"""What the shallow methods share: how a `fit` takes its data, and the stages that it returns."""
 
 import dataclasses
+import functools
 import typing
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, Unpack
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
 from shiftax.kernels import as_float
-from shiftax.problem import Problem
+from shiftax.problem import Known, Problem
 from shiftax.pytrees import pytree, static
 from shiftax.shallow import maps
 
@@ -104,7 +107,7 @@ class Fit:
         return maps.apply(self.source_map if domain == "source" else self.target_map, as_float(x))
 
     def predict(self, x: Any) -> jax.Array:
-        """For target rows x [n, d], uncalibrated class probabilities [n, C], or numbers [n, 1].
+        """For target rows x [n, d], uncalibrated probabilities [n, C] or regression outputs [n, 1].
 
         They are NaN if the head had no row to train on.
         """
@@ -137,3 +140,35 @@ class Fit:
             details=trimmed(self.details),
             training=trimmed(self.training),
         )
+
+
+def jit_fit(*static: str) -> Callable[[Callable[..., Fit]], Callable[..., Fit]]:
+    """Jits a method's `fit`. The named settings are static, and the others are traced."""
+    return functools.partial(jax.jit, static_argnames=("num_classes", "metric", *static))
+
+
+def as_problem(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
+    num_classes: int | None,
+    source_weights: ArrayLike | None,
+    target_weights: ArrayLike | None,
+    **known: Unpack[Known],
+) -> Problem:
+    """The data arguments of a `fit`, checked and cast to one floating type."""
+    weights = {"source_weights": source_weights, "target_weights": target_weights}
+    problem = Problem.of(source_x, source_y, target_x, num_classes=num_classes, **weights, **known)
+    return problem.as_floats()
+
+
+@functools.partial(jax.jit, static_argnames="domain")
+def transform(fitted: Fit, x: ArrayLike, *, domain: str = "target") -> jax.Array:
+    """The adapted features of rows x [n, d] from the given domain, "source" or "target"."""
+    return fitted.transform(x, domain=domain)
+
+
+@jax.jit
+def predict_proba(fitted: Fit, x: ArrayLike) -> jax.Array:
+    """Class probabilities [n, C] of target rows x [n, d]: an uncalibrated confidence."""
+    return fitted.predict(x)

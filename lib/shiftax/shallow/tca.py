@@ -1,23 +1,33 @@
 """Transfer component analysis (Pan, Tsang, Kwok and Yang, 2011)."""
 
-from shiftax.problem import Problem
+from typing import Unpack
+
+from jax.typing import ArrayLike
+
+from shiftax.problem import Known
 from shiftax.settings import Positive
-from shiftax.shallow import contract, jda
+from shiftax.shallow import jda
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.contract import Method, on_arrays, predict_proba, transform
-from shiftax.shallow.stages import Fit
+from shiftax.shallow.stages import Fit, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-def solve(
-    problem: Problem,
+@jit_fit("dim", "kernel")
+def fit(
+    source_x: ArrayLike,
+    source_y: ArrayLike,
+    target_x: ArrayLike,
     *,
+    num_classes: int | None,
     dim: int,
     regularization: Positive,
     kernel: jda.Kernel = "primal",
     bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
+    source_weights: ArrayLike | None = None,
+    target_weights: ArrayLike | None = None,
+    **known: Unpack[Known],
 ) -> Fit:
     """Transfer component analysis (Pan et al. 2011): keeps variance, and matches the means.
 
@@ -29,6 +39,8 @@ def solve(
     >>> transform(fitted, source).shape
     (4, 1)
 
+    The data is given as to `Problem.of`.
+
     Args:
       dim: The number of components, capped at the number of columns and of rows.
       regularization: The paper's μ, above 0. Traced.
@@ -36,23 +48,18 @@ def solve(
       bandwidth: Of the RBF kernel, between unit rows; by default the mean rule. Traced.
       classifier: What is trained on the adapted source.
     """
-    return jda.solve(
-        problem,
+    return jda.fit(
+        source_x,
+        source_y,
+        target_x,
+        num_classes=num_classes,
         dim=dim,
         regularization=regularization,
         kernel=kernel,
         iterations=1,
         bandwidth=bandwidth,
         classifier=classifier,
+        source_weights=source_weights,
+        target_weights=target_weights,
+        **known,
     )
-
-
-fit = on_arrays(solve, "dim", "kernel")
-METHOD = Method.of(
-    "tca",
-    solve,
-    defaults=jda.DEFAULTS,
-    assumes=(contract.SAME_MIX, contract.LINEAR_SHIFT),
-    regresses=True,
-    check=jda.check,
-)

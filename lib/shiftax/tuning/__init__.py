@@ -1,4 +1,4 @@
-"""Sweeps, label-free scorers, and the automatic choice of a method."""
+"""Sweeps over a method's settings, and scorers that need no target labels."""
 
 from shiftax.tuning import scorers
 from shiftax.tuning.sweeps import Outcome, grid, random_draws, sweep

@@ -1,14 +1,15 @@
 """Scores of a candidate that need no target labels. Higher is better.
 
-docs/choosing.md measures each of them against picking with target labels.
+None is safe alone: see docs/choosing.md.
 """
 
 import jax
 import numpy as np
 import scipy.stats
 
+from shiftax.diagnostics.validation import stratified_folds
 from shiftax.problem import Problem
-from shiftax.shallow import importance
+from shiftax.shallow import reweighting
 from shiftax.shallow.classifiers import Classifier
 
 __all__ = [
@@ -38,8 +39,8 @@ def held_out_hits(
     classifier: Classifier, x: np.ndarray, y: np.ndarray, *, seed: int, balanced: bool = False
 ) -> np.ndarray:
     """Which rows are predicted right in three stratified folds, trained `balanced` or as given."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
-    folds, counts = np.argsort(order) % _FOLDS, np.bincount(y)
+    folds = stratified_folds(y, _FOLDS, ties=np.random.default_rng(seed).random(len(y)))
+    counts = np.bincount(y)
     weights = counts.mean() / counts[y] if balanced else np.ones(len(y))
     right = np.zeros(len(y), bool)
     for fold in range(_FOLDS):
@@ -64,7 +65,7 @@ def source_validation(
 def importance_weights(source_x: np.ndarray, target_x: np.ndarray) -> np.ndarray:
     """For `source_validation`: each source row's odds of being a target row, with mean 1."""
     problem = Problem.of(source_x, np.zeros(len(source_x)), target_x, num_classes=None)
-    return np.array(importance.by_classifier(problem.as_floats(), 1.0))
+    return np.array(reweighting.by_classifier(problem.as_floats(), 1.0))
 
 
 def reverse_validation(

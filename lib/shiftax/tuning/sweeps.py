@@ -10,11 +10,11 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import methods, programs
+from shiftax import jit_cache, methods
 from shiftax.errors import ShiftaxError
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import heads
-from shiftax.tuning.recipes import Recipe
 
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
@@ -78,7 +78,7 @@ def sweep(
       source_x: Source rows, already scaled.
       source_y: Their classes, in 0..C−1.
       target_x: Target rows, already scaled.
-      num_classes: C, or None to predict a number.
+      num_classes: C, or None for regression.
       members: Settings by name, as from `grid` or `random_draws`. `seed` is 0 unless given.
       network: For a deep method, as in `deep.fit`; by default the dense head.
       max_bytes: The working memory that a chunk may take on each device.
@@ -98,7 +98,9 @@ def sweep_problem(
     shared: Mapping[str, Any] | None = None,
 ) -> Iterator[Outcome]:
     """`sweep`, on a problem whose rows are already scaled."""
-    programs.check_not_forked()
+    jit_cache.check_not_forked()
+    if chosen.is_ensemble:
+        raise ShiftaxError(f"{chosen.name} chooses its own settings, so it cannot be swept.")
     if network is not None:
         from shiftax.models.adapters import as_network  # Flax is slow to load.
 
@@ -108,7 +110,7 @@ def sweep_problem(
     for member in members:
         given = {**(shared or {}), **member}
         seed = np.uint32(given.pop("seed", 0))
-        settings = Recipe.of(chosen, (), **given).suited_to(problem).settings
+        settings = MethodConfig.of(chosen, (), **given).suited_to(problem).settings
         if not heads.is_traceable(head := settings.get("classifier", "")):
             raise ShiftaxError(f"{heads.name_of(head)} runs outside JAX, so it cannot be swept.")
         traced = {name: value for name, value in settings.items() if isinstance(value, float)}

@@ -1,0 +1,194 @@
+"""`adapt` as scikit-learn estimators."""
+
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from shiftax.api.adapting import adapt
+from shiftax.encoding import preparing
+from shiftax.errors import warn
+from shiftax.io.tabular import frames
+
+
+class _Adapted(BaseEstimator):
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        seed: int = 0,
+        preprocessing: Sequence[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        target: Any = None,
+    ) -> None:
+        self.method = method
+        self.seed = seed
+        self.preprocessing = preprocessing
+        self.settings = settings
+        self.target = target
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(self._checked(X))
+
+    def _checked_source(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
+        """A data frame is left to `adapt`, since it may hold categories and text."""
+        X, y = frames.unmasked(frames.as_pandas(X)), frames.unmasked(y)
+        # scikit-learn would turn pandas' Int64 and boolean into floats.
+        y = np.asarray(y) if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray) else y
+        if not isinstance(X, pd.DataFrame):
+            return validate_data(self, X, y, ensure_all_finite="allow-nan", **options)
+        validate_data(self, X, y, skip_check_array=True)
+        return X, column_or_1d(y, warn=True)
+
+    def _checked(self, X: Any) -> Any:
+        X = frames.unmasked(frames.as_pandas(X))
+        if isinstance(X, pd.DataFrame):
+            return X
+        return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+
+    def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
+        given = self.target if X_target is None else X_target
+        if given is None and arguments["target_y"] is None and arguments["source_domains"] is None:
+            source, y, arguments["sample_weight"] = _spelled_out(
+                source, y, arguments["sample_weight"]
+            )
+        target = source if given is None else self._checked(given)
+        if X_target is not None and len(target) == len(source):
+            _warn_if_cut_into_folds()
+        if given is not None:
+            _warn_if_only_the_source_is_scaled(source, target)
+        self.model_ = adapt(
+            source,
+            y,
+            target,
+            method=self.method,
+            seed=self.seed,
+            preprocessing=self.preprocessing,
+            **arguments,
+            **self.settings or {},
+        )
+        return self
+
+
+class AdaptedClassifier(ClassifierMixin, _Adapted):
+    """A classifier for the domain of `X_target`. The parameters are those of `shiftax.adapt`.
+
+    `settings` holds its other keywords, such as `metric`. `target` stands in for `X_target`, and
+    reaches every fold of a cross-validation whole.
+
+    Attributes:
+      model_: The fitted `shiftax.Model`, which can be saved.
+      classes_: The source's distinct labels.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any = None,
+        *,
+        sample_weight: Any = None,
+        target_y: Any = None,
+        source_domains: Any = None,
+    ) -> Self:
+        """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
+        source, y = self._checked_source(X, y)
+        check_classification_targets(y)
+        known = {
+            "sample_weight": sample_weight,
+            "target_y": target_y,
+            "source_domains": source_domains,
+        }
+        self.classes_ = self._fit(
+            source, y, X_target, task="classification", **known
+        ).model_.classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._checked(X))
+
+
+class AdaptedRegressor(RegressorMixin, _Adapted):
+    """A regressor for the domain of `X_target`, with the parameters of `AdaptedClassifier`.
+
+    Attributes:
+      model_: The fitted `shiftax.Model`, which can be saved and gives intervals.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any = None,
+        *,
+        sample_weight: Any = None,
+        target_y: Any = None,
+        source_domains: Any = None,
+    ) -> Self:
+        """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
+        source, y = self._checked_source(X, y, y_numeric=True, ensure_min_samples=2)
+        known = {
+            "sample_weight": sample_weight,
+            "target_y": target_y,
+            "source_domains": source_domains,
+        }
+        return self._fit(source, y, X_target, task="regression", **known)
+
+
+def _spelled_out(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+    """Small whole weights as repeated rows, in a fixed order, for an X that is its own target.
+
+    The target then counts each row as the source does, and not even rounding tells a weight from
+    repeats, as scikit-learn requires.
+    """
+    weights = preparing.checked_weights(sample_weight, y)
+    counts = np.ones(len(y)) if weights is None else weights
+    if isinstance(x, pd.DataFrame) or (counts % 1).any() or counts.mean() > 10:
+        return x, y, weights
+    order = np.lexsort([pd.factorize(y, sort=True)[0], *x.T])
+    rows = order.repeat(counts[order].astype(int))
+    return x[rows], y[rows], None
+
+
+def _warn_if_cut_into_folds() -> None:
+    """scikit-learn cuts up every argument of `fit` that is as long as X, before it gets here."""
+    callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())}
+    if callers & {"_fit_and_score", "_fit_and_predict"}:
+        message = (
+            "X_target is as long as this fold of X, so scikit-learn has probably cut it into "
+            "folds too. Give it to the constructor as target=, and each fold gets all of it."
+        )
+        warn([message], stacklevel=4)
+
+
+def _warn_if_only_the_source_is_scaled(source: Any, target: Any) -> None:
+    source, target = (
+        pd.DataFrame(x).select_dtypes("number").astype(float) for x in (source, target)
+    )
+    if source.shape[1] != target.shape[1]:
+        return
+    mean, spread = source.mean().to_numpy(), source.std(ddof=0).to_numpy()
+    is_scaled = (np.abs(mean) < 1e-5) | (source.median() == 0) | np.isclose(source.abs().max(), 1)
+    is_far = (np.abs(target.median().to_numpy() - mean) > 3 * spread) | (
+        target.std(ddof=0).to_numpy() > 5 * spread
+    )
+    if 2 * np.sum(is_scaled & is_far & (spread > 0)) > len(mean):
+        message = (
+            "X looks scaled, and X_target does not. A Pipeline's earlier steps transform X_target "
+            'only with transform_input=["X_target"] and set_fit_request(X_target=True).'
+        )
+        warn([message], stacklevel=4)

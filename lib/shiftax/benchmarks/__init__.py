@@ -1,0 +1,1 @@
+"""Runs experiments: a config goes in, and a table of results comes out."""

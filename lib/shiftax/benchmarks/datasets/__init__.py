@@ -1,0 +1,1 @@
+"""The public benchmarks: where they are, and how they are read."""

@@ -1,0 +1,56 @@
+"""Image classification sets from tensorflow-datasets, as small grey arrays."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from shiftax.benchmarks.datasets import office31
+from shiftax.benchmarks.datasets.digits import DIGIT_FILES
+from shiftax.benchmarks.datasets.downloads import content_digest
+from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.files import cache_folder, locked, replacing
+
+
+def load_images(
+    name: str, *, split: str = "train", size: int = 28, data_dir: Path | None
+) -> Domain:
+    """Loads a whole split as uint8 [n, size, size, 1], always in the same order.
+
+    `name` is "mnist", "usps", "svhn", "office31" (whose splits are its domains), or any image
+    classification set that is already prepared in `data_dir` or in TFDS's own folder.
+    """
+    is_ours = name in DIGIT_FILES or name == "office31"
+    identity = _file_digests(name, data_dir) if is_ours else _prepared_files(name, data_dir)
+    folder = cache_folder() / "tfds" / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    decoded = folder / f"{split}-{size}.npz"
+    if not decoded.exists():
+        from shiftax.benchmarks.datasets import (
+            tfds_builders,  # Slow to import, and not needed the second time.
+        )
+
+        if is_ours:
+            with locked(folder):
+                builder = tfds_builders.prepare(name, folder, data_dir=data_dir)
+        else:
+            builder = tfds_builders.find_prepared(name, data_dir=data_dir)
+        domain = tfds_builders.decode(builder, split, size)
+        with replacing(decoded) as draft:
+            np.savez(draft, x=domain.x, y=domain.y)
+    with np.load(decoded) as arrays:
+        return Domain(arrays["x"], arrays["y"])
+
+
+def _file_digests(name: str, data_dir: Path | None) -> object:
+    """Keeps what was prepared from other files of the same names from being reused."""
+    if name == "office31":
+        return [office31.content_digest(domain, data_dir=data_dir) for domain in office31.DIGESTS]
+    splits = DIGIT_FILES[name].files.values()
+    return [content_digest(file, data_dir=data_dir) for files in splits for file in files]
+
+
+def _prepared_files(name: str, data_dir: Path | None) -> object:
+    from shiftax.benchmarks.datasets import tfds_builders
+
+    folder = Path(tfds_builders.find_prepared(name, data_dir=data_dir).data_dir).resolve()
+    return [(str(path), path.stat().st_mtime_ns) for path in sorted(folder.iterdir())]

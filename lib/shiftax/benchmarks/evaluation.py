@@ -1,0 +1,59 @@
+"""Scores predictions against the target's labels. Nothing else in the runner reads those."""
+
+from typing import Any
+
+import numpy as np
+
+from shiftax.benchmarks.tasks import Task
+from shiftax.diagnostics import metrics
+from shiftax.fitting import Result
+from shiftax.problem import METRICS
+
+# The columns of results.csv that can be shown as tables.
+MEASURES = (
+    *("balanced_accuracy", "rmse", "r2", "estimate"),
+    *("seconds", "kept_rows", "mmd_before", "mmd_after", "clean_percent"),
+)
+
+
+def score(outputs: np.ndarray, task: Task) -> dict[str, float]:
+    """From class probabilities [m, C] or regression outputs [m, 1], on the rows that have a label.
+
+    Accuracies are in percent, and the balanced one is the mean over the classes that the target
+    has. `relative_rmse` is over the standard deviation of the target's labels.
+    """
+    if task.problem.num_classes is None:
+        known = ~np.isnan(task.truth)
+        rmse = metrics.score(task.truth[known], outputs[known, 0], "rmse")
+        relative = rmse / spread if (spread := task.truth[known].std()) else np.nan
+        figures = {"relative_rmse": relative, "rmse": rmse, "r2": 1 - relative**2}
+        return {name: float(f"{value:.6g}") for name, value in figures.items()}
+    known = task.truth >= 0
+    truth, predicted = task.truth[known], outputs[known].argmax(axis=1)
+    return {name: round(100 * metrics.score(truth, predicted, name), 4) for name in METRICS}
+
+
+def outcome(outputs: np.ndarray, task: Task) -> dict[str, Any]:
+    """The scores of a run, which are blank if it diverged. Rows of weight 0 cannot make it so."""
+    diverged = not np.isfinite(outputs[task.problem.target_weights > 0]).all()
+    scores = score(outputs, task)
+    return {**(dict.fromkeys(scores, "") if diverged else scores), "diverged": diverged}
+
+
+def method_figures(result: Result, task: Task) -> dict[str, Any]:
+    """The scalars among a method's details, any estimate, and the source rows kept, if not all."""
+    figures: dict[str, Any] = {
+        name: round(float(value), 6) for name, value in result.details.items() if not value.ndim
+    }
+    if result.assessment is not None:
+        metric, unit = (task.problem.metric, 100) if task.problem.num_classes else ("rmse", 1)
+        found = result.assessment.estimates[metric].estimate
+        ends = {"estimate": found.value, "estimate_low": found.low, "estimate_high": found.high}
+        figures |= {name: float(f"{unit * value:.6g}") for name, value in ends.items()}
+    if len(result.ranking) > 1:
+        figures["chosen"] = result.ranking[0]["candidate"]
+    if result.kept is not None and not result.kept.all():
+        figures["kept_rows"] = int(result.kept.sum())
+        if task.clean is not None:
+            figures["clean_percent"] = round(100 * float(task.clean[result.kept].mean()), 4)
+    return figures

@@ -1,0 +1,200 @@
+"""Makes an experiment's runs: singly, or a task's sweep at a time."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax.experimental import multihost_utils
+
+from shiftax import files, fitting, models
+from shiftax.benchmarks import evaluation, experiments
+from shiftax.benchmarks.experiments import Experiment, Run
+from shiftax.benchmarks.monitor import TrainingMonitor
+from shiftax.benchmarks.tasks import Origin, Task
+from shiftax.benchmarks.workdir import Workdir
+from shiftax.deep import placement
+from shiftax.encoding import preparing
+from shiftax.errors import ShiftaxError, warn
+from shiftax.methods.networks import NetworkFit
+from shiftax.models.adapters import as_network
+from shiftax.pipeline import MethodConfig
+from shiftax.progress import progress_bar
+from shiftax.report import plots, views
+from shiftax.shallow import heads
+from shiftax.tuning import sweeps
+
+Measured = Mapping[str, Any]
+
+
+def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.DataFrame | None:
+    """Makes the runs that the folder lacks. The first host gets the results of all of them."""
+    runs = experiments.runs(experiment)
+    workdir = Workdir(folder, experiment)
+    is_first_host = jax.process_index() == 0
+    finished = np.array(workdir.finished(runs))
+    if jax.process_count() > 1:
+        placement.wait_for_hosts()
+        finished = multihost_utils.broadcast_one_to_all(finished)
+    if is_first_host:
+        workdir.write_config()
+
+    backbone = None if experiment.network == "backbone" else experiment.backbone
+    origin = Origin(data_dir, backbone, experiment.weights, experiment.network == "last_stage")
+    runner = _Runner(experiment, workdir, origin)
+    done = int(finished.sum())
+    with progress_bar("Runs") as report:
+        report(done, len(runs))
+        remaining = itertools.compress(runs, ~finished)
+        for _, alike in itertools.groupby(remaining, key=lambda run: run[:3]):
+            for run, measured in runner.measure(list(alike)):
+                if is_first_host:
+                    workdir.add(run, measured)
+                done += 1
+                report(done, len(runs))
+    return workdir.results(runs) if is_first_host else None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Runner:
+    experiment: Experiment
+    workdir: Workdir
+    origin: Origin
+
+    def measure(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
+        """The runs share a task and a row of the config."""
+        if not runs[0].swept:
+            yield from ((run, self._single(run)) for run in runs)
+            return
+        for _, same_data in itertools.groupby(runs, key=self._draw):
+            yield from self._sweep(list(same_data))
+
+    def _draw(self, run: Run) -> int:
+        """The seed of the run's rows, which is the same for all runs if none are drawn."""
+        draws = self.experiment.found[run.suite].draws_rows or self.experiment.max_rows
+        return run.seed if draws else 0
+
+    @functools.lru_cache(maxsize=3)  # noqa: B019 (a runner lasts as long as its experiment)
+    def _loaded(self, suite: str, task: str, seed: int) -> Task:
+        load = self.experiment.found[suite].load
+        return load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows)
+
+    def _task(self, run: Run, config: MethodConfig) -> Task:
+        task = self._loaded(run.suite, run.task, self._draw(run))
+        problem, options = task.problem, experiments.options(self.experiment, run)
+        if (shares := options.get("target_shares")) == "actual":
+            options["target_shares"] = task.actual_shares
+        elif shares:
+            classes, labels = np.arange(problem.num_classes or 0), problem.source_y
+            options["target_shares"] = preparing.class_shares(
+                shares, classes, labels, problem.source_weights
+            )
+        takes_images = config.method.is_deep and not config.preprocessing
+        if not takes_images and len(problem.source_x.shape) > 2:
+            if not isinstance(problem.source_x, np.ndarray):
+                raise ShiftaxError(
+                    f"{run.method} cannot run on images that no frozen backbone turns into rows. "
+                    "Use a deep method with preprocessing=(), or network='dense' and a backbone."
+                )
+            for name in ("source_x", "target_x"):
+                options[name] = (x := getattr(problem, name)).reshape(len(x), -1)
+        return task._replace(problem=problem.replace(**options))
+
+    @functools.cache  # noqa: B019
+    def _network(self, num_classes: int | None) -> models.Network:
+        chosen, outputs = self.experiment.network, num_classes or 1
+        if not isinstance(chosen, str):
+            return as_network(chosen, outputs)
+        if chosen in experiments.FINE_TUNED:
+            return models.pretrained(
+                str(self.experiment.backbone),
+                num_classes=outputs,
+                weights=self.experiment.weights,
+                dtype=jnp.bfloat16 if self.experiment.bfloat16 else jnp.float32,
+                last_stage=chosen == "last_stage",
+            )
+        module = models.DigitNetwork if chosen == "digits" else models.DenseHead
+        return models.from_linen(module(outputs))
+
+    def _single(self, run: Run) -> Measured:
+        config = experiments.method_config(self.experiment, run)
+        task = self._task(run, config)
+        # The reference models of an estimate take rows, and not images.
+        estimate = "estimate" in self.experiment.also_show and len(task.problem.source_x.shape) == 2
+        fit = functools.partial(
+            fitting.fit,
+            problem=task.problem,
+            seed=run.seed,
+            classes=task.classes,
+            estimate=estimate,
+        )
+        start = time.perf_counter()
+        if config.method.is_deep:
+            # Two jobs that make the same run would otherwise mix their logs and checkpoints.
+            lock = files.locked(self.workdir.training_folder(run))
+            with lock if jax.process_index() == 0 else contextlib.nullcontext():
+                result = self._train(run, config, task, fit)
+        else:
+            result = fit(config)
+        seconds = round(time.perf_counter() - start, 2)
+        warn(result.warnings)
+        outcome = {**evaluation.outcome(result.outputs, task), "classifier": _head(config, task)}
+        return {**outcome, "seconds": seconds, **evaluation.method_figures(result, task)}
+
+    def _train(
+        self, run: Run, config: MethodConfig, task: Task, fit: Callable[..., fitting.Result]
+    ) -> fitting.Result:
+        folder, problem = self.workdir.training_folder(run), task.problem
+        target_x = config.scale(problem)[1].target_x
+        mean, spread = fitting.label_scale(problem)
+
+        def evaluate(fitted: Any) -> dict[str, float]:
+            outputs = np.asarray(NetworkFit(fitted).predict(target_x))
+            return evaluation.score(mean + spread * outputs, task)
+
+        with progress_bar(f"{run.task} {run.method} seed {run.seed}") as report:
+            monitor = TrainingMonitor(
+                folder,
+                progress=report,
+                evaluate=evaluate,
+                evaluations=self.experiment.evaluations,
+                checkpoint_every=self.experiment.checkpoint_seconds,
+            )
+            network = self._network(problem.num_classes)
+            result = fit(dataclasses.replace(config, network=network), monitor=monitor)
+        if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
+            plots.plot_curves(monitor.metrics_path, folder / "curves.png")
+            view = views.adapted_view(
+                result.predictor.transform, problem.source_x, problem.target_x
+            )
+            plots.save(plots.domains({f"{run.task}, {run.method}": view}), folder / "features.png")
+        return result
+
+    def _sweep(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
+        configs = [experiments.method_config(self.experiment, run) for run in runs]
+        method, task = configs[0].method, self._task(runs[0], configs[0])
+        members = [
+            {**one.settings, "seed": run.seed} for run, one in zip(runs, configs, strict=True)
+        ]
+        network = self._network(task.problem.num_classes) if method.is_deep else None
+        outcomes = sweeps.sweep_problem(method, configs[0].scale(task.problem)[1], members, network)
+        positions = {id(member): position for position, member in enumerate(members)}
+        for member, outputs, _ in outcomes:
+            position = positions[id(member)]
+            head = _head(configs[position], task)
+            yield runs[position], {**evaluation.outcome(outputs, task), "classifier": head}
+
+
+def _head(config: MethodConfig, task: Task) -> str:
+    if config.method.is_ensemble:
+        return "ensemble"
+    head = config.suited_to(task.problem).head
+    return "network" if head is None else heads.name_of(head)

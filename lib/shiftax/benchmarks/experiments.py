@@ -1,0 +1,292 @@
+"""Turns a config into the runs that it asks for, refusing mistakes before any work is done."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftax import methods, tuning
+from shiftax.benchmarks import folders, suites
+from shiftax.benchmarks.evaluation import MEASURES
+from shiftax.benchmarks.tasks import Suite
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.pipeline import MethodConfig
+from shiftax.problem import METRICS
+from shiftax.settings import as_tuple
+
+FINE_TUNED = ("backbone", "last_stage")
+NETWORKS = ("none", "dense", "digits", *FINE_TUNED)
+SELECTION = ("suites", "tasks", "methods", "seeds")
+_LISTS = (*SELECTION, "also_show")
+# What a row may say of the problem, beside its method's settings.
+_OPTIONS = {"target_shares": ("source", "equal", "actual"), "metric": METRICS}
+_HEADS = ("classifier", "regressor")
+
+
+class Run(NamedTuple):
+    """One row of results.csv. `swept` holds a sweep's values as (name, value) pairs."""
+
+    suite: str
+    task: str
+    method: str
+    seed: int
+    swept: tuple[tuple[str, Any], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """A config's keys, which docs/experiments.md describes. Any other key goes in `shared`.
+
+    `found` is no key: it holds the suites that `suites` stands for, by name.
+    """
+
+    suites: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+    seeds: tuple[int, ...] = (0,)
+    rows: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    sweep: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    draws: int = 0
+    baseline: str = ""
+    published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    also_show: tuple[str, ...] = ()
+    max_rows: int = 0
+    reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    network: Any = "none"
+    backbone: str | None = "resnet50"
+    weights: str | None = None
+    bfloat16: bool = False
+    evaluations: int = 5
+    checkpoint_seconds: float = 60.0
+    shared: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    found: Mapping[str, Suite] = dataclasses.field(default_factory=dict)
+
+    def config(self) -> dict[str, Any]:
+        own = {key: value for key, value in vars(self).items() if key not in ("shared", "found")}
+        return own | dict(self.shared)
+
+
+def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
+    blank = Experiment().config()
+    own = {key: value for key, value in config.items() if key in blank}
+    if "methods" in own and isinstance(rows := own.get("rows", {}), Mapping):
+        own["methods"], own["rows"] = _named(as_tuple(own["methods"]), rows)
+    if isinstance(own.get("sweep"), Mapping) and "seed" in own["sweep"]:
+        own["sweep"] = dict(own["sweep"])
+        own["seeds"] = own["sweep"].pop("seed")
+    own |= {key: tuple(dict.fromkeys(as_tuple(own[key]))) for key in _LISTS if key in own}
+    experiment = Experiment(**own, shared={key: config[key] for key in config if key not in own})
+    loose = {"network": object, "backbone": str | None, "weights": str | None}
+    for key, value in own.items():
+        kind: Any = loose.get(key, type(blank[key]))
+        if not isinstance(value, int | float if kind is float else kind):
+            raise ShiftaxError(f"config.{key} cannot be {value!r}. See docs/experiments.md.")
+    for key in ("suites", "methods", "seeds"):
+        if not getattr(experiment, key):
+            raise ShiftaxError(f"config.{key} is empty. Name at least one.")
+    if not all(type(seed) is int and 0 <= seed < 2**32 for seed in experiment.seeds):
+        raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {own['seeds']}.")
+    if not (callable(experiment.network) or hasattr(experiment.network, "init")):
+        check_choice("config.network, if not a function,", experiment.network, NETWORKS)
+    if experiment.network in FINE_TUNED and experiment.backbone is None:
+        raise ShiftaxError(
+            f"config.network={experiment.network!r} needs a config.backbone to fine-tune."
+        )
+    if experiment.max_rows < 0 or experiment.max_rows == 1:
+        raise ShiftaxError("config.max_rows is a count of rows from 2 up, or 0 for all of them.")
+    for key in experiment.reading:
+        check_choice("A key of config.reading", key, folders.OPTIONS)
+    found: dict[str, Suite] = {}
+    for name in experiment.suites:
+        found |= suites.find(str(name), data_dir, experiment.reading)
+    experiment = dataclasses.replace(experiment, found=found)
+    if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
+        raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
+    for measure in experiment.also_show:
+        check_choice("config.also_show", measure, MEASURES)
+    _check_rows(experiment)
+    if experiment.baseline:
+        check_choice("config.baseline", experiment.baseline, _row_names(experiment))
+    for row, figures in experiment.published.items():
+        _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
+    return experiment
+
+
+def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    """A method or an objective that stands among the names becomes a row under its own name."""
+    names, rows = [], dict(rows)
+    for entry in entries:
+        names.append(name := entry if isinstance(entry, str) else methods.get(entry).name)
+        if name is not entry and isinstance(row := rows.get(name, {}), Mapping):
+            if "method" in row or name in names[:-1]:
+                raise ShiftaxError(
+                    f"config.methods has two methods named {name}. Give each a row of its own, "
+                    "as in config.rows = {'mine': {'method': ...}}, and list the rows' names."
+                )
+            rows[name] = {**row, "method": entry}
+    return tuple(names), rows
+
+
+def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, what: str) -> None:
+    if not isinstance(section, Mapping) or not all(isinstance(x, kind) for x in section.values()):
+        raise ShiftaxError(f"config.{key} must give {what} for each task.")
+    every = [*experiment.found.values(), *suites.SUITES.values()]
+    for task in section:
+        if not any(suite.has(task) for suite in experiment.found.values()):
+            known = dict.fromkeys(task for suite in every for task in suite.tasks)
+            check_choice(f"A task in config.{key}", task, known)
+
+
+def _row_names(experiment: Experiment) -> dict[str, None]:
+    return dict.fromkeys([*experiment.rows, *methods.names()])
+
+
+def _check_rows(experiment: Experiment) -> None:
+    known = dict.fromkeys([*Experiment().config(), "preprocessing", *_HEADS, *_OPTIONS])
+    for name, row in experiment.rows.items():
+        if not isinstance(row, Mapping):
+            raise ShiftaxError(f"config.rows.{name} must hold settings, as in rows.{name}.dim=30.")
+        if isinstance(method := row.get("method", name), str):
+            check_choice(f"The method of the row {name}", method, methods.names())
+        else:
+            known |= dict.fromkeys(methods.get(method).defaults)
+        by_task = row.get("by_task", {})
+        _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
+    for name in experiment.methods:
+        check_choice("config.methods", name, _row_names(experiment))
+    # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
+    for method in methods.every():
+        known |= dict.fromkeys(method.defaults)
+    for key in experiment.shared:
+        check_choice("A key of the config", key, known)
+
+
+def _method(experiment: Experiment, row: str) -> methods.Method:
+    name = experiment.rows.get(row, {}).get("method", row)
+    return methods.get(name, prefer_deep=experiment.network != "none")
+
+
+def _shared_settings(method: methods.Method) -> list[str]:
+    """What the whole config, or a sweep, can set. An ensemble takes only its own row's head."""
+    return [] if method.is_ensemble else [*method.settings]
+
+
+def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
+    row = dict(experiment.rows.get(run.method, {}))
+    row.pop("method", None)
+    by_task = row.pop("by_task", {})
+    return row | dict(by_task.get(run.task, {}))
+
+
+def options(experiment: Experiment, run: Run) -> dict[str, Any]:
+    """The `target_shares` and the `metric` that a run is given, if its problem has classes."""
+    given = {**experiment.shared, **_row(experiment, run)}
+    known = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
+    for key, value in known.items():
+        check_choice(key, value, _OPTIONS[key])
+    return {} if experiment.found[run.suite].regresses else known
+
+
+def _suits(experiment: Experiment, run: Run) -> bool:
+    """A row that is meant only for classes skips a regression suite, and the other way round."""
+    row, method = _row(experiment, run), _method(experiment, run.method)
+    if not experiment.found[run.suite].regresses:
+        return "classifier" in row or "regressor" not in row
+    is_for_classes = row.keys() & _OPTIONS.keys() or (
+        "classifier" in row and "regressor" not in row
+    )
+    return not is_for_classes and method.regresses
+
+
+def method_config(experiment: Experiment, run: Run) -> MethodConfig:
+    """What the run fits. A sweep's values win, then the task's, then the row's."""
+    method = _method(experiment, run.method)
+    other_head, head = _HEADS if experiment.found[run.suite].regresses else _HEADS[::-1]
+    shared, row = (
+        {
+            "classifier" if key == head else key: one[key]
+            for key in one.keys() - {other_head, *_OPTIONS}
+        }
+        for one in (experiment.shared, _row(experiment, run))
+    )
+    steps = row.pop("preprocessing", None if method.is_ensemble else shared.get("preprocessing"))
+    shared = {key: shared[key] for key in _shared_settings(method) if key in shared}
+    return MethodConfig.of(method, steps, **shared | row | dict(run.swept))
+
+
+def _tasks(experiment: Experiment) -> list[tuple[str, str]]:
+    chosen = [
+        (name, task)
+        for name, suite in experiment.found.items()
+        for task in experiment.tasks or suite.tasks
+        if suite.has(task)
+    ]
+    known = [task for suite in experiment.found.values() for task in suite.tasks]
+    for task in set(experiment.tasks) - {task for _, task in chosen}:
+        if str(task).endswith("-"):
+            raise ShiftaxError(f"The shell cut the task {task!r} at its '>'. Put it in quotes.")
+        check_choice("config.tasks", task, dict.fromkeys(known))
+    return chosen
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_plain, value))
+    return value is None or np.isscalar(value)
+
+
+def _members(experiment: Experiment, row: str) -> list[tuple]:
+    """A row sweeps the settings that its method has; a baseline with none of them runs once."""
+    values = {name: as_tuple(options) for name, options in experiment.sweep.items()}
+    if not all(values.values()):
+        raise ShiftaxError("A setting in config.sweep has no values.")
+    if odd := [name for name in values if not all(map(_is_plain, values[name]))]:
+        raise ShiftaxError(
+            f"config.sweep.{odd[0]} must hold numbers or names. Give each object a row of its own."
+        )
+    method = _method(experiment, row)
+    values = {
+        name: tuple(
+            MethodConfig.of(method, **{name: option}).settings[name] for option in values[name]
+        )
+        for name in values
+        if name in _shared_settings(method)
+    }
+    if values and experiment.draws:
+        members = tuning.random_draws(experiment.draws, seed=0, **values)
+    else:
+        members = tuning.grid(**values)
+    return list(dict.fromkeys(tuple(member.items()) for member in members))
+
+
+def runs(experiment: Experiment) -> list[Run]:
+    """Every run, in order. Each one's settings have been checked."""
+    members = {row: _members(experiment, row) for row in experiment.methods}
+    swept = {name for row in members.values() for name, _ in row[0]}
+    for name in experiment.sweep.keys() - swept:
+        choices = [_method(experiment, row) for row in experiment.methods]
+        names = [name for method in choices for name in _shared_settings(method)]
+        if not names:
+            raise ShiftaxError(f"{choices[0].name} chooses its own settings, so it has no sweep.")
+        check_choice("A setting in config.sweep", name, dict.fromkeys(names))
+    planned = [
+        Run(suite, task, row, seed, member)
+        for suite, task in _tasks(experiment)
+        for row in experiment.methods
+        for seed in experiment.seeds
+        for member in members[row]
+    ]
+    planned = [run for run in planned if _suits(experiment, run)]
+    if not planned:
+        raise ShiftaxError(
+            "No method in config.methods suits these labels. A row with a `classifier`, a "
+            "`metric` or `target_shares`, and a method such as jda, needs classes; a row with "
+            "only a `regressor` needs numbers. Set the kind with config.reading.task."
+        )
+    for run in planned:
+        method_config(experiment, run)
+        options(experiment, run)
+    return planned

@@ -1,0 +1,193 @@
+"""A folder of the user's own as a suite: a table, or a folder of images, for each domain."""
+
+import dataclasses
+import functools
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftax.api.reading import Reader
+from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
+from shiftax.encoding import labels
+from shiftax.encoding.kinds import Declared
+from shiftax.encoding.preparing import prepare, read_labels
+from shiftax.errors import ShiftaxError, check_choice, warn
+from shiftax.io import images, tables
+from shiftax.io.embedding import cached, embed
+from shiftax.progress import progress_bar
+from shiftax.settings import as_tuple
+
+INDEX = "index.json"
+_DECLARED = tuple(field.name for field in dataclasses.fields(Declared))
+# As the flags of `shiftax fit`.
+OPTIONS = ("task", "label", "ignore", "encoding", *_DECLARED)
+_NOT_DOMAINS = ("readme", "license", "licence", "__macosx", "__pycache__")
+
+_SKEWED_TASKS = 2
+_RAREST_SHARE = 0.15
+_FEWEST_SKEWED_ROWS = 60
+
+
+def index(folder: Path) -> dict[str, dict[str, Any]]:
+    """What the folder's index, if it has one, says of each suite inside it."""
+    if not (path := folder / INDEX).is_file():
+        return {}
+    form = 'Write it as {"FOLDER": {"tasks": ["a->b"]}}, beside the folders that it names.'
+    try:
+        entries = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ShiftaxError(f"{path} is not JSON ({error}). {form}") from error
+    if not isinstance(entries, dict) or not all(isinstance(one, dict) for one in entries.values()):
+        raise ShiftaxError(f"{path} is not an index of suites. {form}")
+    return entries
+
+
+def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
+    """`options` win over what the index beside the folder says of it."""
+    entry = index(folder.absolute().parent).get(folder.absolute().name, {}) | dict(options)
+    paths = _domains(folder)
+    tasks = tuple(dict.fromkeys(as_tuple(entry.get("tasks", pairs(*paths)))))
+    if not tasks:
+        raise ShiftaxError(f"The index gives {folder} no tasks. Name some, or leave `tasks` out.")
+    for task in tasks:
+        check_choice(f"A task of {folder}", task, pairs(*paths))
+    common: dict[str, Any] = {"draws_rows": False, "is_open": True, "domains": tuple(paths)}
+    common |= {"summary": str(folder), "tasks": tasks, "files": tuple(paths.values())}
+    first = [paths[name] for name in tasks[0].split("->")]
+    if not tables.is_table(first[0]):
+        return Suite(read=lambda s, t, origin, _: photographs(paths[s], paths[t], origin), **common)
+
+    lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
+    names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
+    reader = Reader(ignore=lists.pop("ignore"), **names)
+    declared = Declared(**lists)
+    labels.check(kind := entry.get("task"))
+    if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
+        table = reader.both(first[:1], first[1])[0]
+        found = read_labels(table, None, declared, label=reader.label, name=table.name)
+        warn(found.warnings)
+        kind = labels.TASKS[found.classes is None]
+    return Suite(
+        read=lambda s, t, *_: _tables(paths[s], paths[t], reader),
+        regresses=kind == "regression",
+        make_task=functools.partial(_prepared, kind, declared, reader),
+        **common,
+    )
+
+
+def _domains(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise ShiftaxError(f"{folder} is not a folder. Correct {folder.parent / INDEX}.")
+    visible = [
+        path
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith((".", "~$")) and path.stem.lower() not in _NOT_DOMAINS
+    ]
+    named = [(path.name[: -len(end)], path) for path in visible if (end := tables.suffix(path))]
+    named = named or [(path.name, path) for path in visible if path.is_dir()]
+    paths: dict[str, Path] = {}
+    for name, path in named:
+        if paths.setdefault(name, path) != path:
+            raise ShiftaxError(f"{paths[name]} and {path} are both the domain {name}. Move one.")
+    if len(paths) < 2:
+        raise ShiftaxError(
+            f"{folder} needs two domains or more: a labelled table for each, "
+            "or a folder with a folder of images for each class."
+        )
+    return paths
+
+
+def _tables(source_path: Path, target_path: Path, reader: Reader) -> Domains:
+    """Each domain's `x` is still its table, so that a draw of rows comes before the encoding."""
+    source, _, target = reader.both([source_path], target_path)
+    if target.labels is None:
+        raise ShiftaxError(
+            f"{target_path} has no labels in a column {reader.label!r}, so nothing can be "
+            "measured on it. To label it, use `shiftax fit`."
+        )
+    return Domains(_domain(source), _domain(target))
+
+
+def _domain(table: Any) -> Domain:
+    return Domain(table, pd.factorize(table.labels, sort=True)[0])
+
+
+def _prepared(
+    kind: str, declared: Declared, reader: Reader, source: Any, target: Any, _: None
+) -> Task:
+    prepared = prepare(
+        source.x, target.x, task=kind, declared=declared, label=reader.label, ignore=reader.ignore
+    )
+    truth, warnings = prepared.labels.to_measure(target.x)
+    if truth is None:
+        raise ShiftaxError(f"No label of {target.x.name} is like {source.x.name}'s. Match them.")
+    # A run has no summary, so what it decided for the user is said among its warnings.
+    decided = [note for note in prepared.notes if "as_is" in note]
+    warn([*prepared.warnings, *warnings, *(f"{source.x.name}: {note}" for note in decided)])
+    return Task(prepared.problem, truth, classes=prepared.labels.classes)
+
+
+def photographs(source: Path, target: Path, origin: Origin) -> Domains:
+    """Classes are matched by name. Those that only the target has come last."""
+    (source_x, source_y), (target_x, target_y) = _images(source, origin), _images(target, origin)
+    classes = pd.Index([*np.unique(source_y), *np.setdiff1d(target_y, source_y)])
+    codes = [classes.get_indexer(labels).astype(np.int32) for labels in (source_y, target_y)]
+    return Domains(Domain(source_x, codes[0]), Domain(target_x, codes[1]))
+
+
+@functools.lru_cache(maxsize=3)
+def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
+    folder = images.scan(path, labelled=True)
+    warn(folder.warnings)
+    if origin.backbone is None:
+        return images.ImageRows(folder.paths, size=256), np.array(folder.labels)
+    with progress_bar(f"Embedding {path.name}") as report:
+        read: Any = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
+        x = read(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
+    return x, np.array(folder.labels)
+
+
+def skewed(plain: Suite, *, rarest: float = _RAREST_SHARE) -> Suite:
+    """The suite with rare and missing classes in each target.
+
+    In an order that the seed draws, the classes keep from all their rows down to the share
+    `rarest`, and the last fifth of them keep none.
+    """
+
+    def read(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
+        whole = plain.read(source, target, origin, random)
+        # With the seed alone, the same class would be the rare one in every two-class task.
+        name = zlib.crc32(f"{source}->{target}".encode())
+        random, codes = np.random.default_rng([int(random.integers(2**32)), name]), whole.target.y
+        order = random.permutation(np.unique(codes[codes >= 0]))
+        kept = [
+            random.permutation(members)[: round(share * len(members))]
+            for code, share in zip(order, _kept_shares(len(order), rarest), strict=True)
+            for members in [np.flatnonzero(codes == code)]
+        ]
+        return whole._replace(target=rows(whole.target, np.sort(np.concatenate(kept))))
+
+    return dataclasses.replace(plain, read=read, draws_rows=True, is_open=False)
+
+
+def tasks_to_skew(plain: Suite) -> tuple[str, ...]:
+    """The first two tasks, less any whose target some draw would leave with too few rows."""
+
+    def is_large(task: str) -> bool:
+        source, target = task.split("->")
+        codes = plain.read(source, target, Origin(), np.random.default_rng(0)).target.y
+        counts = np.sort(np.unique(codes[codes >= 0], return_counts=True)[1])
+        return np.round(counts * _kept_shares(len(counts))).sum() >= _FEWEST_SKEWED_ROWS
+
+    return () if plain.regresses else tuple(filter(is_large, plain.tasks[:_SKEWED_TASKS]))
+
+
+def _kept_shares(classes: int, rarest: float = _RAREST_SHARE) -> np.ndarray:
+    missing = classes // 5
+    return np.concatenate([np.geomspace(1, rarest, classes - missing), np.zeros(missing)])

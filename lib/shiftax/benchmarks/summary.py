@@ -1,0 +1,55 @@
+"""Shows an experiment's results: its tables, which it also writes, and a sweep's figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from shiftax.benchmarks.experiments import Experiment
+from shiftax.benchmarks.suites import SKEWED
+from shiftax.files import replacing
+from shiftax.report import comparisons, plots, tables
+
+
+def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None:
+    regresses = results.suite.map(lambda name: experiment.found[name].regresses)
+    kinds = {"accuracy": results[~regresses], "relative_rmse": results[regresses]}
+    kinds = {measure: runs for measure, runs in kinds.items() if len(runs)}
+    shown = [one for measure, runs in kinds.items() for one in _tables(experiment, runs, measure)]
+    for name, written in ("table.md", tables.as_markdown), ("table.tex", tables.as_latex):
+        with replacing(folder / name) as draft:
+            draft.write_text("\n".join(map(written, shown)), encoding="utf-8")
+    for table in shown:
+        tables.show(*table)
+    for measure, runs in kinds.items() if experiment.sweep else ():
+        _plot_sweep(experiment, runs, measure, folder)
+
+
+def _tables(experiment: Experiment, runs: pd.DataFrame, main: str) -> Iterator[tables.Figures]:
+    names = list(runs.method.unique())
+    baseline = next(one for one in (experiment.baseline, "source_only", *names) if one in names)
+    if experiment.sweep:
+        yield comparisons.by_setting(runs, main, baseline, list(experiment.sweep))
+        return
+    diverged = runs.reindex(columns=["diverged"]).diverged.eq(True)
+    for measure in filter(runs.columns.__contains__, (main, *experiment.also_show)):
+        measured = runs[runs[measure].notna() | (diverged & (measure == main))]
+        for _, suite in measured.groupby("suite", sort=False):
+            yield comparisons.by_task(suite, measure, baseline, experiment.published)
+        for is_skewed, alike in measured.groupby(measured.suite.str.endswith(SKEWED)):
+            if alike.suite.nunique() > 1:
+                name = "Skewed suites" if is_skewed else "Suites"
+                yield comparisons.by_suite(alike, measure, baseline, name=name)
+
+
+def _plot_sweep(experiment: Experiment, runs: pd.DataFrame, measure: str, folder: Path) -> None:
+    swept = list(experiment.sweep)
+    if runs[swept].isna().all().any():  # A swept method skipped the suites of this kind.
+        return
+    is_plane = len(swept) == 2 and not experiment.draws
+    for name, other in zip(swept, reversed(swept), strict=True):
+        figure = plots.curves(runs, name, lines=other if is_plane else "method", measure=measure)
+        plots.save(figure, folder / f"{measure}_by_{name}.png")
+    if is_plane:
+        name = "heat_map.png" if measure == "accuracy" else f"{measure}_heat_map.png"
+        plots.save(plots.heat_map(runs, swept, measure=measure), folder / name)

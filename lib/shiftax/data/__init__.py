@@ -1,1 +1,0 @@
-"""Files in, arrays out: tables, image folders, benchmarks and TFDS builders."""

@@ -1,0 +1,1 @@
+"""Shift tests, performance estimates, calibration and active learning, for any fitted method."""

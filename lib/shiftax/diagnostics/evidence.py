@@ -1,0 +1,163 @@
+"""What a performance estimate is made from, and what it says."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftax.diagnostics import shifts, validation
+from shiftax.pipeline import MemberOutputs, MethodConfig, Predictor
+from shiftax.preprocessing import MIN_ROWS
+from shiftax.problem import Problem
+
+# The chance that an estimate's interval is meant to hold the truth.
+COVERAGE = 0.9
+# The folds of the target labels for a single method. Each costs a fit.
+_LABEL_FOLDS = 4
+
+
+class Evidence(NamedTuple):
+    """The inputs of an estimate. Regression labels and outputs are z-scores.
+
+    Attributes:
+      problem: A subsample of the data, with m target rows.
+      outputs: The method's outputs on them, [m, C]. Those of a labelled row come from a fit that
+        lacked its label.
+      members: The outputs of several models, whose agreement is a sign of accuracy.
+      are_own_members: Whether those are the method's own, so that new rows have them too.
+      source_score: Their accuracy or mean squared error on held-out source rows.
+      baseline, unadapted: The model with no adaptation, and its outputs.
+      is_shifted: Whether the domains differ, or are too small to tell.
+      assumes: What must hold for the method to help, in words.
+      drift: How far the features have moved, if the method measured that, and otherwise 0.
+    """
+
+    problem: Problem
+    outputs: np.ndarray
+    members: MemberOutputs
+    are_own_members: bool
+    source_score: float
+    baseline: Predictor
+    unadapted: np.ndarray
+    is_shifted: bool
+    assumes: tuple[str, ...]
+    drift: float = 0.0
+
+    @property
+    def labels(self) -> int:
+        """The number of target labels."""
+        return int(self.problem.is_labelled.sum())
+
+    def basis(self) -> str:
+        """What the estimate rests on, in sentences."""
+        if self.labels:
+            noun = "target label" if self.labels == 1 else "target labels"
+            return (
+                f"It rests on {self.labels:,} {noun}, each scored by a fit that had not seen it, "
+                "and allows for how hard those rows are."
+            )
+        if not self.is_shifted:
+            return "It rests on held-out source rows, as no shift was found."
+        return (
+            "No target label backs it, so the interval is wide. It rests on held-out source rows "
+            "and on how far different methods agree, and they can all be wrong together."
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """How well the target is probably labelled.
+
+    Attributes:
+      value: The metric: a fraction, or an RMSE in the labels' units.
+      low, high: A 90% interval.
+      metric: "accuracy", "balanced_accuracy" or "rmse".
+      basis: What the figures rest on, in sentences.
+    """
+
+    value: float
+    low: float
+    high: float
+    metric: str
+    basis: str = dataclasses.field(default="", repr=False)
+
+
+class Comparison(NamedTuple):
+    """A metric's estimate, beside those of no adaptation and of a constant guess."""
+
+    estimate: Estimate
+    unadapted: float
+    guess: float
+
+
+class Assessment(NamedTuple):
+    """All that is estimated about a fit.
+
+    Attributes:
+      estimates: By the name of the metric.
+      verdict: On adapting: "helped", "hurt", "same" or "unknown".
+      labels: How many distinct target rows had a label to learn from.
+      assumes: What must hold, in words.
+      recalls: Each class's estimated recall. NaN for one that the target is known to lack.
+      commonest: The class that the constant guess names.
+      is_label_shift_ambiguous: Whether changed class shares and a drift explain the target alike.
+      held_out: In regression, each given label beside the prediction of a fit without it, [k, 2].
+    """
+
+    estimates: dict[str, Comparison]
+    verdict: str
+    labels: int
+    assumes: tuple[str, ...]
+    recalls: np.ndarray | None = None
+    commonest: int = 0
+    is_label_shift_ambiguous: bool = False
+    held_out: np.ndarray | None = None
+
+
+def is_small(problem: Problem) -> bool:
+    """Whether a domain has too few rows to test for a shift, or to adapt to."""
+    return min(len(problem.source_x), len(problem.target_x)) < MIN_ROWS
+
+
+def is_shifted(problem: Problem) -> bool:
+    return is_small(problem) or shifts.measure(problem.source_x, problem.target_x).is_found
+
+
+def from_reference_models(
+    config: MethodConfig, predictor: Predictor, problem: Problem, *, seed: int
+) -> Evidence:
+    """Gathers evidence on a single method, which has no members to compare.
+
+    It is compared with two reference models: its own head with no adaptation, and the same on each
+    domain's z-scores. `problem` is a subsample of the one that `predictor` was fitted to.
+    """
+    unlabelled = problem.replace(target_y=None)
+    linear = validation.baseline(unlabelled)
+    plain = linear if is_small(problem) else validation.baseline(unlabelled, config.head)
+    scaling, scaled = plain.scale(unlabelled)
+    unaligned = plain.fit_scaled(scaling, scaled, seed=seed)
+    by_domain = dataclasses.replace(plain, preprocessing=("domain_zscore",))
+    models = predictor, unaligned, by_domain.fit(unlabelled, seed=seed)
+    outputs = np.stack([model.predict(problem.target_x) for model in models], dtype=np.float64)
+
+    labelled = np.flatnonzero(problem.is_labelled)
+    if len(labelled):
+        folds = validation.stratified_folds(problem.target_y[labelled], _LABEL_FOLDS)
+        for fold in np.unique(folds):
+            held, known = labelled[folds == fold], problem.target_y.copy()
+            known[held] = -1 if problem.num_classes else np.nan
+            refitted = config.fit(problem.replace(target_y=known), seed=seed)
+            outputs[0, held] = refitted.predict(problem.target_x[held])
+
+    baseline = unaligned if plain.head == linear.head else linear.fit(unlabelled, seed=seed)
+    return Evidence(
+        problem=problem,
+        outputs=outputs[0],
+        members=MemberOutputs(outputs, np.full(len(models), 1 / len(models))),
+        are_own_members=False,
+        source_score=validation.cross_validate(plain, scaled, seed=seed).score,
+        baseline=baseline,
+        unadapted=baseline.predict(problem.target_x),
+        is_shifted=is_shifted(problem),
+        assumes=config.method.assumes,
+    )

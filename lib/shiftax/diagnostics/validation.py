@@ -1,0 +1,132 @@
+"""Cross-validation on the source, and the subsample that ensembles and estimates work on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftax.pipeline import MethodConfig
+from shiftax.preprocessing import Scaling
+from shiftax.problem import Problem
+from shiftax.shallow.heads import Trees
+
+SOURCE_ROWS = 15_360
+TARGET_ROWS = 5120
+LABELLED_ROWS = 2000
+FOLDS = 3
+_ROWS_OF_A_CLASS = 100
+_CELLS_FOR_A_ROW = 10
+_TREES_IN_A_FOLD = 24
+
+
+class Validation(NamedTuple):
+    """How a method does on held-out source rows.
+
+    Attributes:
+      score: The accuracy, or the mean squared error.
+      errors: Each row's outputs less the true ones, [n, C] or [n, 1].
+    """
+
+    score: float
+    errors: np.ndarray
+
+
+def baseline(problem: Problem, head: Any = None) -> MethodConfig:
+    """No adaptation: a linear model, or the given head, on the source's z-scores."""
+    given = {} if head is None else {"classifier": head}
+    return MethodConfig.of("source_only", **given).suited_to(problem)
+
+
+def stratified_folds(labels: np.ndarray, count: int, ties: np.ndarray | None = None) -> np.ndarray:
+    """Each row's fold. Rows are dealt in the order of their labels, and then of `ties`.
+
+    Unlike scikit-learn's, this also takes regression labels and classes of a single row.
+    """
+    return np.argsort(np.lexsort((labels,) if ties is None else (ties, labels))) % count
+
+
+def cross_validate(config: MethodConfig, scaled: Problem, *, seed: int) -> Validation:
+    """Scores a method in three folds of the scaled source. Each fold in turn is its target."""
+    labels, weights, classes = scaled.source_y, scaled.source_weights, scaled.num_classes
+    outputs = np.zeros((len(labels), classes or 1), np.float32)
+    if len(labels) < 2:
+        return Validation(float(not classes), outputs)
+    if config.head == "trees":
+        config = config.with_head(Trees(seed, _TREES_IN_A_FOLD))
+    folds = stratified_folds(labels, FOLDS)
+    for fold in np.unique(folds):
+        held = folds == fold
+        if classes and len(left := np.unique(labels[~held])) == 1:  # scikit-learn would refuse.
+            outputs[held, left[0]] = 1
+            continue
+        # Rows of weight 0 keep the shapes, and so the compiled code, of the whole fit.
+        part = scaled.replace(source_weights=weights * ~held)
+        if config.method.name != "source_only":
+            target = {"target_x": scaled.source_x, "target_weights": weights * held}
+            part = part.replace(**target, target_shares=None)
+        outputs[held] = config.fit_scaled(Scaling(), part, seed=seed).predict(scaled.source_x[held])
+    if not classes:
+        errors = outputs - labels[:, None]
+        return Validation(float(np.average(errors[:, 0] ** 2, weights=weights)), errors)
+    accuracy = float(np.average(outputs.argmax(axis=1) == labels, weights=weights))
+    outputs[np.arange(len(labels)), labels] -= 1
+    return Validation(accuracy, outputs)
+
+
+def subsample(problem: Problem, seed: int) -> Problem:
+    """A bounded, stratified sample of distinct rows, which is the same for any order of the rows.
+
+    Copies become one row of greater weight, so that none is validated on its own twin. Rare classes
+    and labelled target rows are kept first.
+    """
+    random = np.random.default_rng(seed)
+    keys = [problem.source_y, problem.source_domains]
+    source, weights = _distinct(problem.source_x, problem.source_weights, keys, random)
+    classes = problem.source_y[source] if problem.num_classes else np.zeros(len(source), int)
+    sizes = np.bincount(classes)
+    quotas = np.minimum(np.maximum(sizes * SOURCE_ROWS // len(source), _ROWS_OF_A_CLASS), sizes)
+    kept = ranks_in_group(classes) < quotas[classes]
+    weights = (weights * sizes[classes] / quotas[classes])[kept] * min(kept.mean(), 1)
+
+    keys = [] if problem.target_y is None else [np.nan_to_num(problem.target_y, nan=np.inf)]
+    target, counts = _distinct(problem.target_x, problem.target_weights, keys, random)
+    is_labelled = problem.is_labelled[target]
+    is_first = is_labelled & (np.cumsum(is_labelled) <= LABELLED_ROWS)
+    others = ~is_labelled & (np.cumsum(~is_labelled) <= TARGET_ROWS - is_first.sum())
+    part = problem.rows(source[kept], target[is_first | others])
+    part = part.replace(source_weights=weights, target_weights=counts[is_first | others])
+    return part if is_first.any() else part.replace(target_y=None)
+
+
+def repeats_by_chance(x: np.ndarray) -> bool:
+    """Whether the columns have so few values that equal rows are no sign of copies."""
+    cells = 1
+    for column in x.T:
+        if (cells := cells * len(np.unique(column))) > _CELLS_FOR_A_ROW * len(x):
+            return False
+    return True
+
+
+def ranks_in_group(groups: np.ndarray) -> np.ndarray:
+    """For each row, how many rows of its group come before it."""
+    order = np.argsort(groups, kind="stable")
+    return np.argsort(order) - np.searchsorted(groups[order], groups)
+
+
+def _distinct(
+    x: np.ndarray, weights: np.ndarray, keys: list[np.ndarray], random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """One of each row that has weight, shuffled, and the weight of all its copies."""
+    live = np.flatnonzero(weights)
+    x, keys = x[live].astype(np.float64, copy=False), [key[live] for key in keys]
+    low, span = x.min(axis=0), np.ptp(x, axis=0)
+    # Rounding, as in a saved file, moves this sum only a little, and so seldom changes the order.
+    factors = np.random.default_rng(0).uniform(1, 2, x.shape[1]) / np.where(span > 0, span, 1)
+    order = np.lexsort([*keys, np.sum((x - low) * factors, axis=1)])
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = (x[order[1:]] != x[order[:-1]]).any(axis=1)
+    is_new |= not is_new.all() and repeats_by_chance(x)
+    for key in keys:
+        is_new[1:] |= key[order[1:]] != key[order[:-1]]
+    shuffle = random.permutation(is_new.sum())
+    totals = np.add.reduceat(weights[live[order]], np.flatnonzero(is_new))
+    return live[order[is_new]][shuffle], totals[shuffle]

@@ -1,0 +1,387 @@
+"""From the user's labels to classes or regression targets, and the choice between them."""
+
+import collections
+import dataclasses
+import difflib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftax.encoding import missing, outliers, spellings
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.io.table import Table
+from shiftax.io.tabular import cells, frames
+from shiftax.io.tabular.sheet import listed, shown
+
+MAX_CLASSES = 1000
+
+
+def as_vector(labels: Any, *, rows: int, name: str) -> np.ndarray:
+    """Labels from Python, each in its own type."""
+    try:
+        labels = frames.unmasked(labels)
+        values = np.asarray(labels)
+        if values.dtype.kind == "T" or (values.dtype.kind in "US" and values is not labels):
+            values = np.asarray(labels, object)  # NumPy would turn the 1 of [1, "a"] into text.
+        pd.factorize(values.ravel(), sort=True)
+    except (TypeError, ValueError) as error:
+        raise ShiftaxError(
+            f"The labels of {name} cannot be sorted into classes ({error}). "
+            "Give each row a single value, and all of one type."
+        ) from error
+    if values.shape not in ((rows,), (rows, 1)):
+        raise ShiftaxError(
+            f"{name} has the shape {values.shape}. Give one label for each of the {rows} rows."
+        )
+    return values.ravel()
+
+
+def respelled(labels: np.ndarray, *, is_text: bool) -> tuple[np.ndarray, dict[Any, Any]]:
+    """Gives each class its commonest spelling. Also returns the spellings that were replaced."""
+    if labels.dtype.kind not in "OU":
+        return labels, {}
+    changes = spellings.merged(collections.Counter(labels.tolist()))
+    if not changes:
+        return labels, {}
+    merged = np.fromiter((changes.get(label, label) for label in labels.tolist()), object)
+    return np.asarray(cells.typed_labels(merged, is_text=True) if is_text else merged), changes
+
+
+def encode(labels: np.ndarray, *, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Gives the sorted distinct labels, in their own type, and each row's position among them."""
+    codes, _ = pd.factorize(labels, sort=True)
+    classes = labels[np.unique(codes, return_index=True)[1]]
+    if len(classes) == 1:
+        raise ShiftaxError(
+            f"{name} has only one class, {classes.tolist()[0]!r}. The source needs at least two."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ShiftaxError(
+            f"{name} has {len(classes):,} distinct labels, past the limit of {MAX_CLASSES:,} "
+            "classes.\nIf they are amounts, and not ids, set the task to regression (--task)."
+        )
+    return classes, codes.astype(np.int32)
+
+
+def match(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's class, in any spelling or type: −1 if it is blank, and C if there is none."""
+    codes, distinct = pd.factorize(labels)
+    found = [
+        positions[0] if len(positions) == 1 else len(classes)
+        for positions in spellings.matches(distinct, classes)
+    ]
+    return np.array([*found, -1], np.int32)[codes]
+
+
+def handed_over(
+    labels: np.ndarray, classes: np.ndarray, place: Callable[[int], str]
+) -> tuple[np.ndarray, list[str]]:
+    """The classes of target labels that a person typed, or else −1; and a warning on new ones."""
+    codes = match(labels, classes)
+    rows = np.flatnonzero(codes == len(classes)).tolist()
+    if not rows:
+        return codes, []
+    forms = [spellings.normalised(label).casefold() for label in classes]
+    new = {str(labels[row]): row for row in reversed(rows)}
+    for row in sorted(new.values()):
+        if (meant := _meant(spellings.normalised(labels[row]).casefold(), forms)) is not None:
+            raise ShiftaxError(
+                f"{place(row)}: the source has no class {shown(labels[row])}. Did you mean "
+                f"{shown(classes[meant])}?\nCorrect it or, if it is a class of its own, blank it."
+            )
+    warning = (
+        f"{place(rows[0])}: the source has no class {listed(sorted(new))}, so the model cannot "
+        f"know it. Such labels ({len(rows):,} of {np.sum(codes >= 0):,}) are left out, and the "
+        "estimate does not count their rows as errors. Add such rows to the source."
+    )
+    codes[rows] = -1
+    return codes, [warning]
+
+
+def _meant(form: str, forms: list[str]) -> int | None:
+    """The class of which this is a likely slip. Another number is another class."""
+    alike = [other for other in forms if re.findall(r"\d+", other) == re.findall(r"\d+", form)]
+    close = difflib.get_close_matches(form, alike, n=1, cutoff=0.65)
+    return forms.index(close[0]) if close else None
+
+
+TASKS = ("classification", "regression")
+
+# Ratings in half stars have fewer values than this, and stay classes.
+_MANY_VALUES = 20
+# Lower than for features, as a squared error feels one outlier more.
+_OUTLIER_FACTOR = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    """What is predicted.
+
+    Attributes:
+      classes: The source's distinct labels, or None for regression.
+      y: The source's labels: int32 positions in `classes`, or float64.
+      weights: 0 where the label is an outlier or a code for "missing", and otherwise 1.
+      codes: The labels that were declared or found to mean "missing".
+      as_is: Whether the labels are taken as written, so that no further code is looked for.
+      notes: Sentences for the summary on what was inferred.
+      warnings: On what is suspect.
+    """
+
+    classes: np.ndarray | None
+    y: np.ndarray
+    weights: np.ndarray
+    codes: tuple[str, ...] = ()
+    as_is: bool = False
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(
+        source: Table,
+        task: str | None,
+        *,
+        name: str,
+        label: str = "label",
+        codes: Sequence[str] = (),
+        as_is: bool = False,
+    ) -> "Labels":
+        """Reads the source's labels.
+
+        Args:
+          source: The table with its labels.
+          task: One of TASKS, or None to infer it.
+          name: What messages call the labels.
+          label: What options call their column.
+          codes: Labels that the user says mean "missing".
+          as_is: Whether to look for no other code, and to keep spellings apart.
+        """
+        check(task)
+        given = np.full(len(source), None) if source.labels is None else source.labels
+        numbers = _numbers(source)
+
+        def place(row: int) -> str:
+            return source.place(row) if source.is_file else f"Row {row} of {name}"
+
+        _check_filled(source, given, place)
+        is_code = _is_among(given, numbers, codes)
+        # A stray word among measurements is a mistake to report, and no reason for classes.
+        is_numeric = np.sum(np.isnan(numbers) & ~is_code) <= 0.1 * len(numbers)
+        sound = numbers[~np.isnan(numbers) & ~is_code]
+        found = [] if as_is or not len(sound) else _codes_among(sound)
+        sound = sound[~np.isin(sound, found)]
+        is_inferred = task is None and is_numeric and _look_continuous(sound)
+        is_regression = task == "regression" or is_inferred
+        # A class may well be numbered 99 or −1.
+        found = [code for code in found if is_regression or code <= -99]
+        codes = (*codes, *(missing.split(missing.entry("", code))[1] for code in found))
+        is_code |= np.isin(numbers, found)
+        if is_code.all():
+            raise ShiftaxError(f"Every label of {name} is a code for a missing value.")
+
+        overrule, notes, warnings = source.option("as_is", label), [], []
+        option = "--task={}" if source.is_file else "task={!r}"
+        weights = 1.0 - is_code
+        if is_code.any():
+            notes.append(
+                f"Left out {is_code.sum():,} of the source's rows, whose label is {listed(codes)}, "
+                "a code for a missing value."
+                + (f" If it is real, give {overrule}." if found else "")
+            )
+        if is_regression:
+            classes, y = None, _regression_targets(given, numbers, is_code, place, name)
+            warnings = _drop_outlier_labels(source, np.where(is_code, np.nan, y), weights, place)
+        else:
+            kept = given[~is_code]
+            kept, changes = (kept, {}) if as_is else respelled(kept, is_text=source.is_file)
+            y = np.zeros(len(given), np.int32)
+            if changes and len(set(kept.tolist())) == 1:
+                raise ShiftaxError(
+                    f"The labels of {name} are spellings of one class: "
+                    f"{spellings.described(changes)}. To keep them apart, give {overrule}."
+                )
+            classes, y[~is_code] = encode(kept, name=name)
+            if changes:
+                notes.append(
+                    f"Spellings of one class are merged: {spellings.described(changes)}. "
+                    f"To keep them apart, give {overrule}."
+                )
+            if task is None and is_numeric and _look_like_counts(sound):
+                warnings.append(
+                    f"The labels of {name} are taken as {len(classes):,} classes, but look like "
+                    f"counts. To predict a number, use {option.format('regression')}; to keep "
+                    f"classes without this warning, {option.format('classification')}."
+                )
+        if is_inferred:
+            notes.append(
+                f"The labels are numbers with {len(np.unique(sound)):,} distinct values, so the "
+                f"task is regression. For classes, use {option.format('classification')}."
+            )
+        return Labels(classes, y, weights, codes, as_is, tuple(notes), tuple(warnings))
+
+    @property
+    def num_classes(self) -> int | None:
+        return None if self.classes is None else len(self.classes)
+
+    @property
+    def unknown(self) -> float:
+        """What stands for a row without a label."""
+        return np.nan if self.classes is None else -1
+
+    def to_learn(
+        self, given: np.ndarray, place: Callable[[int], str], numbers: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[str]]:
+        """Target labels that were handed over, as `Problem.target_y` holds them; and warnings."""
+        given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
+        numbers = cells.as_numbers(given) if numbers is None else numbers
+        given, numbers = self._without_codes(given, numbers)
+        if self.classes is not None:
+            return handed_over(given, self.classes, place)
+        _check_numbers(given, numbers, place)
+        sound = self.y[self.weights > 0]
+        is_far = np.abs(numbers - sound.mean()) > _OUTLIER_FACTOR * np.ptp(sound)
+        return numbers, [
+            f"{place(row)}: the label {numbers[row]:.15g} is far from all of the source's. "
+            "It is used as given, so check it for a typing slip or another unit."
+            for row in np.flatnonzero(is_far)[:1].tolist()
+        ]
+
+    def to_measure(self, target: Table) -> tuple[np.ndarray | None, list[str]]:
+        """The target's own labels, or None if none is of use; and warnings.
+
+        Classes are as `match` gives them, and numbers have NaN for blanks.
+        """
+        if target.labels is None:
+            return None, []
+        given, numbers = self._without_codes(target.labels, _numbers(target))
+        if self.classes is None:
+            odd = np.flatnonzero(_is_stray(given, numbers))
+            return None if np.isnan(numbers).all() else numbers, [
+                f"{target.place(row)}: the label {shown(given[row])} is not a number"
+                f"{outliers.likewise(target, odd)}, so it measures nothing."
+                for row in odd[:1]
+            ]
+        codes = match(given, self.classes)
+        is_any_known = ((codes >= 0) & (codes < len(self.classes))).any()
+        warnings = []
+        if unknown := [*map(str, pd.unique(given[codes == len(self.classes)]))]:
+            outcome = "Those rows count as errors" if is_any_known else "Accuracy is not measured"
+            warnings.append(
+                f"{target.name} has labels that the source lacks: {listed(unknown)}. {outcome}."
+            )
+        return codes if is_any_known else None, warnings
+
+    def _without_codes(self, given: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Target labels, as given and as numbers, with the codes for "missing" made blank."""
+        is_code = _is_among(given, numbers, self.codes)
+        sound = self.y[self.weights > 0] if self.classes is None else cells.as_numbers(self.classes)
+        if not self.as_is and not np.isnan(sound).any():
+            is_far = missing.is_code(numbers[:, None], missing.code_limits(sound[:, None]))[:, 0]
+            is_code |= is_far & ((numbers < 0) | (self.classes is None))
+        if not is_code.any():
+            return given, numbers
+        return np.where(is_code, np.array(None), given), np.where(is_code, np.nan, numbers)
+
+
+def check(task: str | None) -> None:
+    if task is not None:
+        check_choice("task", task, TASKS)
+
+
+def _numbers(table: Table) -> np.ndarray:
+    if table.label_numbers is not None:
+        return table.label_numbers
+    return cells.as_numbers(np.asarray(table.labels).reshape(-1))
+
+
+def _is_blank(label: object) -> bool:
+    return pd.isna(label) is True or (isinstance(label, str) and not label.strip())
+
+
+def _is_stray(given: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return np.isnan(numbers) & pd.notna(given)
+
+
+def _is_among(given: np.ndarray, numbers: np.ndarray, codes: Sequence[str]) -> np.ndarray:
+    if not codes:
+        return np.zeros(len(given), bool)
+    values = missing.as_numbers(codes)
+    with np.errstate(over="ignore"):
+        return np.isin(given.astype(str), codes) | np.isin(numbers, [*values, *values.astype("f")])
+
+
+def _codes_among(numbers: np.ndarray) -> list[float]:
+    return [code for _, code in missing.find_codes([numbers[:, None]])]
+
+
+def _check_filled(source: Table, given: np.ndarray, place: Callable[[int], str]) -> None:
+    if len(rows := np.flatnonzero(pd.isna(given))):
+        is_units = rows[0] == 0 and 0 in source.words and np.isnan(source.x[0]).all()
+        raise ShiftaxError(
+            f"{place(rows[0])} has no label{outliers.likewise(source, rows)}. Fill it in, or move "
+            "the row to the target." + ("\nIf it is a row of units, delete it." if is_units else "")
+        )
+
+
+def _check_numbers(given: np.ndarray, numbers: np.ndarray, place: Callable[[int], str]) -> None:
+    if (is_stray := _is_stray(given, numbers)).any():
+        row = int(is_stray.argmax())
+        raise ShiftaxError(
+            f"{place(row)}: the label {shown(given[row])} is not plainly a finite number, which "
+            "regression needs.\nCorrect it, remove the row, or set the task to classification."
+        )
+
+
+def _regression_targets(
+    given: np.ndarray,
+    numbers: np.ndarray,
+    is_code: np.ndarray,
+    place: Callable[[int], str],
+    name: str,
+) -> np.ndarray:
+    """The labels as finite numbers. A code, whose row gets no weight, becomes another's label."""
+    _check_numbers(given, np.where(is_code, 0, numbers), place)
+    sound = numbers[~is_code]
+    if not np.ptp(sound):
+        raise ShiftaxError(
+            f"Every label of {name} is {sound[0]:.15g}, so there is nothing to learn."
+        )
+    return np.where(is_code, sound[0], numbers)
+
+
+def _drop_outlier_labels(
+    source: Table, numbers: np.ndarray, weights: np.ndarray, place: Callable[[int], str]
+) -> list[str]:
+    """Sets the weights of outlier labels to 0, and gives a warning if there are any."""
+    rows = outliers.find(numbers[:, None], _OUTLIER_FACTOR)[0]
+    weights[rows] = 0
+    return [
+        f"{place(row)}: the label {numbers[row]:.15g} is far from all others"
+        f"{outliers.likewise(source, rows)}. Such a row has no say in the fit. Look for a "
+        "typing slip, another unit or a code for a missing value."
+        for row in rows[:1]
+    ]
+
+
+def _look_continuous(numbers: np.ndarray) -> bool:
+    """Many values with fractions; or whole ones, such as prices, too seldom repeated for classes.
+
+    Whole numbers that leave few gaps are numbered classes or ids.
+    """
+    distinct = np.unique(numbers)
+    if (distinct % 1).any():
+        return len(distinct) > min(_MANY_VALUES, max(len(numbers) / 2, 4))
+    is_varied = len(distinct) > max(_MANY_VALUES, len(numbers) / 3)
+    return is_varied and bool(np.ptp(distinct) > 1.5 * len(distinct))
+
+
+def _look_like_counts(numbers: np.ndarray) -> bool:
+    """Many values, which either seldom repeat or grow rarer step by step, as codes do not."""
+    counts = np.unique(numbers, return_counts=True)[1]
+    if len(counts) <= 10 or counts.max() < 4 * counts.min():
+        return len(counts) > max(10, len(numbers) / 2)
+    deviations = counts - counts.mean()
+    is_smooth = deviations[1:] @ deviations[:-1] > 0.5 * deviations @ deviations
+    return bool(is_smooth or (counts == 1).mean() > 0.2)

@@ -1,0 +1,207 @@
+"""From two tables, and what the user knows of them, to the problem that the methods take."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftax.encoding import missing
+from shiftax.encoding.domains import encode
+from shiftax.encoding.encoder import Encoder
+from shiftax.encoding.kinds import Declared
+from shiftax.encoding.labels import Labels, match
+from shiftax.errors import ShiftaxError, check_choice
+from shiftax.io.table import Table
+from shiftax.io.tabular.frames import unmasked
+from shiftax.io.tabular.sheet import listed, name_key
+from shiftax.problem import Problem
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """A problem, with what ties it to the user's columns and labels.
+
+    Attributes:
+      problem: What the methods take.
+      labels: The source's labels, and what is predicted.
+      source, target: The tables, with only their features, and with codes for "missing" blank.
+      inputs: The source's columns as they were read, those that were left out among them.
+      encoder: From tables to the problem's rows.
+      notes, warnings: As `Model` has them.
+    """
+
+    problem: Problem
+    labels: Labels
+    source: Table
+    target: Table
+    inputs: tuple[str, ...]
+    encoder: Encoder
+    notes: list[str]
+    warnings: list[str]
+
+    def with_labels(self, target_y: np.ndarray, warnings: Sequence[str]) -> "Prepared":
+        """Hands over target labels to learn from, as `Labels.to_learn` gives them."""
+        problem, notes = self.problem.replace(target_y=target_y), list(self.notes)
+        if count := np.count_nonzero(problem.is_labelled * problem.target_weights):
+            notes.append(f"The fit learned from the labels of {count:,} of the target's rows.")
+        problem = problem if problem.is_labelled.any() else self.problem
+        return dataclasses.replace(
+            self, problem=problem, notes=notes, warnings=[*self.warnings, *warnings]
+        )
+
+
+def read_labels(
+    source: Table, task: str | None, declared: Declared, *, label: str, name: str
+) -> Labels:
+    """The source's labels under what the user declared of their column, which is named `label`."""
+    entries = map(missing.split, declared.missing)
+    codes = [code for column, code in entries if name_key(column) == name_key(label)]
+    as_is = name_key(label) in map(name_key, declared.as_is)
+    return Labels.of(source, task, name=name, label=label, codes=codes, as_is=as_is)
+
+
+def prepare(
+    source: Table,
+    target: Table,
+    *,
+    task: str | None = None,
+    declared: Declared = Declared(),
+    label: str = "label",
+    ignore: Sequence[str] = (),
+    sample_weight: Any = None,
+    source_domains: Any = None,
+    target_shares: Any = None,
+    metric: str = "accuracy",
+) -> Prepared:
+    """Checks and encodes both tables. All that needs the user is raised at once.
+
+    `label` and `ignore` are what the tables were read with. The rest are as `adapt` takes them.
+    """
+    domains = domain_codes(source_domains, len(source))
+    known, problems = None, []
+    try:
+        name = source.name if source.is_file else "source_y"
+        labels = read_labels(source, task, declared, label=label, name=name)
+        known = np.where(labels.weights > 0, labels.y, labels.unknown)
+    except ShiftaxError as error:
+        problems.append(error)
+    encoded = encode(
+        source,
+        target,
+        labels=known,
+        domains=domains,
+        declared=_of_features(declared, label),
+        problems=problems,
+    )
+    if labels.classes is None and (target_shares is not None or metric != "accuracy"):
+        raise ShiftaxError(
+            "target_shares and metric are for classes, and the task is regression. "
+            "Leave them out, or set the task to classification."
+        )
+    given = checked_weights(sample_weight, labels.y)
+    weights = encoded.source_weights * labels.weights * (1 if given is None else given)
+    classes = np.asarray(labels.classes)
+    problem = Problem.of(
+        encoded.source_x,
+        labels.y,
+        encoded.target_x,
+        num_classes=labels.num_classes,
+        source_weights=weights,
+        source_domains=domains,
+        target_weights=encoded.target_weights,
+        target_shares=class_shares(target_shares, classes, labels.y, weights),
+        metric=metric,
+    )
+    notes = [*labels.notes, *encoded.notes, *dict.fromkeys(source.notes + target.notes)]
+    warnings = [*source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]
+    carried = {*map(name_key, [*source.carried.columns, *target.carried.columns])}
+    if unmatched := [name for name in ignore if name_key(name) not in carried]:
+        warnings.append(f"Neither table has a column {listed(unmatched)} to ignore.")
+    tables = encoded.source, encoded.target
+    return Prepared(problem, labels, *tables, source.columns, encoded.encoder, notes, warnings)
+
+
+def _of_features(declared: Declared, label: str) -> Declared:
+    """Without what it says of the labels."""
+    key = name_key(label)
+    return dataclasses.replace(
+        declared,
+        missing=[one for one in declared.missing if name_key(missing.split(one)[0]) != key],
+        as_is=[name for name in declared.as_is if name_key(name) != key],
+    )
+
+
+# Survey weights run to millions, and as counts they would swamp every penalty in float32.
+_MOST_MEAN_WEIGHT = 100
+
+
+def checked_weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    try:
+        values = np.array(unmasked(sample_weight), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ShiftaxError(f"sample_weight must hold numbers ({error}).") from error
+    _check_length("sample_weight", values, len(source_y))
+    if not (is_sound := np.isfinite(values) & (values >= 0)).all():
+        row = np.argmin(is_sound)
+        raise ShiftaxError(f"Row {row} of sample_weight is {values[row]}. Give 0 or more.")
+    if not values.any():
+        raise ShiftaxError("Every sample_weight is zero. Some source rows must have weight.")
+    return values * min(_MOST_MEAN_WEIGHT / values.mean(), 1)
+
+
+def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
+    """Each row's source, numbered in the order in which they first occur."""
+    if source_domains is None:
+        return None
+    values = np.asarray(unmasked(source_domains), object)
+    _check_length("source_domains", values, rows)
+    codes = pd.factorize(values)[0]
+    if (codes < 0).any():
+        raise ShiftaxError(
+            f"Row {np.argmax(codes < 0)} of source_domains is blank. Name its source."
+        )
+    return codes.astype(np.int32)
+
+
+def class_shares(
+    target_shares: Any, classes: np.ndarray, source_y: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
+    """From "source", "equal" or {label: share}. Shares may be counts or percentages."""
+    if target_shares is None:
+        return None
+    if isinstance(target_shares, Mapping | pd.Series):
+        parts = _by_class(dict(target_shares), classes)
+    else:
+        check_choice(
+            "target_shares, if not {label: share},", str(target_shares), ("source", "equal")
+        )
+        parts = np.bincount(source_y, weights, len(classes))
+        parts = parts if target_shares == "source" else parts > 0
+    return parts / parts.sum()
+
+
+def _by_class(given: dict, classes: np.ndarray) -> np.ndarray:
+    codes = match(np.fromiter(given, object), classes)
+    codes[codes < 0] = len(classes)
+    if unknown := [label for label, code in zip(given, codes, strict=True) if code == len(classes)]:
+        check_choice("A label in target_shares", str(unknown[0]), [*map(str, classes)])
+    if len(missing := np.setdiff1d(np.arange(len(classes)), codes)):
+        raise ShiftaxError(
+            f"target_shares lacks the class {str(classes[missing[0]])!r}. "
+            "Give each class a share, and 0 to one that the target does not have."
+        )
+    values = pd.to_numeric(list(given.values()), errors="coerce")
+    if not (np.isfinite(values) & (values >= 0)).all() or not values.any():
+        raise ShiftaxError("target_shares must hold numbers from 0 up, and not all 0.")
+    return np.bincount(codes, values, len(classes))
+
+
+def _check_length(name: str, values: np.ndarray, rows: int) -> None:
+    if values.shape != (rows,):
+        raise ShiftaxError(
+            f"{name} has the shape {values.shape}. Give one value for each of the {rows} rows."
+        )

@@ -1,0 +1,219 @@
+"""An ensemble's members, and how they are fitted. What several share is computed once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from shiftax import methods, preprocessing, threads
+from shiftax.diagnostics.validation import Validation, cross_validate
+from shiftax.methods import contract
+from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast_rows
+from shiftax.preprocessing import Scaling, geometry
+from shiftax.problem import Problem
+
+Alignment = Literal["source", "domain", "domain_mix", "offset"]
+# A longer table spends little of its time compiling, and each fit in progress holds much memory.
+_ROWS_FOR_FEWER_THREADS = 5120
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Member:
+    """A method in an ensemble, with what the ensemble needs to know to weigh it.
+
+    Attributes:
+      method: A name, a `methods.Method` or a `deep.Objective`.
+      settings: Its settings, where they are not the defaults.
+      preprocessing: Its steps, by default the method's own.
+      alignment: In the place of `preprocessing`, the steps that suit the data, with both domains
+        scaled as the "source" is, by each "domain", by "domain_mix", or with each domain's
+        "offset" taken off.
+      proxy: A cheaper member whose score on held-out source rows stands for this one's. By default
+        it is cross-validated itself.
+      fixed_prior: Whether it pushes its predictions towards the source's class shares. By default,
+        whether the method assumes that the shares are the same.
+      gets_source_shares: Whether it is given those as the target's, if the target's are not known.
+      min_rows_per_class: It is left out if the target has fewer rows than this for each class.
+    """
+
+    method: Any
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    preprocessing: Sequence[str] | None = None
+    alignment: Alignment | None = None
+    proxy: "Member | None" = None
+    fixed_prior: bool | None = None
+    gets_source_shares: bool = False
+    min_rows_per_class: int = 0
+
+    def config(self) -> MethodConfig:
+        return MethodConfig.of(self.method, self.preprocessing, **self.settings)
+
+    def suits(self, problem: Problem) -> bool:
+        if problem.num_classes is None:
+            return methods.get(self.method).regresses
+        return len(problem.target_x) >= self.min_rows_per_class * problem.num_classes
+
+
+class FittedMember(NamedTuple):
+    """A member after fitting.
+
+    Attributes:
+      description: Its method, settings and preprocessing, in words.
+      predictor: It predicts.
+      validation: Its own on held-out source rows, or its proxy's.
+      is_aligned: Whether it undoes a drift in the features.
+      fixed_prior: Whether it assumes, without being told, that the class shares are the source's.
+      is_baseline: Whether it is the one that stands for no adaptation.
+    """
+
+    description: str
+    predictor: Predictor
+    validation: Validation
+    is_aligned: bool
+    fixed_prior: bool = False
+    is_baseline: bool = False
+
+
+class _Scaled(NamedTuple):
+    steps: tuple[str, ...]
+    scaling: Scaling
+    problem: Problem
+
+
+class PreprocessingCache:
+    """Fits each sequence of preprocessing steps to one problem only once."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._scaled: dict[tuple[str, ...], _Scaled] = {(): _Scaled((), Scaling(), problem)}
+        self._last_steps: Scaling | None = None
+
+    @functools.cached_property
+    def _geometry(self) -> geometry.Geometry:
+        if self.problem.num_classes is None:
+            return geometry.Geometry((), "zscore", ())
+        return preprocessing.suited(self.problem)
+
+    def drift(self) -> float:
+        """How far a typical column has moved beyond what label shift explains, in deviations."""
+        aligned, plain = (self._aligned(by).problem for by in ("domain_mix", "source"))
+        moves = np.sqrt(np.mean(np.square(aligned.target_x - plain.target_x), axis=0))
+        return float(moves.sum() / (plain.source_x.std(axis=0).sum() or 1))
+
+    def prepare(self, member: Member) -> tuple[MethodConfig, Scaling, Problem]:
+        """The member's config, its fitted preprocessing, and the problem as it is to see it."""
+        config = member.config().suited_to(self.problem)
+        if member.alignment is None:
+            scaling, problem = config.scale(self.problem)
+        else:
+            scaled = self._aligned(member.alignment)
+            # Trees split on the user's own columns, which the last steps would mix.
+            if config.head != "trees":
+                scaled = self._finished(scaled)
+            config = dataclasses.replace(config, preprocessing=scaled.steps)
+            scaling, problem = scaled.scaling, cast_rows(scaled.problem)
+        if member.gets_source_shares and problem.target_shares is None:
+            problem = problem.replace(target_shares=problem.source_shares)
+        return config, scaling, problem
+
+    def _aligned(self, alignment: Alignment) -> _Scaled:
+        steps = self._geometry._replace(after=()).steps
+        offset = (*steps("source"), "domain_offset")
+        return self._after(offset if alignment == "offset" else steps(alignment))
+
+    def _after(self, steps: tuple[str, ...]) -> _Scaled:
+        if steps not in self._scaled:
+            earlier = self._after(steps[:-1])
+            scaling, problem = preprocessing.fit(steps[-1:], earlier.problem)
+            self._scaled[steps] = _Scaled(steps, earlier.scaling.then(scaling), problem)
+        return self._scaled[steps]
+
+    def _finished(self, scaled: _Scaled) -> _Scaled:
+        """All alignments share the last steps, so the principal components are found once."""
+        steps, problem = scaled.steps + self._geometry.after, scaled.problem
+        if steps not in self._scaled:
+            last = self._last_steps or preprocessing.fit(self._geometry.after, problem)[0]
+            problem = problem.replace(
+                source_x=last(problem.source_x), target_x=last(problem.target_x)
+            )
+            self._scaled[steps] = _Scaled(steps, scaled.scaling.then(last), problem)
+            self._last_steps = last
+        return self._scaled[steps]
+
+
+def fit_members(
+    members: Sequence[Member],
+    cache: PreprocessingCache,
+    *,
+    seed: int,
+    progress: Callable[[int, int], object] | None = None,
+) -> list[FittedMember]:
+    """Fits and cross-validates the members, several at a time."""
+    prepared = {member: cache.prepare(member) for member in members}
+    twins = {member: _first_twin(member, prepared) for member in members}
+    jobs: dict[Hashable, Callable[[], Any]] = {}
+    # Each kind of member compiles on its first fit, so those start first.
+    kinds = [*map(_kind, members)]
+    earlier = {member: kinds[:at].count(kinds[at]) for at, member in enumerate(members)}
+    for member in sorted(dict.fromkeys(twins.values()), key=earlier.__getitem__):
+        config, scaling, problem = prepared[member]
+        jobs[member] = functools.partial(config.fit_scaled, scaling, problem, seed=seed)
+    validated = {member: _validated_for(member) for member in members}
+    for one in {_kind(one): one for one in validated.values()}.values():
+        config, _, problem = prepared.get(one) or cache.prepare(one)
+        jobs[_kind(one)] = functools.partial(cross_validate, config, problem, seed=seed)
+
+    is_long = len(cache.problem.source_x) > _ROWS_FOR_FEWER_THREADS
+    done = {}
+    for key, result in zip(
+        jobs, threads.run(jobs.values(), 2 if is_long else threads.THREADS), strict=True
+    ):
+        done[key] = result
+        if progress:
+            progress(len(done), len(jobs))
+
+    def fitted(member: Member) -> FittedMember:
+        config, scaling, _ = prepared[member]
+        predictor, assumes = done[twins[member]], config.method.assumes
+        changes = {"scaling": scaling} if isinstance(predictor, Pipeline) else {"explanation": None}
+        fixed_prior = (
+            contract.SAME_MIX in assumes if member.fixed_prior is None else member.fixed_prior
+        )
+        may_align = contract.LINEAR_SHIFT in assumes or config.method.is_ensemble
+        return FittedMember(
+            description=config.describe(),
+            predictor=dataclasses.replace(predictor, **changes),
+            validation=done[_kind(validated[member])],
+            is_aligned=config.scales_by_domain or may_align,
+            fixed_prior=fixed_prior and cache.problem.target_shares is None,
+        )
+
+    return [*map(fitted, members)]
+
+
+def _kind(member: Member) -> Hashable:
+    """The same for members that differ only in their alignment, and so share their settings."""
+    steps = "aligned" if member.alignment else str(member.preprocessing)
+    return id(member.method), id(member.settings), steps
+
+
+def _validated_for(member: Member) -> Member:
+    """The member that is cross-validated for this one. Folds of the source need no aligning."""
+    validated = member.proxy or member
+    return dataclasses.replace(validated, alignment="source") if member.alignment else validated
+
+
+def _first_twin(
+    member: Member, prepared: Mapping[Member, tuple[MethodConfig, Scaling, Problem]]
+) -> Member:
+    """A supervised member's fit serves for all alignments that leave the source the same."""
+    config, _, problem = prepared[member]
+    if config.method.name != "source_only":
+        return member
+    return next(
+        other
+        for other, (_, _, its) in prepared.items()
+        if _kind(other) == _kind(member) and np.array_equal(its.source_x, problem.source_x)
+    )

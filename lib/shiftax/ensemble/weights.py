@@ -1,0 +1,133 @@
+"""Weights an ensemble's members. No target label is read here.
+
+The constants were developed on the suites of real tables, with experiments/auto_study.py.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+from shiftax.diagnostics.calibration import weighted_mean
+from shiftax.ensemble.members import FittedMember
+from shiftax.preprocessing import steps
+from shiftax.problem import Problem
+
+
+class Rule(NamedTuple):
+    """The constants of `for_classes`. The study picks them again with each suite left out.
+
+    Attributes:
+      temperature: A weight falls by a factor of e for this much less accuracy on the source.
+      bonus: The factor on a member's weight for each assumption of its own that seems true: that
+        the class shares are the source's, or that nothing has drifted. The baseline gets it too.
+      share_change: The first bonus falls by e if the class shares seem this far off.
+      drift: The second falls by e at this drift, as `PreprocessingCache.drift` measures it.
+    """
+
+    temperature: float = 0.025
+    bonus: float = 2.0
+    share_change: float = 0.08
+    drift: float = 1.0
+
+
+# In regression: at this Mahalanobis distance, a moved mean is as likely a drift as not.
+EVEN_ODDS_DISTANCE = 4.0
+# It keeps the stacking weights stable where members make nearly the same errors.
+_RIDGE = 1e-3
+_STANDARD_ERRORS = 2
+# Shares of the target: within which the class shares count as the source's, and that one class
+# must gain and then hold for the baseline to count as collapsed.
+_RESTORED, _GAINED, _NEARLY_ALL = 0.08, 0.3, 0.85
+
+
+def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray:
+    """With no shift: the convex weights with the least squared error on held-out source rows.
+
+    For accuracy the baseline is kept alone, unless those weights are clearly better.
+    """
+    errors = [member.validation.errors for member in members]
+    roots = np.sqrt(problem.source_weights, dtype=np.float32)[:, None]
+    flat = np.array([np.ravel(one * roots) for one in errors])
+    products = (flat @ flat.T).astype(np.float64)
+    products += (_RIDGE * products.diagonal().min() + 1e-12) * np.eye(len(members))
+    # Scaled to sum to 1, the least of wᵀPw − 2Σw over w ≥ 0 is the least of wᵀPw on the simplex.
+    factor = np.linalg.cholesky(products)
+    weights = scipy.optimize.nnls(factor.T, np.linalg.solve(factor, np.ones(len(members))))[0]
+    weights /= weights.sum()
+    if not problem.num_classes or problem.metric != "accuracy":
+        return weights
+
+    def hits(mixture: np.ndarray) -> np.ndarray:
+        outputs = np.tensordot(mixture, errors, 1)
+        outputs[np.arange(len(outputs)), problem.source_y] += 1
+        return 1.0 * (outputs.argmax(axis=1) == problem.source_y)
+
+    baseline = np.array([member.is_baseline for member in members], float)
+    gains = (hits(weights) - hits(baseline)) * problem.source_weights
+    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return weights if is_clear else baseline
+
+
+def for_classes(
+    members: Sequence[FittedMember],
+    outputs: np.ndarray,
+    problem: Problem,
+    drift: float,
+    rule: Rule = Rule(),
+) -> np.ndarray:
+    """With a shift: a softmax of each member's source accuracy and of how its assumptions fare.
+
+    `outputs` holds the members' probabilities on the target, [M, m, C]. Those without a fixed
+    prior say how far the class shares have changed.
+    """
+    flags = [(one.is_aligned, one.fixed_prior, one.is_baseline) for one in members]
+    is_aligned, fixed_prior, is_baseline = np.array(flags).T
+    logits = np.where(is_aligned, 0, np.log(rule.bonus) - (drift / rule.drift) ** 2)
+    changes = weighted_mean(outputs, problem.target_weights) - problem.source_shares
+    if _has_collapsed(changes[is_baseline][0], changes[is_aligned & ~fixed_prior], problem):
+        logits[~is_aligned] = -np.inf
+    change = np.abs(scipy.special.softmax(logits[~fixed_prior]) @ changes[~fixed_prior]).mean()
+    if not (is_aligned & ~fixed_prior).any():  # Unaligned members take a drift for such a change.
+        change *= np.exp(-((drift / rule.drift) ** 2))
+    logits[fixed_prior] += np.log(rule.bonus) - (change / rule.share_change) ** 2
+    logits[is_baseline] += np.log(rule.bonus)
+    accuracies = np.array([member.validation.score for member in members])
+    return scipy.special.softmax(logits + accuracies / rule.temperature)
+
+
+def _has_collapsed(unadapted: np.ndarray, aligned: np.ndarray, problem: Problem) -> bool:
+    """Whether no adaptation sees nearly one class, and aligning restores the source's shares.
+
+    One far column is little drift on average, yet can do that. The arguments are changes of the
+    class shares, [C] and [aligned members, C].
+    """
+    is_restored = len(aligned) > 0 and np.abs(aligned.mean(axis=0)).sum() / 2 < _RESTORED
+    is_swollen = (unadapted > _GAINED) & (unadapted + problem.source_shares > _NEARLY_ALL)
+    return bool(is_restored and is_swollen.any())
+
+
+def for_regression(members: Sequence[FittedMember], drift: float) -> np.ndarray:
+    """With a shift: 1 / MSE², with the share `drift` for aligned members if errors were equal."""
+    is_aligned = np.array([member.is_aligned for member in members])
+    weights = np.array([member.validation.score + 1e-12 for member in members]) ** -2
+    for group, share in (is_aligned, drift), (~is_aligned, 1 - drift):
+        weights[group] *= share / max(group.sum(), 1)
+    return weights / weights.sum()
+
+
+def drift_probability(problem: Problem) -> float:
+    """d² / (d² + 4²), where d is the Mahalanobis distance of the target's mean in the source.
+
+    A move that comes from the labels follows the source's own correlations, and a drift need not.
+    """
+    source = steps.Sample(problem.source_x, problem.source_weights)
+    target = steps.Sample(problem.target_x, problem.target_weights)
+    scale = steps.zscore(source, target)
+    rows = scale(source.x) * np.sqrt(source.weights / source.weights.sum())[:, None]
+    moved, (_, sizes, axes) = scale(target.mean()), np.linalg.svd(rows, full_matrices=False)
+    along, floor = axes @ moved, 0.01
+    squared = np.sum(along**2 / (sizes**2 + floor)) + (moved @ moved - along @ along) / floor
+    return float(squared / (squared + EVEN_ODDS_DISTANCE**2))

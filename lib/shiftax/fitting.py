@@ -1,0 +1,149 @@
+"""The one way from a problem to a calibrated predictor, for `adapt`, `fit`, `run` and the demo."""
+
+import dataclasses
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftax.diagnostics import accuracy, calibration, checks, rmse, validation
+from shiftax.diagnostics.calibration import Calibrated
+from shiftax.diagnostics.evidence import Assessment, Evidence, from_reference_models
+from shiftax.errors import ShiftaxError
+from shiftax.pipeline import MethodConfig, Pipeline, Predictor
+from shiftax.preprocessing.steps import Sample
+from shiftax.problem import Problem
+from shiftax.shallow import heads
+
+
+class Result(NamedTuple):
+    """A fitted method, and what is known about it.
+
+    Attributes:
+      predictor: It gives probabilities, or predictions in the labels' units.
+      outputs: Its outputs on the target, [m, C] or [m, 1].
+      ranking, reasons, details: As `Model` has them.
+      kept: Which source rows a single method trained on, [n].
+      warnings: From the method's own check, and on classes that it kept no row of.
+      assessment: The performance estimate. None if none was asked for, or if the fit diverged.
+      baseline: No adaptation, where there is an assessment.
+    """
+
+    predictor: Calibrated
+    outputs: np.ndarray
+    ranking: list[dict[str, Any]]
+    reasons: list[str]
+    details: dict[str, np.ndarray]
+    kept: np.ndarray | None
+    warnings: list[str]
+    assessment: Assessment | None = None
+    baseline: Calibrated | None = None
+
+
+def fit(
+    config: MethodConfig,
+    problem: Problem,
+    *,
+    seed: int = 0,
+    classes: np.ndarray | None = None,
+    estimate: bool = True,
+    **context: Any,
+) -> Result:
+    """Fits a method, adjusts it to the class prior, estimates its performance and calibrates it.
+
+    Args:
+      config: Any method, an ensemble included.
+      problem: The data, with regression labels in their own units.
+      seed: Decides everything random.
+      classes: The user's labels of the classes, for messages and for their own estimator.
+      estimate: Whether to estimate and calibrate. For a single method that takes a few more fits.
+      **context: A `progress` function and, for a deep method, a `monitor`.
+    """
+    mean, spread = label_scale(problem)
+    config = _with_own_labels(config, problem, classes).suited_to(problem)
+    standard = standardised(problem)
+    fitted = config.fit(standard, seed=seed, **context)
+
+    if explanation := fitted.explanation:
+        ranking, reasons, evidence = explanation
+        fitted = dataclasses.replace(fitted, explanation=None)  # type: ignore[type-var]
+    else:
+        ranking, evidence = [{"candidate": config.describe(), "weight": 1.0}], None
+        reasons = [f"{config.method.name} was asked for by name."]
+    details, kept = _details(fitted, len(problem.source_y))
+    names = np.arange(problem.num_classes or 0) if classes is None else classes
+    warnings = config.check(problem) + checks.kept_rows(kept, problem, names)
+
+    predictor = Calibrated(fitted, label_mean=mean, label_spread=spread)
+    if evidence:  # An ensemble has its outputs on a sample of the target at hand.
+        predictor = predictor.adjusted_to_prior(evidence.problem, evidence.outputs)
+    elif calibration.has_prior(problem):
+        predictor = predictor.adjusted_to_prior(problem, predictor.predict(problem.target_x))
+    outputs = predictor.predict(problem.target_x)
+    result = Result(predictor, outputs, ranking, reasons, details, kept, warnings)
+    if not estimate or not np.isfinite(outputs[problem.target_weights > 0]).all():
+        return result
+
+    if evidence is None:
+        sample = validation.subsample(standard, seed)
+        evidence = from_reference_models(config, fitted, sample, seed=seed)
+    predictor, assessment = calibrate(predictor, evidence)
+    return result._replace(
+        predictor=predictor,
+        outputs=predictor.with_temperature(outputs),
+        assessment=assessment,
+        baseline=Calibrated(evidence.baseline, label_mean=mean, label_spread=spread),
+    )
+
+
+def calibrate(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
+    """Estimates the performance on the target, and fits the temperature or the noise to that."""
+    if evidence.problem.num_classes:
+        assessment, inverse_temperature = accuracy.assess(evidence, predictor.class_factors)
+        return dataclasses.replace(predictor, inverse_temperature=inverse_temperature), assessment
+    assessment, noise = rmse.assess(evidence, predictor.label_mean, predictor.label_spread)
+    return dataclasses.replace(predictor, noise=noise), assessment
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
+        raise ShiftaxError(f"seed must be a whole number from 0 to 2³² − 1, not {seed!r}.")
+
+
+def label_scale(problem: Problem) -> tuple[float, float]:
+    """The mean and the standard deviation of regression labels. For classes, 0 and 1."""
+    if problem.num_classes:
+        return 0.0, 1.0
+    labels = Sample(np.asarray(problem.source_y, np.float64)[:, None], problem.source_weights)
+    return float(labels.mean()[0]), float(labels.deviation()[0]) or 1.0
+
+
+def standardised(problem: Problem) -> Problem:
+    """The problem with its regression labels as z-scores, which is how every method sees them."""
+    if problem.num_classes:
+        return problem
+    mean, spread = label_scale(problem)
+    target_y = None if problem.target_y is None else (problem.target_y - mean) / spread
+    return problem.replace(source_y=(problem.source_y - mean) / spread, target_y=target_y)
+
+
+def _with_own_labels(
+    config: MethodConfig, problem: Problem, classes: np.ndarray | None
+) -> MethodConfig:
+    """Tells a scikit-learn estimator the user's labels, which it is to be fitted to."""
+    if config.head is None or isinstance(config.head, str):
+        return config
+    labels = classes
+    if problem.num_classes is None:
+        known = () if problem.target_y is None else problem.target_y[problem.is_labelled]
+        labels = np.union1d(problem.source_y, known)
+    return config.with_head(heads.Estimator(config.head, 0, labels, *label_scale(problem)))
+
+
+def _details(fitted: Predictor, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    """A single method's own arrays, and which of the source's rows it trained on."""
+    if not isinstance(fitted, Pipeline):
+        return {}, None
+    details, training = fitted.fitted.details, fitted.fitted.training
+    arrays = {name: np.asarray(one) for name, one in details._asdict().items()} if details else {}
+    return arrays, None if training is None else training.weights[:rows] > 0

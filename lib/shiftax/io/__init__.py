@@ -1,0 +1,1 @@
+"""Reads users' tables and images, and writes their predictions."""

@@ -1,0 +1,179 @@
+"""Images to features through a frozen backbone. Each image is computed once and then cached."""
+
+import collections
+import contextlib
+import hashlib
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from shiftax import files, threads
+from shiftax.errors import ShiftaxError
+from shiftax.io import images
+from shiftax.models import backbones
+
+# Raise this when a change to decoding or to a network changes the features.
+_CACHE_VERSION = 1
+_MAX_THREADS = 8
+_ACCELERATOR_BATCH_SIZE = 32
+
+
+def embed(
+    paths: Sequence[Path | str],
+    *,
+    backbone: str,
+    weights: Path | str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> np.ndarray:
+    """Gives the features of each image's centre crop, as float32 [n, feature size].
+
+    Features are cached by the content of the image and of the weights, and by the kind of device,
+    as soon as they are computed. The network is loaded only if some image is new.
+
+    Args:
+        paths: JPEG, PNG or WebP files.
+        backbone: `resnet50`, `resnet18`, `dinov2_small`, `dinov2_base` or `alexnet`.
+        weights: a safetensors file, in place of the download from the Hugging Face hub.
+        progress: called with the number of new images done and their total, if there are any.
+    """
+    return cached(paths, backbone=backbone, weights=weights, progress=progress)[:]
+
+
+def cached(
+    paths: Sequence[Path | str],
+    *,
+    backbone: str,
+    weights: Path | str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    lower_stages: bool = False,
+) -> "CachedRows":
+    """As `embed`, but the rows stay on disk. They may be the maps of a ResNet's lower stages."""
+    shape = backbones.maps_shape(backbone) if lower_stages else (backbones.feature_size(backbone),)
+    checksum = backbones.checksum(backbone, weights=weights)[:16]
+    name = f"{backbone}{'-maps' * lower_stages}-{checksum}-{_device_name()}-v{_CACHE_VERSION}"
+    keys = [_content_key(Path(path)) for path in paths]
+    # An image's maps are a hundred times as large as its features, so they get half precision.
+    dtype = np.dtype("<f2" if lower_stages else "<f4")
+    rows = CachedRows(files.cache_folder() / "embeddings" / f"{name}.sqlite", keys, shape, dtype)
+
+    with _opened_cache(rows.path) as cache:
+        new = {
+            key: path
+            for key, path in zip(keys, paths, strict=True)
+            if not cache.execute("SELECT 1 FROM features WHERE image = ?", (key,)).fetchone()
+        }
+        if not new:
+            return rows
+        network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
+        waiting, done = iter(new), 0
+        for batch in network.stream(images.ImageRows(list(new.values()))):
+            with cache:
+                stored = [(next(waiting), x.astype(dtype).tobytes()) for x in batch]
+                cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
+            done += len(batch)
+            if progress:
+                progress(done, len(new))
+    return rows
+
+
+class CachedRows:
+    """Looks like an array with a row for each image, but reads only those that are asked for."""
+
+    def __init__(
+        self, path: Path, keys: list[bytes], row_shape: tuple[int, ...], dtype: np.dtype
+    ) -> None:
+        self.path, self.shape, self.dtype = path, (len(keys), *row_shape), dtype
+        self._keys = np.array(keys, dtype=object)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        keys = self._keys[rows]
+        values = np.empty((len(keys), *self.shape[1:]), self.dtype)
+        with _opened_cache(self.path) as cache:  # A connection serves only the thread that made it.
+            for row, key in zip(values, keys, strict=True):
+                found = cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone()
+                if found is None:
+                    raise ShiftaxError(f"{self.path} was deleted while in use. Start again.")
+                row[:] = np.frombuffer(found[0], self.dtype).reshape(row.shape)
+        return values
+
+
+class FrozenNetwork:
+    """A backbone, compiled for one batch size and fed by several threads."""
+
+    def __init__(
+        self, backbone: str, *, weights: Path | str | None = None, lower_stages: bool = False
+    ) -> None:
+        module, self._variables = backbones.load(
+            backbone, weights=weights, part="lower_stages" if lower_stages else "whole"
+        )
+
+        def forward(variables: dict, images: jax.Array) -> jax.Array:
+            outputs: Any = module.apply(variables, images.astype("float32") / 255, training=False)
+            return outputs["fc7"] if isinstance(outputs, dict) else outputs
+
+        self._forward = jax.jit(forward)
+        # XLA leaves cores idle within one batch, so an image on each core is faster.
+        self._batch_size = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH_SIZE
+
+    def stream(self, images: images.ImageRows | np.ndarray) -> Iterator[np.ndarray]:
+        """Yields the features of uint8 images in order, with a few batches in memory at a time."""
+        workers = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
+        pending: collections.deque[Future[np.ndarray]] = collections.deque()
+        with threads.Pool(workers) as pool:
+            for start in range(0, len(images), self._batch_size):
+                pending.append(pool.submit(self._run_batch, images, start))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def _run_batch(self, images: images.ImageRows | np.ndarray, start: int) -> np.ndarray:
+        batch = images[start : start + self._batch_size]
+        # Filling up the last batch saves a second compilation.
+        full = np.resize(batch, (self._batch_size, *batch.shape[1:]))
+        return np.asarray(self._forward(self._variables, full))[: len(batch)]
+
+
+def _device_name() -> str:
+    """Each kind of device rounds in its own way, and a mix of them would look like a shift."""
+    return re.sub(r"\W+", "_", jax.local_devices()[0].device_kind.lower())
+
+
+def _content_key(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise images.unreadable(path, error) from error
+
+
+@contextlib.contextmanager
+def _opened_cache(path: Path) -> Iterator[sqlite3.Connection]:
+    """SQLite keeps the cache whole when a run is killed, or when two runs share it."""
+
+    def unusable(error: Exception) -> ShiftaxError:
+        return ShiftaxError(
+            f"Cannot use the cache {path} ({error}).\n"
+            "Delete it, or set SHIFTAX_CACHE_DIR to a folder that you can write to."
+        )
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unusable(error) from error
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=300)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS features (image BLOB PRIMARY KEY, x BLOB)")
+            yield cache
+    except sqlite3.Error as error:
+        raise unusable(error) from error

@@ -1,0 +1,137 @@
+"""NumPy and MATLAB files."""
+
+import contextlib
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from shiftax import memory
+from shiftax.errors import ShiftaxError
+from shiftax.io import matlab
+from shiftax.io.tabular import limits
+from shiftax.io.tabular.cells import whole_if_possible
+from shiftax.io.tabular.sheet import Request, Sheet, listed, positional_names
+
+_FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings")
+_LABEL_NAMES = ("y", "label", "labels", "gnd", "target")
+_PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with .astype(str)."
+
+
+@contextlib.contextmanager
+def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
+    try:
+        limits.check_unpacked_size(path)
+        with np.load(path, allow_pickle=False) as variables:
+            sheet = _sheet_from_variables(str(path), variables, request)
+    except ShiftaxError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise ShiftaxError(f"{path} is damaged, or is not an .npz file {_PLAIN_ARRAYS}") from error
+    yield sheet
+
+
+@contextlib.contextmanager
+def open_npy(path: Path, request: Request) -> Iterator[Sheet]:
+    if request.need_labels:
+        raise ShiftaxError(f"{path} holds only features. Give its labels with --source_labels.")
+    yield _sheet_from_variables(str(path), {"x": load_npy(path)}, request)
+
+
+def load_npy(path: Path) -> np.ndarray:
+    """Mapped rather than read, so that one past the limits is refused at once."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (EOFError, ValueError) as error:
+        raise ShiftaxError(f"{path} is damaged, or is not an .npy file {_PLAIN_ARRAYS}") from error
+
+
+@contextlib.contextmanager
+def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
+    found = {name: _from_matlab(value) for name, value in matlab.read_variables(path).items()}
+    variables = {name: value for name, value in found.items() if value is not None}
+    if not variables and found:
+        raise ShiftaxError(
+            f"{path} holds no matrix outside a struct or an object ({listed(list(found))}). "
+            "Save a struct's fields with save(file, '-struct', name)."
+        )
+    yield _sheet_from_variables(str(path), variables, request)
+
+
+def matrix(name: str, values: Any) -> np.ndarray:
+    """Checks an array-like or a sparse matrix, and makes it dense."""
+    if not scipy.sparse.issparse(values):
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise ShiftaxError(f"The rows of {name} differ in length.") from error
+    if values.ndim != 2:
+        raise ShiftaxError(
+            f"{name} has the shape {values.shape}. Reshape it to (samples, features)."
+        )
+    limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
+    if scipy.sparse.issparse(values):
+        memory.check_room(values)
+        return values.toarray()
+    # NumPy sees bfloat16 and its kin as raw bytes.
+    return values.astype(float) if values.dtype.kind == "V" and not values.dtype.names else values
+
+
+def _from_matlab(value: Any) -> Any:
+    """Unwraps a vector's cells, and makes whole doubles integers. Structs and objects give None."""
+    if not isinstance(value, np.ndarray):
+        return value if scipy.sparse.issparse(value) else None
+    if value.dtype.names:
+        return None
+    if value.ndim != 2 or 1 not in value.shape:
+        return value
+    if value.dtype == object:
+        held = [
+            cell.item() if np.size(cell) == 1 and hasattr(cell, "item") else ""
+            for cell in value.flat
+        ]
+        return np.fromiter(held, object).reshape(value.shape)
+    return whole_if_possible(value) if value.dtype.kind == "f" else value
+
+
+def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Request) -> Sheet:
+    label = request.label or "label"
+    label_key = _first_of([label, *_LABEL_NAMES], variables)
+    carried = [key for key in variables if key == "path" or key in request.ignore]
+    rest = [key for key in variables if key != label_key and key not in carried]
+    feature_key = rest[0] if len(rest) == 1 else _first_of(_FEATURE_NAMES, rest)
+    if feature_key is None or (label_key is None and request.need_labels):
+        raise ShiftaxError(
+            f"{name} holds {listed(list(variables)) or 'nothing'}. "
+            "Save the features as 'x' and the labels as 'y'."
+        )
+    beside = {key: _vector(name, key, variables[key]) for key in carried}
+    x = variables[feature_key]
+    if label_key is not None:
+        beside[label] = _vector(name, label_key, variables[label_key])
+        if x.ndim == 2 and x.shape[0] != len(beside[label]) == x.shape[1]:
+            x = x.T  # The labels show that the samples are columns.
+    frame = pd.DataFrame(matrix(f"{name}: {feature_key!r}", x), copy=False)
+    header = [*positional_names(frame.shape[1]), *beside]
+    for key, values in beside.items():
+        if len(values) != len(frame):
+            raise ShiftaxError(
+                f"{name} has {len(frame):,} rows of features, but {len(values):,} of {key!r}."
+            )
+        frame[key] = values
+    return Sheet(name, header, [frame.set_axis(range(1, len(frame) + 1))], carried=carried)
+
+
+def _first_of(names: Sequence[str], keys: Sequence[str] | Mapping[str, Any]) -> str | None:
+    return next((key for name in names for key in keys if key.lower() == name.lower()), None)
+
+
+def _vector(name: str, key: str, values: Any) -> np.ndarray:
+    if not isinstance(values, np.ndarray) or values.size != max(values.shape, default=1):
+        raise ShiftaxError(f"{name}: {key!r} must be a vector, with one value for each sample.")
+    return np.char.decode(values.ravel()) if values.dtype.kind == "S" else values.ravel()

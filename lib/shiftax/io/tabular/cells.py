@@ -1,0 +1,139 @@
+"""Checks a block's cells, and turns them into features and labels."""
+
+import copy
+import datetime
+import decimal
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shiftax.io.tabular.limits import MAX_LABEL_LENGTH
+from shiftax.io.tabular.numerals import NumeralReader, matches
+from shiftax.io.tabular.sheet import Sheet
+
+MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL")
+
+_STARTS_AS_NUMBER = r"^[-+−.,(]*\d"
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
+
+
+def features(
+    sheet: Sheet, block: pd.DataFrame, columns: list[int], numerals: NumeralReader
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
+    cells = block.iloc[:, columns]
+    for column in np.flatnonzero([dtype.kind == "m" for dtype in cells.dtypes]).tolist():
+        cells.isetitem(column, cells.iloc[:, column].dt.total_seconds())  # A duration is a number.
+    is_numeric = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
+    x = np.empty(cells.shape)
+    x[:, is_numeric] = cells.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
+    words = {}
+    if len(others := np.flatnonzero(~is_numeric)):
+        text = cells.iloc[:, others].to_numpy(object)
+        is_absent = pd.isna(text)
+        if sheet.is_text and is_absent.any():
+            row, column = np.argwhere(is_absent)[0]
+            problem = "the row ends before this column. Look for a lost separator, or remove it."
+            raise sheet.cell_error(block.index[row], columns[others[column]], problem)
+        text = text if sheet.is_text else np.where(is_absent, "", np.frompyfunc(_text, 1, 1)(text))
+        x[:, others], found = _numbers_and_words(text, numerals)
+        words = {int(others[column]): values for column, values in found.items()}
+    is_infinite = np.isinf(x)  # Such a cell is a word, which a column of numbers refuses.
+    for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
+        rows = is_infinite[:, column]
+        words.setdefault(column, np.full(len(x), None))[rows] = [
+            *map(str, cells.iloc[rows, column])
+        ]
+        x[rows, column] = np.nan
+    return x, words
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def decoded(cells: pd.DataFrame) -> pd.DataFrame:
+    """A copy, with text in the place of bytes, as which some programs store text in Parquet."""
+    cells = cells.copy()
+    for column in np.flatnonzero(cells.dtypes == object).tolist():  # noqa: E721
+        if pd.api.types.infer_dtype(cells.iloc[:, column]) == "bytes":
+            cells.isetitem(column, cells.iloc[:, column].map(_text, na_action="ignore"))
+    return cells
+
+
+def _numbers_and_words(
+    cells: np.ndarray, numerals: NumeralReader
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    rows = len(cells)
+    text = pc.utf8_trim_whitespace(pa.array(cells.ravel("F"), pa.large_string()))
+    is_blank = pc.is_in(text, pa.array(MISSING))
+    text = pc.if_else(is_blank, None, text)
+    is_filled = ~is_blank.to_numpy(zero_copy_only=False).reshape(-1, rows)
+
+    # Columns of words are read apart: they are slow, and say nothing about the decimal mark.
+    is_wordy = 2 * matches(text, _STARTS_AS_NUMBER).reshape(-1, rows).sum(1) < is_filled.sum(1)
+    in_wordy = np.repeat(is_wordy, rows)
+    x: np.ndarray = np.empty(len(text))
+    x[~in_wordy] = numerals.read(text.filter(~in_wordy))
+    if is_wordy.any():
+        coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
+        x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
+    x = x.reshape(-1, rows)
+
+    is_word, words = is_filled & np.isnan(x), {}
+    for column in np.flatnonzero(is_word.any(axis=1)).tolist():
+        coded = text.slice(column * rows, rows).dictionary_encode(null_encoding="encode")
+        shared = coded.dictionary.to_numpy(zero_copy_only=False)  # One string for equal cells.
+        words[column] = np.where(is_word[column], shared[coded.indices.to_numpy()], np.array(None))
+    return x.T, words
+
+
+def labels(sheet: Sheet, block: pd.DataFrame, column: int) -> np.ndarray:
+    """Gives the column as Python objects, with None where a row has no label."""
+    cells = block.iloc[:, column]
+    values = cells.to_numpy(object, copy=True)
+    values[cells.isna().to_numpy()] = None
+    for row, value in enumerate(values):
+        if isinstance(value, decimal.Decimal):  # A saved model holds only plain values.
+            values[row] = int(value) if value == value.to_integral_value() else float(value)
+        elif isinstance(value, str | bytes | datetime.time | datetime.timedelta):
+            text = _text(value).strip()
+            if len(text) > MAX_LABEL_LENGTH:
+                problem = f"the label is past the limit of {MAX_LABEL_LENGTH:,} characters."
+                raise sheet.cell_error(block.index[row], column, problem)
+            values[row] = text if text and not _SPREADSHEET_ERROR.fullmatch(text) else None
+        elif not pd.api.types.is_scalar(value):
+            raise sheet.cell_error(block.index[row], column, "a label must be a single value.")
+    return values
+
+
+def as_numbers(labels: np.ndarray, numerals: NumeralReader | None = None) -> np.ndarray:
+    """Float64, with NaN for what is not a finite number. `numerals` has read the features."""
+    if labels.dtype.kind in "biuf":
+        numbers = labels.astype(np.float64)
+    else:
+        codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+        reader = copy.deepcopy(numerals) or NumeralReader(assume_point=True)
+        numbers = reader.read([str(label) for label in distinct])[codes]
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def whole_if_possible(values: np.ndarray) -> np.ndarray:
+    """For formats that keep every number as a float."""
+    is_whole = np.all((values == np.round(values)) & (abs(values) < 2**53))
+    return values.astype(np.int64) if is_whole else values
+
+
+def typed_labels(values: np.ndarray, *, is_text: bool) -> np.ndarray | None:
+    """Makes text integers only if every label would be written back exactly as it was."""
+    given = [value for value in values if value is not None]
+    if not given:
+        return None
+    if is_text and all(_INTEGER.fullmatch(str(value)) for value in set(given)):
+        values = np.array([None if value is None else int(value) for value in values], object)
+    is_uniform = len(given) == len(values) and len(set(map(type, values))) == 1
+    return np.array(values.tolist()) if is_uniform else values

@@ -1,0 +1,59 @@
+"""Tables that are given in Python: arrays, and data frames of any library that narwhals knows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from shiftax.errors import ShiftaxError
+from shiftax.io.tabular import arrays, limits
+from shiftax.io.tabular.sheet import Sheet, tidy
+
+# Integer names that all lie above this are no positions, but a grid such as wavelengths.
+_LAST_FIRST_POSITION = 99
+
+
+def as_pandas(table: Any) -> Any:
+    """A pandas, polars or Arrow table as pandas, with its names and types. All else passes."""
+    if isinstance(table, np.ndarray):
+        return table
+    import narwhals
+
+    table = pa.table(table) if isinstance(table, pa.RecordBatch) else table
+    try:
+        frame = narwhals.from_native(table, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        cause = " ".join(str(error).split())
+        raise ShiftaxError(f"A table has more than one column of a name. {cause}") from error
+    frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else table
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN in its masked cells, or None among labels. All else passes."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    if values.ndim > 1 and values.dtype.kind in "biuf":
+        return np.ma.filled(values.astype(float), np.nan)
+    return np.where(values.mask, np.array(None), values.data)
+
+
+def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
+    """Rows go by the DataFrame's index, or count from 0. `columns` are those to be asked for."""
+    frame = as_pandas(table)
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame(arrays.matrix(name, unmasked(table)), copy=False)
+    limits.check_size(name, rows=len(frame), columns=frame.shape[1])
+    first = min((column for column in frame.columns if isinstance(column, int)), default=0)
+    is_grid = first > _LAST_FIRST_POSITION and column_name(first) not in columns
+    header = [tidy(column) if is_grid else column_name(column) for column in frame.columns]
+    return Sheet(name, header, [frame], is_file=False)
+
+
+def column_name(column: object) -> str:
+    """What shiftax calls a column. An integer is a position, counted from 0."""
+    return f"feature {column + 1}" if isinstance(column, int | np.integer) else tidy(column)

@@ -1,0 +1,47 @@
+"""Brings the contents of a saved model's model.json from an earlier format to the current one.
+
+Each migration works on plain JSON values and holds its own constants, so that no later change to
+the code can alter what an old file means.
+"""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+# Format 2 kept these variances of the Gaussian process in the code, and not in the file.
+_KERNEL_KEYS = ("offset", "nearby", "width", "alike", "gain", "differences")
+_KERNEL_FOR_CLASSES = (0.2, 0.12, 0.4, 0.2, 0, 0)
+_KERNEL_FOR_REGRESSION = (1, 0.1, 2, 0, 0.1, 0.5)
+
+
+def upgraded(model: Json, version: int) -> Json:
+    """Format 2 only added optional keys to format 1, so one migration serves both."""
+    return _from_2(model) if version <= 2 else model
+
+
+def _from_2(model: Json) -> Json:
+    """Format 3 splits the "vote" into an ensemble and its calibration, and lists all inputs."""
+    model = {"notes": [], "estimate": None, "encoder": None, "labelled": {"tuple": []}} | model
+    vote = model.pop("vote")["vote"]
+    ensemble = {"members": vote["pipelines"], "weights": vote["weights"], "correction": None}
+    if lesson := vote.get("lesson"):
+        lesson = lesson["lesson"]
+        variances = _KERNEL_FOR_REGRESSION if model["classes"] is None else _KERNEL_FOR_CLASSES
+        inputs = zip(("outputs", "embeddings", "linear"), lesson["taught"]["tuple"], strict=True)
+        correction = {
+            "embedding": {"neighbour_embedding": vote["places"]["places"]},
+            "kernel": {"kernel": dict(zip(_KERNEL_KEYS, variances, strict=True))},
+            "weights": lesson["weights"],
+            "labelled": {"kernel_inputs": dict(inputs)},
+            "coefficients": lesson["coefficients"],
+        }
+        ensemble["correction"] = {"correction": correction}
+    calibrated = {
+        "predictor": {"ensemble": ensemble},
+        "class_factors": vote.get("factors"),
+        "inverse_temperature": vote.get("power", 1.0),
+        "label_mean": vote.get("label_mean", 0.0),
+        "label_spread": vote.get("label_spread", 1.0),
+        "noise": vote.get("noise"),
+    }
+    return model | {"predictor": {"calibrated": calibrated}, "inputs": model["columns"]}

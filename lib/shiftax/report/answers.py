@@ -1,0 +1,211 @@
+"""A report's facts in plain words, for the person who must decide."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftax.report.findings import Report
+
+# A class is rare if it has under this part of an equal share of the source.
+_RARE = 1 / 3
+_FEW_ROWS = 30
+_RECALLS_NAMED = 5
+_METRICS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "rmse": "RMSE"}
+_IN_PYTHON = {"--target_labels": "target_y", "--target_shares": "target_shares"}
+
+
+class Answer(NamedTuple):
+    topic: str
+    headline: str
+    detail: str
+
+
+def for_deciding(report: Report) -> list[Answer]:
+    return [_accuracy(report), _adapting(report), _assumptions(report), _next_step(report)]
+
+
+def for_background(report: Report) -> list[Answer]:
+    return [_shift(report), _choice(report)]
+
+
+def leading_metric(report: Report) -> str:
+    """Accuracy flatters a model that never finds a rare class."""
+    return "balanced_accuracy" if _has_rare_class(report) else report.metric
+
+
+def figure(value: float, metric: str, *, is_estimate: bool = False) -> str:
+    if metric == "rmse":
+        return f"{value:.{2 if is_estimate else 4}g}" if value < 99.5 else f"{value:,.0f}"
+    return f"{min(value, 0.99):.0%}" if is_estimate else percent(value)
+
+
+def percent(share: float) -> str:
+    """Rounding never turns "nearly all" into all, or "a few" into none."""
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def recalls(report: Report) -> np.ndarray:
+    """Each class's, measured if that can be done. NaN for a class that the target lacks."""
+    if report.measured is None:
+        return np.asarray(report.assessment.recalls)
+    confusion = report.measured.confusion(len(report.classes))[:-1]
+    sizes = confusion.sum(axis=1)
+    return confusion.diagonal() / np.where(sizes, sizes, np.nan)
+
+
+def _has_rare_class(report: Report) -> bool:
+    if report.change is None:
+        return False
+    counts = report.change.counts[0]
+    return bool(counts[counts > 0].min() < _RARE * counts[counts > 0].mean())
+
+
+def _accuracy(report: Report) -> Answer:
+    metric = leading_metric(report)
+    estimate, *others = report.assessment.estimates[metric]
+    name = "" if metric == "accuracy" else f"{_METRICS[metric]} "
+    value, low, high, unadapted, guess = (
+        figure(one, metric, is_estimate=True)
+        for one in (estimate.value, estimate.low, estimate.high, *others)
+    )
+    guessing = "always guessing the source's mean"
+    if report.change:
+        guessing = f"always guessing {report.classes[report.assessment.commonest][:40]!r}"
+    if measured := report.measured:
+        after, before, constant = (figure(one, metric) for one in measured.scores[metric])
+        headline = f"{name}{after}"
+        detail = (
+            f"No adaptation gets {before}, and {guessing} {constant}. Measured on "
+            f"{len(measured.truth):,} target labels, which the fit never saw. Without them the "
+            f"estimate is {value} ({low} to {high})."
+        )
+    else:
+        headline = f"{name}probably {value}, between {low} and {high}"
+        headline = f"{name}about {value}" if low == high else headline
+        detail = (
+            f"No adaptation gets about {unadapted}, and {guessing} about {guess}. "
+            f"This is an estimate, with a 90% interval. {estimate.basis}"
+        )
+    if metric == "balanced_accuracy":
+        detail = f"{_by_class(report)} {detail}"
+    return Answer("Accuracy", headline[0].upper() + headline[1:], detail)
+
+
+def _by_class(report: Report) -> str:
+    found, is_estimate = recalls(report), report.measured is None
+    shown = functools.partial(figure, metric="accuracy", is_estimate=is_estimate)
+    lowest = [label for label in np.argsort(found)[:_RECALLS_NAMED] if np.isfinite(found[label])]
+    listed = ", ".join(
+        f"{shown(found[label])} of {report.classes[label][:40]!r}" for label in lowest
+    )
+    plain = report.assessment.estimates["accuracy"].estimate.value
+    if report.measured:
+        plain = report.measured.scores["accuracy"].after
+    about = "about " if is_estimate else ""
+    worst = ", at the least" if len(found) > _RECALLS_NAMED else ""
+    return (
+        f"Each class counts equally in that. It finds {about}{listed}{worst}. "
+        f"Plain accuracy is {about}{shown(plain)}."
+    )
+
+
+def _verdict(report: Report) -> str:
+    estimated = report.assessment.verdict
+    measured = report.measured.verdict if report.measured else estimated
+    return estimated if (estimated, measured) == ("same", "unknown") else measured
+
+
+def _adapting(report: Report) -> Answer:
+    verdict, change, labels = _verdict(report), report.change, report.assessment.labels
+    changed = f"{percent(change.share)} of the predictions changed. " if change else ""
+    metric = _METRICS[report.metric]
+    if change and not change.share:
+        return Answer("Adapting", "Nothing changed", "No adaptation gives the same predictions.")
+    if verdict == "same":
+        return Answer(
+            "Adapting",
+            "Almost nothing changed",
+            f"{changed}No adaptation has about the same {metric}.",
+        )
+    if report.measured or labels:
+        rows = len(report.measured.truth) if report.measured else labels
+        size = "too small to tell from chance" if verdict == "unknown" else "more than chance"
+        why = f"On {rows:,} labelled rows, the difference in {metric} is {size}."
+        why += " The labels that were learned from count as adapting." if labels else ""
+    elif verdict == "helped":
+        why = "The ensemble clearly favours the changes, but no target label has checked them."
+    else:
+        why = "Without target labels, changes for the better look like changes for the worse."
+    headline = {"helped": "It helped", "hurt": "It hurt", "unknown": "Cannot be told"}[verdict]
+    if verdict == "helped" and not (report.measured or labels):
+        headline = "It probably helped"
+    return Answer("Adapting", headline, changed + why)
+
+
+def _assumptions(report: Report) -> Answer:
+    assessment = report.assessment
+    assumes = [*assessment.assumes, "the target has no class that the source lacks"]
+    assumes = assumes if report.classes else assumes[:-1]
+    detail = f"It assumes that {'; that '.join(assumes)}." if assumes else ""
+    if assessment.is_label_shift_ambiguous:
+        return Answer(
+            "Assumes",
+            "The result depends on the class mix",
+            "The target looks like the source with other class shares, and also like the source "
+            f"after a drift. The two give different labels. {detail}",
+        )
+    if assessment.labels:
+        detail += " Where that is false, the target labels correct it in part."
+    else:
+        detail += " If that is false, the result can be worse than the interval says."
+    headline = "That your labels are right" if assessment.labels else "What no label has checked"
+    return Answer("Assumes", headline, detail.strip())
+
+
+def _next_step(report: Report) -> Answer:
+    def option(flag: str) -> str:
+        return flag if report.is_command else _IN_PYTHON.get(flag, flag.removeprefix("--"))
+
+    assessment, compared = report.assessment, report.assessment.estimates[report.metric]
+    file = "the newest to_label file" if assessment.labels else "to_label.csv"
+    rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
+    headline = "Label more rows, if this is not enough" if assessment.labels else "Label 20 rows"
+    steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
+    steps.append("That usually helps more than any choice of method, and narrows the interval.")
+    if not report.doubts:
+        return Answer("Next", "Nothing", "Every row of the target has a label.")
+    if assessment.is_label_shift_ambiguous:
+        steps.append(f"If you know the target's class mix, give it as {option('--target_shares')}.")
+    if leading_metric(report) != report.metric:
+        steps.append(f"If rare classes matter most, use {option('--metric')}=balanced_accuracy.")
+    ours, guess = compared.estimate.value, compared.guess
+    if report.measured:
+        ours, _, guess = report.measured.scores[report.metric]
+    if _verdict(report) == "hurt":
+        headline = "Do not use this fit"
+        plain = f"{option('--method')}=source_only, with no other settings or shares,"
+        steps.insert(0, f"{plain} does better.")
+    elif ours >= guess if report.metric == "rmse" else ours <= guess:
+        steps.insert(0, f"In {_METRICS[report.metric]} this seems no better than a constant guess.")
+    return Answer("Next", headline, " ".join(steps))
+
+
+def _shift(report: Report) -> Answer:
+    shift = report.shift
+    if shift.furthest:
+        name = report.columns[shift.furthest[0].column][:40]
+        moved = f"{shift.shifted:,} of {len(report.columns):,} features moved, {name!r} most."
+        return Answer("Shift", "The domains differ", moved)
+    test = f"No feature stands out alone. A test of all together gives p = {shift.p_value:.3g}."
+    if shift.is_found:
+        return Answer("Shift", "The domains differ", test)
+    remark = " The rows are too few to rule one out." if min(report.rows) < _FEW_ROWS else ""
+    return Answer("Shift", "No shift found", test + remark)
+
+
+def _choice(report: Report) -> Answer:
+    first = report.ranking[0]["candidate"]
+    members = sum(row["weight"] > 0 for row in report.ranking)
+    detail = f"An ensemble of {members} members, led by {first}."
+    return Answer("Method", report.method, detail if members > 1 else f"Fitted {first}.")

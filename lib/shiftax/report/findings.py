@@ -1,0 +1,132 @@
+"""The facts that a report shows. "Before" is no adaptation, and "after" the model.
+
+Classes are 0..C−1.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftax.diagnostics import metrics
+from shiftax.diagnostics.evidence import Assessment
+from shiftax.diagnostics.shifts import Shift
+from shiftax.problem import METRICS
+from shiftax.report.views import View
+
+
+class Source(NamedTuple):
+    """One of several sources.
+
+    Attributes:
+      name: Its file, or its value in the column of domains.
+      rows: How many it has.
+      distance: From the target: the mean over the user's columns, from 0 (alike) to 1.
+      score: With no adaptation, what the other sources get on it: the accuracy, or the RMSE.
+      guess: The same for always guessing their commonest class, or their mean.
+    """
+
+    name: str
+    rows: int
+    distance: float
+    score: float
+    guess: float
+
+
+class Change(NamedTuple):
+    """`counts` is [3, C]: of the source's labels, and of the predictions before and after."""
+
+    share: float
+    counts: np.ndarray
+
+
+class Doubt(NamedTuple):
+    """A target row worth checking, counted from 1. `sureness` is a confidence or a half-width."""
+
+    row: int
+    name: str
+    prediction: Any
+    sureness: float
+    unadapted: Any
+
+
+class Scores(NamedTuple):
+    after: float
+    before: float
+    guess: float
+
+
+class Measured(NamedTuple):
+    """On the target rows that have a label only to measure with.
+
+    Attributes:
+      truth, predicted: Of those rows. A class that the source lacks is C.
+      scores: By the name of the metric.
+      verdict: As `Assessment` has it.
+    """
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    scores: dict[str, Scores]
+    verdict: str
+
+    def confusion(self, num_classes: int) -> np.ndarray:
+        """[true, predicted]. Its last row is for the classes that the source lacks."""
+        counts = np.zeros((num_classes + 1, num_classes), int)
+        np.add.at(counts, (self.truth, self.predicted), 1)
+        return counts
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Report:
+    """All that a report shows. In regression there are no `classes` and no `change`.
+
+    Attributes:
+      metric: The one that the fit aimed at.
+      is_command: Whether advice names flags, and not Python's arguments.
+    """
+
+    source: str
+    target: str
+    rows: tuple[int, int]
+    backbone: str | None = None
+    is_command: bool = False
+    method: str
+    metric: str
+    seed: int
+    ranking: Sequence[Mapping[str, Any]]
+    reasons: Sequence[str]
+    warnings: Sequence[str]
+    notes: Sequence[str]
+    columns: Sequence[str]
+    classes: Sequence[str]
+    assessment: Assessment
+    measured: Measured | None
+    doubts: Sequence[Doubt]
+    shift: Shift
+    sources: Sequence[Source]
+    change: Change | None
+    before: View
+    after: View
+
+
+def compare(source_y: np.ndarray, before: np.ndarray, after: np.ndarray, classes: int) -> Change:
+    counts = [np.bincount(labels, minlength=classes) for labels in (source_y, before, after)]
+    return Change(float(np.mean(before != after)), np.array(counts))
+
+
+def measure(
+    truth: np.ndarray, after: np.ndarray, before: np.ndarray, guess: float, metric: str
+) -> Measured | None:
+    """`truth` is −1, or NaN in regression, for a row with no label."""
+    is_known = ~np.isnan(truth) if metric == "rmse" else truth >= 0
+    if not is_known.any():
+        return None
+    truth, after, before = truth[is_known], after[is_known], before[is_known]
+    predictions = after, before, np.full(len(truth), guess, after.dtype)
+    scores = {
+        name: Scores(*(metrics.score(truth, one, name) for one in predictions))
+        for name in (["rmse"] if metric == "rmse" else METRICS)
+    }
+    return Measured(truth, after, scores, metrics.paired_test(truth, after, before, metric=metric))

@@ -1,1 +1,0 @@
-"""A config in, a table of results out."""

@@ -1,0 +1,88 @@
+"""The eigenproblem of JDA and TCA, in a form that needs no rows × rows matrix.
+
+docs/methods.md derives it.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from shiftax.kernels import matmul, mean_row
+from shiftax.problem import Problem
+from shiftax.shallow.linalg import spectral
+
+
+class Basis(NamedTuple):
+    """All that the iterations and the members of a λ sweep share.
+
+    In the scatter's axes, the kernel is the inner product P = diag(metric) + shift·shiftᵀ: the
+    identity in the primal form, and XᵀX in the linear form.
+    """
+
+    features: jax.Array
+    weights: jax.Array
+    scatter: spectral.Scatter
+    metric: jax.Array
+    shift: jax.Array
+
+    def apply_metric(self, vectors: jax.Array) -> jax.Array:
+        return self.metric[:, None] * vectors + matmul(self.shift, matmul(self.shift.T, vectors))
+
+
+def prepare(features: jax.Array, weights: jax.Array, *, linear_kernel: bool) -> Basis:
+    scatter = spectral.decompose_scatter(features, weights)
+    mean = matmul(mean_row(features, weights), scatter.axes)[:, None]
+    if linear_kernel:
+        return Basis(features, weights, scatter, scatter.values, jnp.sqrt(weights.sum()) * mean)
+    return Basis(features, weights, scatter, jnp.ones_like(scatter.values), mean[:, :0])
+
+
+def mean_contrasts(problem: Problem, target_y: jax.Array) -> jax.Array:
+    """The columns e₀, e₁ … e_C. Times the weights, each takes rows to a gap between two means.
+
+    Target labels of −1 mean none yet, which leaves e₀ alone. So does a problem without classes.
+    """
+
+    def averagers(labels: jax.Array, weights: jax.Array) -> jax.Array:
+        members = labels[:, None] == jnp.arange(problem.num_classes or 1)
+        members &= jnp.any(target_y >= 0) & bool(problem.num_classes)
+        members = jnp.concatenate([jnp.ones_like(members[:, :1]), members], axis=1)
+        sizes = matmul(weights, members.astype(weights.dtype))
+        return members / jnp.where(sizes > 0, sizes, jnp.inf)
+
+    source = averagers(problem.source_y, problem.source_weights)
+    return jnp.concatenate([source, -averagers(target_y, problem.target_weights)])
+
+
+def projection(
+    basis: Basis, contrasts: jax.Array, dim: int, regularization: ArrayLike
+) -> jax.Array:
+    """The projection [d, dim] of one iteration: unit eigenvectors, zero past the rank."""
+    values, axes = basis.scatter
+    terms = contrasts.shape[1]
+    contrasts = contrasts.at[:, 0].multiply((terms - 1) ** 0.5)
+    weighted = contrasts.T * basis.weights
+    weighted = weighted * jax.lax.rsqrt(jnp.linalg.norm(matmul(weighted, contrasts)))
+    gaps = matmul(matmul(weighted, basis.features), axes).T
+
+    # An eigendecomposition, not Cholesky: the gaps are dependent, and λ may be below rounding.
+    overlaps, rotation = jnp.linalg.eigh(matmul(gaps.T, basis.apply_metric(gaps)))
+    floor = jnp.finfo(values.dtype).eps * overlaps[-1]
+    whitening = jax.lax.rsqrt(jnp.maximum(overlaps, floor) + regularization)
+    gaps = matmul(gaps, rotation) * whitening.astype(values.dtype)
+    metric_gaps = basis.apply_metric(gaps)
+
+    roots = jnp.sqrt(values)[:, None]
+    vectors = roots * spectral.leading_eigenvectors(
+        values * basis.metric,
+        roots * jnp.concatenate([basis.shift, metric_gaps], axis=1),
+        jnp.array([1] * basis.shift.shape[1] + [-1] * terms, values.dtype),
+        dim,
+    )
+    vectors = vectors - matmul(gaps, matmul(metric_gaps.T, vectors))
+    directions = basis.apply_metric(vectors)
+    lengths = jnp.sum(vectors * directions, axis=0)
+    kept = (values[:dim] > 0) & (lengths > 0)
+    return matmul(axes, directions * jnp.where(kept, jax.lax.rsqrt(lengths), 0))

@@ -1,0 +1,274 @@
+import gzip
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import scipy.sparse
+
+from shiftax.errors import ShiftaxError
+from shiftax.io.tables import from_frame, read_chunks, read_labels
+from shiftax.io.tabular import limits
+from table_files import TOY_CSV, TOY_LABELS, TOY_X, assert_is_toy, read, read_text
+
+TOY = pd.DataFrame(TOY_X, columns=["x", "y"]).assign(label=TOY_LABELS)
+SUFFIXES = ["csv", "xlsx", "parquet"]
+
+
+def save(frame, folder, suffix):
+    path = folder / f"table.{suffix}"
+    getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path, index=False)
+    return path
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS_IN_A_BLOCK", 8)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_pieces_join_into_the_whole(tmp_path, small_blocks, suffix):
+    path = save(TOY.assign(id=list("pqrs")), tmp_path, suffix)
+    whole = read(path, ignore=["id"])
+    assert_is_toy(whole)
+    assert whole.carried.to_dict("list") == {"id": list("pqrs")}
+    first, second = read_chunks(path, label="label", ignore=["id"], columns=["y", "x"])
+    np.testing.assert_array_equal(np.vstack([first.x, second.x]), TOY_X[:, ::-1])
+    assert second.carried.to_dict("list") == {"id": list("rs")}
+
+
+@pytest.mark.parametrize(("suffix", "row"), [("csv", 5), ("xlsx", 5), ("parquet", 4)])
+def test_chunks_come_before_later_rows_are_checked(tmp_path, small_blocks, suffix, row):
+    path = save(TOY.assign(label=["a", "a", "b", "b" * 1001]), tmp_path, suffix)
+    chunks = read_chunks(path, label="label", ignore=())
+    assert len(next(chunks).x) == 2
+    with pytest.raises(ShiftaxError, match=f"row {row}, column 'label'"):
+        next(chunks)
+
+
+def test_the_labels_type_is_decided_over_the_whole_file(tmp_path, small_blocks):
+    table = read_text(tmp_path, "x,label\n" + "1,7\n" * 9 + "1,007\n")
+    assert table.labels.tolist() == ["7"] * 9 + ["007"]
+
+
+@pytest.mark.parametrize("labels", [["1", "2"], [1, None], [1.0, 2.5], [True, False]])
+def test_parquet_keeps_its_types(tmp_path, labels):
+    frame = pd.DataFrame({"x": [0, 1], "label": pd.array(labels)})
+    read_back = read(save(frame, tmp_path, "parquet"), need_labels=False).labels.tolist()
+    assert repr(read_back) == repr(labels)
+
+
+def test_a_stored_parquet_index_is_not_a_feature(tmp_path):
+    TOY.set_axis([7, 3, 9, 1]).to_parquet(tmp_path / "table.parquet")
+    assert_is_toy(table := read(tmp_path / "table.parquet"))
+    assert table.carried.iloc[:, 0].tolist() == [7, 3, 9, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_named_parquet_index_is_not_a_feature_but_can_be_carried(tmp_path):
+    TOY.set_axis(pd.Index([7, 3, 9, 1], name="id")).to_parquet(path := tmp_path / "table.parquet")
+    assert_is_toy(read(path))
+    assert read(path, ignore=["id"]).carried["id"].tolist() == [7, 3, 9, 1]
+    assert read(path, columns=["id", "x", "y"]).x[:, 0].tolist() == [
+        7,
+        3,
+        9,
+        1,
+    ]  # As format 1 may ask.
+
+
+def test_gzip(tmp_path, monkeypatch):
+    (path := tmp_path / "table.CSV.gz").write_bytes(packed := gzip.compress(TOY_CSV.encode()))
+    assert_is_toy(read(path))
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    with pytest.raises(ShiftaxError, match="limit of 3 rows"):
+        read(path)
+    path.write_bytes(packed[:-9])
+    with pytest.raises(ShiftaxError, match="is damaged"):
+        read(path)
+
+
+def test_arff(tmp_path):
+    header = (
+        "@relation r\n@attribute x real\n@attribute code {1,2}\n@attribute class {0,1}\n@data\n"
+    )
+    (path := tmp_path / "table.arff").write_text(header + "0.5,2,1\n?,?,0\n")
+    table = read(path, label="class")
+    np.testing.assert_array_equal(table.x, [[0.5, 2], [np.nan, np.nan]])
+    assert (table.categorical, table.labels.tolist()) == ({1}, [1, 0])
+
+
+ARFF = """@relation r
+@attribute x {}
+@attribute c {{red, 'dark blue'}}
+@attribute label {{a,é}}
+@data
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ARFF.format("numeric") + "0,red,a\n2.5,'dark blue',é\n",
+        ARFF.format("integer") + '0 , red , a\n% A remark\n\n2.5, "dark blue" , é \n',
+        ARFF.format("real") + "{}\n{0 2.5, 1 'dark blue', 2 é}\n",
+        "\ufeff" + ARFF.format("STRING").replace("e ", "e\t") + "0,red,a\r\n2.5,'dark blue',é",
+    ],
+    ids=["a later quote", "padding", "sparse rows", "a mark, tabs and strings"],
+)
+def test_arff_as_weka_reads_it(tmp_path, text):
+    (path := tmp_path / "table.arff").write_bytes(text.encode())
+    table = read(path)
+    assert (table.x[:, 0].tolist(), table.labels.tolist()) == ([0, 2.5], ["a", "é"])
+    assert table.words[1].tolist() == ["red", "dark blue"]
+
+
+def test_an_arff_date_is_a_word(tmp_path):
+    text = ARFF.format('date "yyyy-MM-dd"') + "2024-05-01,red,a\n"
+    (path := tmp_path / "table.arff").write_bytes(text.encode())
+    assert read(path).words[0].tolist() == ["2024-05-01"]
+
+
+@pytest.mark.parametrize("row", ["1,red,a,a", "1,red", "1,5%,a", "one,red,a", "{3 1}"])
+def test_a_bad_arff_row_is_named(tmp_path, row):
+    text = ARFF.format("numeric") + f"1,red,a\n{row}\n1,red,a\n"
+    (path := tmp_path / "table.arff").write_bytes(text.encode())
+    with pytest.raises(ShiftaxError, match="line 7"):
+        read(path)
+
+
+@pytest.mark.parametrize("bases", [(0, 1), (1, 0)])
+def test_svmlight_files_of_different_bases_are_refused(tmp_path, bases):
+    for base in bases:
+        (tmp_path / f"{base}.svm").write_text(f"1 {base}:0.5 {base + 2}:2\n0 {base + 1}:1\n")
+    source = read(tmp_path / f"{bases[0]}.svm")
+    with pytest.raises(ShiftaxError, match=f"from {bases[1]}, and the source from {bases[0]}"):
+        read(tmp_path / f"{bases[1]}.svm", columns=source.columns)
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2)])
+def test_lists_of_one_length_are_columns(tmp_path, small_blocks, kind):
+    cells = pa.table({"v": pa.array(TOY_X.tolist(), kind), "label": TOY_LABELS})
+    pq.write_table(cells, path := tmp_path / "table.pq")
+    frame = cells.drop_columns("label")
+    for table in (read(path), from_frame(frame, name="x"), from_frame(frame.to_pandas(), name="x")):
+        assert table.columns == ("v[0]", "v[1]")
+        np.testing.assert_allclose(table.x, TOY_X, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [([{"a": 1}] * 4, "structs.* in 'v'"), ([[1], [1], [1, 2], [1]], "row 3, column 'v'")],
+)
+def test_structs_and_ragged_lists_get_a_message_unless_they_are_ignored(tmp_path, cells, message):
+    path = save(TOY.assign(v=cells), tmp_path, "parquet")
+    with pytest.raises(ShiftaxError, match=f"{message}.*--ignore"):
+        read(path)
+    assert_is_toy(read(path, ignore=["v"]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([Decimal(1), Decimal(2)], [1, 2]),
+        ([Decimal("1.50"), Decimal("2.25")], [1.5, 2.25]),
+        ([b"cat", "é".encode()], ["cat", "é"]),
+    ],
+)
+def test_parquet_decimals_and_bytes_are_plain_values(tmp_path, labels, expected):
+    frame = pd.DataFrame({"x": labels, "id": [b"p", b"q"], "label": labels})
+    table = read(save(frame, tmp_path, "parquet"), ignore=["id"])
+    assert repr(table.labels.tolist()) == repr(expected) and table.carried.id.tolist() == [*"pq"]
+    assert table.words.get(0, table.x[:, 0]).tolist() == expected
+
+
+def test_a_partitioned_folder(tmp_path):
+    TOY.to_parquet(tmp_path / "by_label", partition_cols=["label"])
+    assert_is_toy(read(tmp_path / "by_label"))
+    (folder := tmp_path / "parts.parquet").mkdir()
+    for name, rows in {"part.2": TOY[:2], "part.10": TOY[2:]}.items():
+        rows.to_parquet(folder / f"{name}.parquet", index=False)
+    (folder / "_SUCCESS").touch()
+    assert_is_toy(read(folder))
+    TOY[["x", "label"]].to_parquet(folder / "part.11.parquet")
+    with pytest.raises(ShiftaxError, match="differ in their columns"):
+        read(folder)
+
+
+@pytest.mark.parametrize(
+    "text", ["label\na\nb\n", "Species\na\nb\n", ",kind\n0,a\n1,b\n", "id;Label\n7;a\n8;b", "a\nb"]
+)
+def test_a_file_of_labels_with_any_header(tmp_path, text):
+    (path := tmp_path / "y.csv").write_text(text, "utf-16")
+    assert read_labels(path, rows=2, label="label").tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("text", ["a\nb\na\n", "7\n1\n2\n"])
+def test_a_label_too_many_is_not_taken_for_a_header(tmp_path, text):
+    (path := tmp_path / "y.txt").write_text(text)
+    assert len(read_labels(path, rows=2, label="label")) == 3
+
+
+def test_svmlight_files_are_matched_by_index(tmp_path):
+    (path := tmp_path / "table.svm").write_text("+1 1:0.5 3:2\n-1 2:1\n")
+    source = read(path)
+    assert (source.x.tolist(), source.labels.tolist()) == ([[0.5, 0, 2], [0, 1, 0]], [1, -1])
+    path.write_text("1 2:7\n")
+    assert read(path, columns=source.columns).x.tolist() == [[0, 7, 0]]
+    path.write_text("1 0:4 2:7 9:1\n")
+    wider = read(path, columns=source.columns)
+    assert wider.x.tolist() == [[0, 7, 0]] and "'index 0', 'index 9' left out" in wider.warnings[0]
+    path.write_text(TOY_CSV)
+    with pytest.raises(ShiftaxError, match="not in the svmlight format"):
+        read(path)
+
+
+def test_words_that_begin_in_a_later_block(tmp_path, small_blocks):
+    table = read_text(tmp_path, "x,label\n" + "1,a\n" * 5 + "many,a\n")
+    assert table.words[0].tolist() == [None] * 5 + ["many"]
+
+
+@pytest.mark.parametrize(
+    "suffix", ["xlsx", "parquet", "npz", "mat", "xls", "npy", "arff", "csv.gz"]
+)
+@pytest.mark.parametrize("content", ["", TOY_CSV * 9])
+def test_a_file_that_is_not_what_its_suffix_says(tmp_path, suffix, content):
+    path = tmp_path / f"table.{suffix}"
+    path.write_text(content)
+    with pytest.raises(ShiftaxError, match=rf"table\.{suffix} is (damaged|empty|not in a known)"):
+        read(path, need_labels=False)
+
+
+def test_a_path_that_is_not_a_file(tmp_path):
+    with pytest.raises(ShiftaxError, match="does not exist"):
+        read(tmp_path / "table.csv")
+    (tmp_path / "table.csv").mkdir()
+    with pytest.raises(ShiftaxError, match="Could not read"):
+        read(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(("unit", "limit"), [("rows", 3), ("columns", 2), ("cells", 7)])
+def test_limits(tmp_path, monkeypatch, suffix, unit, limit):
+    monkeypatch.setattr(limits, f"MAX_{unit.upper()}", limit)
+    with pytest.raises(ShiftaxError, match=f"limit of {limit} {unit}"):
+        read(save(TOY, tmp_path, suffix))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_chunks_have_no_row_limit(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    (chunk,) = read_chunks(save(TOY, tmp_path, suffix), label="label", ignore=())
+    assert_is_toy(chunk)
+
+
+def test_size_is_refused_before_the_cells_are_read(tmp_path, monkeypatch):
+    with pytest.raises(ShiftaxError, match="limit of 5,000,000 rows"):
+        read_text(tmp_path, "x,label\n" + "?,a\n" * 5_000_001)
+    with pytest.raises(ShiftaxError, match="limit of 250,000,000 cells"):
+        from_frame(scipy.sparse.coo_array((1_000_000, 40_000)), name="x")
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ShiftaxError, match="when unpacked"):
+        read(save(TOY, tmp_path, "xlsx"))
