@@ -1,8 +1,8 @@
-"""The automatic choice against no adaptation, on five suites, from the files' raw values.
+"""The `auto` ensemble against no adaptation, on the raw features of five benchmarks.
 
     shiftax run --config=auto_benchmarks
 
-docs/choosing.md gives the time that it takes.
+docs/choosing.md gives its accuracy and the time that it takes.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     shiftax run --config=auto_skewed
 
-It takes about as long as auto_benchmarks.
+It takes about as long as auto_benchmarks. Its accuracy has not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -1,8 +1,8 @@
-"""The automatic choice on real tables, plain and skewed, beside scikit-learn's learners.
+"""The `auto` ensemble against scikit-learn models on real tables, with and without label shift.
 
     shiftax run --config=auto_tables
 
-It reads the folder `tables` of the data folder, which docs/data.md describes.
+It reads the group `tables` from the data folder; docs/data.md describes it.
 docs/choosing.md gives the time that it takes.
 """
 

@@ -1,8 +1,9 @@
-"""CAT's released recipe for digits: 40,000 steps with no augmentation, SVHN included.
+"""CAT on MNIST, USPS and SVHN with its released settings: 40,000 steps, no augmentation.
 
     shiftax run --config=cat_digits
 
-cat_digits_short is its quicker form. docs/results.md gives the time of a run.
+The clustering and alignment terms ramp up earlier on mnist->usps than on the other tasks.
+cat_digits_short is a quicker version. docs/results.md gives the time of a run.
 """
 
 import functools
@@ -27,7 +28,7 @@ def get_config() -> ConfigDict:
     config.learning_rate = 0.01
     config.schedule = "constant"
     config.bias_rate = 2.0
-    config.weight_decay = 5e-4 / 4  # The released code decays the mean over the four kernels.
+    config.weight_decay = 5e-4 / 4  # The released code averages it over the four kernels.
     config.decay_biases = False
 
     config.margin = 30.0
@@ -37,6 +38,7 @@ def get_config() -> ConfigDict:
     config.discriminator_weight = 0.1
     config.discriminator_width = 500
 
+    # On mnist->usps the ramp covers steps 2,000 to 7,000, instead of 5,000 to 15,000.
     earlier = {"cluster_start": 2000 / config.steps, "cluster_ramp": 5000 / config.steps}
     config.rows = {name: {"by_task": {"mnist->usps": earlier}} for name in config.methods[2:]}
     config.published = {

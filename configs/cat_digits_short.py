@@ -1,8 +1,9 @@
-"""CAT's released recipe cut to 6,000 steps, and what each of its terms adds.
+"""CAT's released settings cut to 6,000 steps, with an ablation of its loss terms.
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
-There are 42 runs in all, and docs/results.md gives the time of one.
+There are 42 runs in all, and docs/results.md gives the time of one. On usps->mnist, rrevgrad_cat
+is unstable across seeds, and the three seeds here understate its spread.
 """
 
 from ml_collections import ConfigDict
@@ -24,6 +25,6 @@ def get_config() -> ConfigDict:
         "cat_no_alignment": cat.without("alignment"),
     }
     config.methods += tuple(ablations)
-    # These replace the rows of cat_digits, so the same ramp serves both directions.
+    # This drops the earlier mnist->usps ramp of cat_digits, so both directions use the same ramp.
     config.rows = {name: {"method": objective} for name, objective in ablations.items()}
     return config

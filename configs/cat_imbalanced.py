@@ -1,9 +1,9 @@
-"""CAT beside RevGrad when the source's rare class is the target's common one.
+"""CAT against RevGrad (DANN) when the source's minority class is the target's majority.
 
     shiftax run --config=cat_imbalanced
 
-About 2 minutes on two cores. Always predicting the target's majority scores 90.9, so balanced
-accuracy is shown too.
+It takes about 2 minutes on two cores. Always predicting the target's majority class scores 90.9,
+so balanced accuracy is shown too.
 """
 
 from ml_collections import ConfigDict
@@ -20,6 +20,6 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.steps = 300
     config.margin = 30.0
-    config.adversarial_weight = 0.1  # As released. At 1, RevGrad can diverge here.
+    config.adversarial_weight = 0.1  # CAT's released value. At 1, RevGrad can diverge here.
     config.discriminator_width = 128
     return config

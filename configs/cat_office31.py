@@ -2,7 +2,7 @@
 
     shiftax run --config=cat_office31 [--config.backbone=dinov2_small]
 
-On two cores, about 10 minutes with the embedding, and twice that with dinov2_base.
+It takes about 10 minutes on two cores, including the embedding, and twice that with dinov2_base.
 """
 
 from ml_collections import ConfigDict

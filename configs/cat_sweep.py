@@ -1,8 +1,8 @@
-"""CAT's weight α, margin m and threshold p, on a frozen backbone's Office-31 features.
+"""A sweep of CAT's weight α, margin m and threshold p, on frozen Office-31 features.
 
     shiftax run --config=cat_sweep
 
-About 2 minutes on two cores once the images are embedded.
+It takes about 2 minutes on two cores once the images are embedded.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""Wang and Sun's own recipe: fine-tuning AlexNet on Office-31.
+"""Wang and Sun's own protocol: fine-tuning AlexNet on Office-31.
 
     shiftax run --config=dan_office31_alexnet --config.weights=alexnet.safetensors
 
@@ -32,7 +32,7 @@ def get_config() -> ConfigDict:
     config.learning_rate = 0.001
     config.weight_decay = 0.0005
     config.confusion_weight = 0.1
-    config.decay_rate = 0.001 * config.steps  # The code's (1 + 0.001·step)^−0.75.
+    config.decay_rate = 0.001 * config.steps  # DAN's released (1 + 0.001·step)^−0.75.
     config.layer_rates = (("fc8", 10.0),)
     config.frozen = ("conv1", "conv2", "conv3")
     config.augmentation = "crop_flip"

@@ -21,6 +21,6 @@ def get_config() -> ConfigDict:
     config.steps = 400
     config.batch_size = 32
     config.layer_rates = (("backbone", 0.1),)
-    # Each costs as much as twenty steps, and the last step is scored anyway.
+    # An evaluation costs as much as twenty steps, and the final network is evaluated anyway.
     config.evaluations = 0
     return config

@@ -2,8 +2,9 @@
 
     shiftax run --config=dan_sweep
 
-About 5 minutes on two cores once the images are embedded. Their two figures are
-accuracy_by_mmd_weight.png and accuracy_by_confusion_weight.png in the work folder.
+λ is `mmd_weight` and γ is `confusion_weight`. It takes about 5 minutes on two cores once the
+images are embedded. In the work folder, accuracy_by_mmd_weight.png and
+accuracy_by_confusion_weight.png correspond to the paper's two plots.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
     shiftax run --config=digits_quick
 
-About 25 minutes in all on two cores. docs/results.md lists how it departs from CAT's own recipe.
+It takes about 25 minutes in all on two cores. docs/results.md lists how it differs from CAT's
+released settings.
 """
 
 from ml_collections import ConfigDict

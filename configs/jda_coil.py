@@ -2,7 +2,7 @@
 
     shiftax run --config=jda_coil
 
-About 15 seconds on two cores.
+It takes about 15 seconds on two cores.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     shiftax run --config=jda_surf
 
-About 90 seconds on two cores.
+It takes about 90 seconds on two cores.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
     shiftax run --config=jda_sweep
 
-About 30 seconds on two cores: one vmapped program for each k.
+λ is `regularization` and k is `dim`. It takes about 30 seconds on two cores, since all values of
+λ for one k run together under `vmap`.
 """
 
 from ml_collections import ConfigDict

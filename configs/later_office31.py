@@ -2,7 +2,7 @@
 
     shiftax run --config=later_office31 [--config.backbone=dinov2_base]
 
-About half an hour on one core, half of it for the embedding.
+It takes about half an hour on one core, half of it for the embedding.
 """
 
 from ml_collections import ConfigDict

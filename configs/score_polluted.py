@@ -1,8 +1,8 @@
-"""Score-based selection on a source that is half mislabelled digits of another domain.
+"""Score-based selection on a source that is half USPS and half MNIST with random labels.
 
     shiftax run --config=score_polluted
 
-About 10 seconds on two cores. The budget is the true share of clean rows.
+It takes about 10 seconds on two cores. The budget is the true share of clean rows.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,8 @@
 
     shiftax run --config=score_surf
 
-About 4 minutes on two cores. Every row ends in an SVM on rows of unit length: a linear one, but
-for `landmarks` and its three controls.
+It takes about 4 minutes on two cores. Every method trains an SVM on rows of unit length. It is a
+kernel SVM for `landmarks` and its three controls, and a linear one for the others.
 """
 
 from ml_collections import ConfigDict
@@ -20,7 +20,7 @@ def get_config() -> ConfigDict:
         *("score", "score_plain", "random_selection"),
         *("kernel_svm", "gfk_kernel_svm", "random_landmarks", "landmarks"),
     )
-    config.seeds = (0, 1, 2)  # Only two controls are random.
+    config.seeds = (0, 1, 2)  # Only random_selection and random_landmarks use the seed.
     config.preprocessing = ("unit_sum", "domain_zscore", "unit_length")
     config.classifier = "svm"
     config.unit_length = True
