@@ -24,7 +24,8 @@ def discriminative_clustering(
 
     Args:
         features: [n, d].
-        labels: Classes or pseudo-labels, [n].
+        labels: Classes or pseudo-labels, [n]. A negative label, such as −1, puts the row in no
+            class: it is left out of the mean, like a row of weight 0.
         margin: The squared distance past which two classes stop repelling; may be traced.
         weights: Row weights, [n], as in `mmd`.
     """
@@ -35,6 +36,8 @@ def discriminative_clustering(
 
 @jax.jit
 def _clustering(batch: Batch, labels: jax.Array, margin: jax.Array) -> jax.Array:
+    weights = jnp.where(labels < 0, 0, 1 if batch.weights is None else batch.weights)
+    batch = Batch(batch.rows, weights)
     batch = batch.measured_from(batch.centre)
     distances = squared_distances(batch.rows, batch.rows)
     shortfall = jax.nn.relu(margin.astype(distances.dtype) - distances)
