@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from shiftax import deep, models
-from shiftax.deep import streaming
+from shiftax.deep import sampling
 from shiftax.errors import ShiftaxError
 from shiftax.pytrees import pytree
 from tiny_training import (
@@ -123,9 +123,9 @@ def test_streamed_rows_give_the_same_result_and_are_read_only_a_little_ahead(mon
     np.testing.assert_allclose(flat(fit(source, monitor=monitor)), flat(fit()), atol=1e-5)
     assert source.reads == [TRAINING.batch_size] * TRAINING.steps
     assert max(ahead) <= 2
-    assert not streaming.should_stream(SOURCE_X)
-    monkeypatch.setattr(streaming, "_MAX_RESIDENT_BYTES", SOURCE_X.nbytes - 1)
-    assert streaming.should_stream(SOURCE_X)
+    assert not sampling.should_stream(SOURCE_X)
+    monkeypatch.setattr(sampling, "_MAX_RESIDENT_BYTES", SOURCE_X.nbytes - 1)
+    assert sampling.should_stream(SOURCE_X)
 
 
 def test_a_row_that_cannot_be_read_stops_the_run_with_its_own_error():

@@ -2,12 +2,12 @@ import jax
 import numpy as np
 import pytest
 
-from shiftax.deep.sampling import Lottery, draw
+from shiftax.deep.sampling import WeightedSampler, draw
 
 
 def rows(weights, num_rows=None):
-    lottery = Lottery.of(num_rows or len(weights), weights)
-    return np.asarray(jax.jit(draw, static_argnums=2)(jax.random.key(0), (lottery,), 20_000))[0]
+    sampler = WeightedSampler.of(num_rows or len(weights), weights)
+    return np.asarray(jax.jit(draw, static_argnums=2)(jax.random.key(0), (sampler,), 20_000))[0]
 
 
 def test_unit_weights_give_the_batches_of_no_weights():

@@ -3,9 +3,9 @@ import numpy as np
 import optax
 import pytest
 
-from shiftax.deep import Training, schedules
-from shiftax.deep.layers import check_layers, join_frozen, split_frozen
-from shiftax.deep.optimizers import optimizer
+from shiftax.deep import Training
+from shiftax.deep.objective import delayed_ramp
+from shiftax.deep.optimizers import check_layers, join_frozen, optimizer, split_frozen
 from shiftax.errors import ShiftaxError
 
 PARAMS = {"body": {"conv1": {"w": 1.0}, "conv10": {"w": 2.0}}, "top": {"w": 3.0}}
@@ -83,7 +83,7 @@ def test_mistakes_are_named(settings, message):
 
 
 def test_the_delayed_ramp_may_have_no_length():
-    ramp = jax.jit(schedules.delayed_ramp)
+    ramp = jax.jit(delayed_ramp)
     progress = np.float32([0, 0.25, 0.5, 0.75, 1])
     np.testing.assert_allclose(ramp(progress, 0.25, 0.5), [0, np.exp(-10), np.exp(-5), 1, 1], 1e-5)
     np.testing.assert_array_equal(ramp(progress, 0.25, 0.0), [0, 1, 1, 1, 1])

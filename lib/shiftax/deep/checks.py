@@ -2,30 +2,32 @@
 
 import dataclasses
 import numbers
-from typing import Any
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax import settings
 from shiftax.deep.objective import Objective, components
 from shiftax.deep.objectives import OBJECTIVES
-from shiftax.deep.teachers import teacher_of
+from shiftax.deep.sampling import Rows
+from shiftax.deep.teachers import Teacher, teacher_of
 from shiftax.errors import ShiftaxError
 
 
-def is_traced(tree: Any) -> bool:
+def is_traced(tree: object) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def checked_objective(given: Any) -> Objective:
-    """An objective, or a class of them with its defaults."""
+def checked_objective(given: Objective | type[Objective]) -> Objective:
+    """Checks that an objective can be traced. A class is instantiated with its defaults."""
     objective = given() if isinstance(given, type) and issubclass(given, Objective) else given
     if not isinstance(objective, Objective):
         raise ShiftaxError(
             f"objective must be a deep.Objective, such as OBJECTIVES['dan'](), not {given!r}."
         )
-    for part in (*components(objective), teacher_of(objective)):
+    parts: list[Objective | Teacher] = [*components(objective), teacher_of(objective)]
+    for part in parts:
         name = type(part).__name__
         if jax.tree_util.all_leaves([part]):
             raise ShiftaxError(f"Put @pytree, from shiftax.pytrees, above the class {name}.")
@@ -39,8 +41,8 @@ def checked_objective(given: Any) -> Objective:
     return objective
 
 
-def _check_shares(part: Any) -> None:
-    """A percentage in place of a share would silently turn a term off."""
+def _check_shares(part: Objective | Teacher) -> None:
+    """Checks that fractions lie in [0, 1], since a percentage would silently turn a term off."""
     for field in dataclasses.fields(part):
         value = getattr(part, field.name)
         if field.type is settings.Share and isinstance(value, numbers.Real):
@@ -57,15 +59,16 @@ def check_task(objective: Objective, num_classes: int | None, has_source: bool) 
         raise ShiftaxError("This objective needs the source's rows. Pass them, or use shot.")
 
 
-def check_shapes(source_x: Any, source_y: Any, target_x: Any) -> None:
+def check_shapes(source_x: Rows | None, source_y: ArrayLike | None, target_x: Rows) -> None:
     if not len(target_x) or (source_x is not None and not len(source_x)):
         raise ShiftaxError("The source or the target has no rows. Each needs at least one.")
     if source_x is None:
         return
-    if np.shape(source_y) != (len(source_x),):
+    label_shape = () if source_y is None else np.shape(source_y)
+    if label_shape != (len(source_x),):
         raise ShiftaxError(
             f"The source has {len(source_x)} rows, but its labels have shape "
-            f"{np.shape(source_y)}. Pass one label for each row."
+            f"{label_shape}. Pass one label for each row."
         )
     if source_x.shape[1:] != target_x.shape[1:]:
         raise ShiftaxError(
@@ -74,7 +77,7 @@ def check_shapes(source_x: Any, source_y: Any, target_x: Any) -> None:
         )
 
 
-def check_weights(name: str, weights: Any, num_rows: int) -> None:
+def check_weights(name: str, weights: ArrayLike | None, num_rows: int) -> None:
     if weights is None:
         return
     if np.shape(weights) != (num_rows,):
@@ -83,7 +86,9 @@ def check_weights(name: str, weights: Any, num_rows: int) -> None:
         raise ShiftaxError(f"{name} must be finite, 0 or more, and not all 0.")
 
 
-def check_labels(labels: Any, weights: Any, num_classes: int | None) -> None:
+def check_labels(
+    labels: ArrayLike | None, weights: ArrayLike | None, num_classes: int | None
+) -> None:
     if is_traced((labels, weights)):
         return
     labels = np.asarray(labels)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,14 @@ import numpy as np
 
 from shiftax import programs
 from shiftax.deep import inputs
+from shiftax.deep.sampling import Rows
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.models import Network
+from shiftax.models.network import Params, Variables
 from shiftax.pytrees import pytree, static
+
+if TYPE_CHECKING:
+    from flax import nnx
 
 _VALUES_PER_BATCH = 2**20
 _ROWS_PER_BATCH = (16, 4096)
@@ -24,59 +29,59 @@ class Fitted:
     """The result of `fit`. For a network with no state, `Fitted(network, params)` rebuilds it.
 
     Attributes:
-        network: without its pretrained values, which are now in `params`.
+        network: the network, without its pretrained values, which are now in `params`.
         params: the network's parameters, as a nested dict.
         source_state: its other variables, such as batch-norm statistics, on the source.
         target_state: the same on the target; the source's if the method does not adapt.
         crop_size: side of the central square that prediction takes, if it was trained on crops.
         label_scale: in regression, the "mean" and "spread" that undo the labels' z-scoring.
-        row_shape: of the rows that it was trained on.
+        row_shape: the shape of the rows that it was trained on.
     """
 
     network: Network
-    params: dict[str, Any]
-    source_state: dict[str, Any] | None = None
-    target_state: dict[str, Any] | None = None
+    params: Params
+    source_state: Variables | None = None
+    target_state: Variables | None = None
     crop_size: int | None = static(default=None)
-    label_scale: dict[str, Any] | None = None
+    label_scale: dict[str, jax.Array] | None = None
     row_shape: tuple[int, ...] | None = static(default=None)
 
-    def variables(self, *, domain: str = "target") -> dict[str, Any]:
+    def variables(self, *, domain: str = "target") -> Variables:
         """The parameters with one domain's statistics, as Linen's `apply` takes them."""
         check_choice("domain", domain, ("source", "target"))
         state = self.target_state if domain == "target" else self.source_state
         return {"params": self.params, **(state or {})}
 
-    def module(self, *, domain: str = "target") -> Any:
+    def module(self, *, domain: str = "target") -> "nnx.Module":
         """A new copy of the NNX module that was trained, with one domain's statistics."""
         if self.network.unwrap is None:
             raise ShiftaxError("Only an NNX module holds its values. Use fitted.variables().")
         return self.network.unwrap(self.variables(domain=domain))
 
     def as_network(self, *, domain: str = "target") -> Network:
-        """The network with these values as its pretrained ones, for another `fit` to go on from."""
+        """The network with these values as its pretrained ones, to continue training with `fit`."""
         return dataclasses.replace(self.network, pretrained=self.variables(domain=domain))
 
 
-def predict_proba(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
+def predict_proba(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
     """Class probabilities [n, classes]. `domain` picks the batch-norm statistics."""
     if fitted.label_scale is not None:
         raise ShiftaxError("This network predicts a number, not classes. Use deep.predict.")
     return _in_batches(fitted, x, domain, hidden=False)
 
 
-def predict(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
-    """Each row's likeliest class, or its number in regression, [n]."""
+def predict(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
+    """Predicts each row's most probable class, or its value in regression, [n]."""
     outputs = _in_batches(fitted, x, domain, hidden=False)
     return outputs.argmax(axis=1) if fitted.label_scale is None else outputs[:, 0]
 
 
-def transform(fitted: Fitted, x: Any, *, domain: str = "target") -> jax.Array:
+def transform(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
     """The last hidden layer [n, d]. `domain` picks the batch-norm statistics."""
     return _in_batches(fitted, x, domain, hidden=True)
 
 
-def _in_batches(fitted: Fitted, x: Any, domain: str, hidden: bool) -> jax.Array:
+def _in_batches(fitted: Fitted, x: Rows, domain: str, hidden: bool) -> jax.Array:
     programs.check_not_forked()
     check_choice("domain", domain, ("source", "target"))
     size = int(np.clip(_VALUES_PER_BATCH // math.prod(x.shape[1:]), *_ROWS_PER_BATCH))

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that every deep method shares."""
 
 import contextlib
 import dataclasses
@@ -10,29 +10,29 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax import models, programs
-from shiftax.deep import checks, optimizers, placement, streaming
+from shiftax.deep import checks, optimizers, placement, sampling
 from shiftax.deep.fitted import Fitted
 from shiftax.deep.monitor import Monitor
 from shiftax.deep.objective import Objective
-from shiftax.deep.sampling import Lottery
+from shiftax.deep.sampling import Domains, Rows, WeightedSampler
 from shiftax.deep.state import Setup, State, as_fitted, initial_state
-from shiftax.deep.step import train_step
+from shiftax.deep.step import draw_rows, train_step
 from shiftax.deep.training import Optimizer, Training
 from shiftax.errors import ShiftaxError
-from shiftax.models.adapters import as_network
+from shiftax.models.adapters import NetworkLike, as_network
 
 _DEFAULT_TRAINING = Training()
 
 
 def fit(
-    source_x: Any,
+    source_x: Rows | None,
     source_y: ArrayLike | None,
-    target_x: Any,
+    target_x: Rows,
     *,
     num_classes: int | None,
     objective: Objective,
     seed: ArrayLike,
-    network: Any = None,
+    network: "NetworkLike | None" = None,
     training: Training = _DEFAULT_TRAINING,
     monitor: Monitor | None = None,
     optimizer: Optimizer | None = None,
@@ -50,7 +50,7 @@ def fit(
             for an array of row numbers. uint8 is scaled to [0, 1]. For "shot" it may be None.
         source_y: [n], labels from 0 to num_classes − 1, or numbers in regression.
         target_x: [m, ...], like `source_x`.
-        num_classes: number of classes, or None to predict a number.
+        num_classes: number of classes, or None for regression.
         objective: the method and its settings, such as `OBJECTIVES["dan"](mmd_weight=0.5)`.
         seed: an integer, which decides the initial weights, the batches and all noise.
         network: a `models.Network`, a Linen or NNX module, or a class or function that builds one
@@ -58,7 +58,7 @@ def fit(
         training: the number of steps, the optimizer and the augmentation.
         monitor: shows progress and stops a run that diverges; a subclass may log and resume.
         optimizer: such as `optax.adam(1e-3)`, in place of `training.optimizer`.
-        source_weights: [n], how often each row is drawn. A row of weight 0 is never read.
+        source_weights: [n], sampling weights. A row of weight 0 is never read.
         target_weights: [m], likewise.
 
     Returns:
@@ -70,13 +70,13 @@ def fit(
     checks.check_shapes(source_x, source_y, target_x)
     checks.check_weights("target_weights", target_weights, len(target_x))
     network = as_network(models.DenseHead if network is None else network, num_classes or 1)
-    source_rows = target_rows = Lottery.of(len(target_x), target_weights)
+    source_sampler = target_sampler = WeightedSampler.of(len(target_x), target_weights)
     labels, label_scale = None, None
     if source_x is not None:
         checks.check_weights("source_weights", source_weights, len(source_x))
         checks.check_labels(source_y, source_weights, num_classes)
-        source_rows = Lottery.of(len(source_x), source_weights)
-        labels, label_scale = _encoded(source_y, source_weights, num_classes)
+        source_sampler = WeightedSampler.of(len(source_x), source_weights)
+        labels, label_scale = _encode_labels(source_y, source_weights, num_classes)
     elif network.pretrained is None:
         raise ShiftaxError(
             "With no source, the network must be trained already. Pass fitted.as_network(), "
@@ -93,19 +93,20 @@ def fit(
         jnp.asarray(seed % 2**32 if isinstance(seed, int) else seed, jnp.uint32),
         labels,
         label_scale,
-        (source_rows, target_rows),
+        source_sampler,
+        target_sampler,
         num_classes,
         tuple(target_x.shape[1:]),
     )
     return _train(setup, (source_x, target_x if objective.adapts else None), monitor)
 
 
-def _as_float32(value: Any) -> Any:
+def _as_float32(value: jax.Array | float) -> ArrayLike:
     return value.astype(jnp.float32) if isinstance(value, jax.Array) else np.float32(value)
 
 
-def _encoded(y: Any, weights: Any, num_classes: int | None) -> tuple[jax.Array, dict | None]:
-    """Classes as integers, or numbers as z-scores with the scale that undoes them."""
+def _encode_labels(y: Any, weights: Any, num_classes: int | None) -> tuple[jax.Array, dict | None]:
+    """Casts classes to integers, or standardises regression labels and returns their scale."""
     if num_classes is not None:
         return jnp.asarray(y, jnp.int32), None
     arrays: Any = jnp if checks.is_traced((y, weights)) else np  # NumPy keeps float64's digits.
@@ -117,13 +118,13 @@ def _encoded(y: Any, weights: Any, num_classes: int | None) -> tuple[jax.Array, 
     return jnp.float32(scores), {"mean": jnp.float32(mean), "spread": jnp.float32(spread)}
 
 
-def _train(setup: Setup, domains: tuple, monitor: Monitor | None) -> Fitted:
+def _train(setup: Setup, domains: Domains, monitor: Monitor | None) -> Fitted:
     state = initial_state(setup)
     setup = dataclasses.replace(setup, network=setup.network.without_pretrained())
     if checks.is_traced((setup, state, domains)) or optimizers.holds_tracers(
         setup.training, (state.params, state.heads)
     ):
-        if monitor is not None or any(map(streaming.is_lazy, domains)):
+        if monitor is not None or any(map(sampling.is_lazy, domains)):
             raise ShiftaxError(
                 "Under jax.jit or jax.vmap, fit can neither call a monitor nor read rows lazily. "
                 "Pass arrays, and monitor=None."
@@ -138,25 +139,29 @@ def _train(setup: Setup, domains: tuple, monitor: Monitor | None) -> Fitted:
 
 
 @jax.jit
-def _run_compiled(setup: Setup, state: State, domains: tuple) -> State:
-    """Every step in one program, which a trace needs: it would unroll a Python loop."""
+def _run_compiled(setup: Setup, state: State, domains: Domains) -> State:
+    """Runs all the steps in one compiled loop, since a trace would unroll a Python loop."""
     return jax.lax.fori_loop(
         0, setup.training.steps, lambda _, state: train_step(setup, state, domains)[0], state
     )
 
 
-def _run_from_python(setup: Setup, state: State, domains: tuple, monitor: Monitor | None) -> State:
-    """One call for each step. On CPU, convolutions are many times slower in a compiled loop."""
+def _run_from_python(
+    setup: Setup, state: State, domains: Domains, monitor: Monitor | None
+) -> State:
+    """Calls the step from Python. On CPU, convolutions are much slower in a compiled loop."""
     first_step = int(state.step)
     sharding = placement.batch_sharding(setup.training.batch_size)
     setup = dataclasses.replace(setup, batch_sharding=sharding)
     setup, state = placement.replicate((setup, state), sharding)
-    streamed = any(map(streaming.should_stream, domains))
+    streamed = any(map(sampling.should_stream, domains))
+    steps = range(first_step, setup.training.steps)
     if streamed:
-        feed = streaming.batches(setup, domains, first_step)
+        row_numbers = (placement.local_copy(draw_rows(setup, np.int32(step))) for step in steps)
+        feed = sampling.stream(domains, row_numbers, sharding)
     else:
         resident = placement.replicate(domains, sharding)
-        feed = (resident for _ in range(first_step, setup.training.steps))
+        feed = (resident for _ in steps)
     previous_loss = None
     with contextlib.closing(feed):
         for step, rows in enumerate(feed, start=first_step + 1):

@@ -1,4 +1,4 @@
-"""Watches a run without touching any file: progress, and the stop when a loss is not finite."""
+"""Reports the progress of a run, and stops it if it diverges. It writes no files."""
 
 import math
 from collections.abc import Callable
@@ -23,14 +23,14 @@ class Monitor:
         self._unread: list[dict[str, jax.Array]] = []
 
     def start(self, state: State) -> State:
-        """Gives the state to go on from: the initial one, unless a subclass has a later one."""
+        """Returns the state to start from. A subclass may return one from a checkpoint."""
         self._unread = []
         return state
 
     def after_step(
         self, step: int, problem: Setup, state: State, terms: dict[str, jax.Array]
     ) -> None:
-        """Takes the terms of step number `step`, counted from 1, and the state that it left."""
+        """Receives the terms of step number `step`, counted from 1, and the state after it."""
         steps = problem.training.steps
         self._unread.append(terms)
         # Reading a value waits for the device, so several steps are read at once.

@@ -1,4 +1,4 @@
-"""An objective's and a training's settings under flat names, for configs and sweeps.
+"""The fields of an objective and of `Training` as flat settings, for configs and sweeps.
 
 Where two of them have a setting of the same name, the later one is called name_2.
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from shiftax import settings
-from shiftax.deep.objective import Objective, components, free_name, with_components
+from shiftax.deep.objective import Objective, components, unique_name, with_components
 from shiftax.deep.training import Training
 
 
@@ -18,24 +18,23 @@ def declared(objective: Objective) -> dict[str, settings.Setting]:
 
 
 def build(objective: Objective, values: Mapping[str, Any]) -> tuple[Objective, Training]:
-    """The objective and the training that have these values, which may be traced."""
-    training, *parts = (
-        dataclasses.replace(owner, **{field: values[name] for name, field, _ in own})
-        for owner, own in zip(_owners(objective), _by_owner(objective), strict=True)
+    """Builds the objective and the `Training` from flat settings, which may be traced."""
+    for_training, *for_parts = (
+        {field: values[name] for name, field, _ in own} for own in _by_owner(objective)
     )
-    return with_components(objective, iter(parts)), training
-
-
-def _owners(objective: Objective) -> list[Any]:
-    return [Training(), *components(objective)]
+    parts = (
+        dataclasses.replace(part, **fields)
+        for part, fields in zip(components(objective), for_parts, strict=True)
+    )
+    return with_components(objective, parts), Training(**for_training)
 
 
 def _by_owner(objective: Objective) -> Iterator[list[tuple[str, str, settings.Setting]]]:
-    """Each setting's flat name, its field and its declaration."""
+    """Yields (flat name, field, declaration) triples for `Training`, then for each component."""
     taken: list[str] = []
-    for owner in _owners(objective):
+    for owner in (Training(), *components(objective)):
         own = []
         for field, setting in settings.declared(type(owner), **vars(owner)).items():
-            taken.append(free_name(field, taken))
+            taken.append(unique_name(field, taken))
             own.append((taken[-1], field, setting))
         yield own

@@ -1,8 +1,8 @@
-"""What every deep method is: a sum of weighted terms, made from both domains' activations."""
+"""The base class of the deep methods, sums of them, and the ramps of their loss weights."""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +10,18 @@ import optax
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.models.network import Activations
 from shiftax.pytrees import pytree, static
+
+# An objective's own arrays by name: trainable heads, such as a discriminator, and its state.
+Heads = dict[str, Any]
+T = TypeVar("T")
 
 _SUPERVISED = ("classification", "regression")
 
 
 class Batch(NamedTuple):
-    """What an objective sees of one step.
+    """One step's activations and labels, from which an objective computes its terms.
 
     Attributes:
         source: the network's activations by name, each [n, d].
@@ -27,8 +32,8 @@ class Batch(NamedTuple):
         progress: step / steps.
     """
 
-    source: dict[str, jax.Array]
-    target: dict[str, jax.Array]
+    source: Activations
+    target: Activations
     source_labels: jax.Array
     teacher_probabilities: jax.Array
     progress: jax.Array
@@ -52,14 +57,14 @@ class Term(NamedTuple):
 
 @pytree
 class Objective:
-    """The loss on the source's labels, to which a method adds its own terms.
+    """The supervised loss on the source, to which a method adds its own terms.
 
     A subclass is a `@pytree` whose fields are its settings. It extends `terms`, and any other
-    method that it needs. `a + b` has the terms of both, with the loss on the labels only once.
+    method that it needs. `a + b` has the terms of both, with the supervised loss only once.
 
     Attributes:
-        adapts: whether it reads the target.
-        regresses: whether it can predict a number. The loss on the labels is then Huber's.
+        adapts: whether it reads the target rows.
+        regresses: whether it supports regression, where the supervised loss is Huber's.
         needs_source: whether it reads the source.
     """
 
@@ -67,15 +72,15 @@ class Objective:
     regresses: ClassVar[bool] = True
     needs_source: ClassVar[bool] = True
 
-    def init_heads(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
-        """The objective's own parameters, such as a discriminator's, trained with the network."""
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
+        """Initialises the objective's own trainable parameters, such as a discriminator's."""
         return {}
 
-    def init_state(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
-        """Arrays that it carries from step to step, and that no gradient changes."""
+    def init_state(self, key: jax.Array, batch: Batch) -> Heads:
+        """Initialises the arrays that are carried between steps and get no gradient."""
         return {}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         """The loss's terms by name. `heads` has the entries of `init_heads` and `init_state`."""
         logits, labels = batch.source["logits"], batch.source_labels
         if labels is None:
@@ -86,20 +91,20 @@ class Objective:
         errors = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
         return {"classification": Term(1.0, errors.mean())}
 
-    def next_state(self, heads: dict[str, Any], batch: Batch) -> dict[str, Any]:
-        """The entries of the state that this step changes."""
+    def next_state(self, heads: Heads, batch: Batch) -> Heads:
+        """Returns the entries of the state that this step changes."""
         return {}
 
-    def metrics(self, heads: dict[str, Any], batch: Batch) -> dict[str, jax.Array]:
+    def metrics(self, heads: Heads, batch: Batch) -> dict[str, jax.Array]:
         """Scalars that are logged and plotted beside the terms."""
         return {}
 
     def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
-        """Layers of the network, each with whether this step must leave it as it is."""
+        """Maps names of layers to whether they are frozen for this step, which may be traced."""
         return {}
 
     def without(self, *names: str) -> "Objective":
-        """The same objective, less the terms that have these names in the logs."""
+        """Returns the objective without the named terms. The names are those in the logs."""
         return Sum((self,), names)
 
     def __add__(self, other: "Objective") -> "Objective":
@@ -132,26 +137,26 @@ class Sum(Objective):
     def needs_source(self) -> bool:  # type: ignore[override]
         return any(part.needs_source for part in self.parts)
 
-    def init_heads(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         return {f"heads_{n}": part.init_heads(key, batch) for n, part in enumerate(self.parts)}
 
-    def init_state(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_state(self, key: jax.Array, batch: Batch) -> Heads:
         return {f"state_{n}": part.init_state(key, batch) for n, part in enumerate(self.parts)}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         each = (part.terms(own, batch) for part, own in self._with_heads(heads))
         terms = _merged(each, once=_SUPERVISED)
         for name in self.dropped:
             check_choice("A term to leave out", name, terms)
         return {name: term for name, term in terms.items() if name not in self.dropped}
 
-    def next_state(self, heads: dict[str, Any], batch: Batch) -> dict[str, Any]:
+    def next_state(self, heads: Heads, batch: Batch) -> Heads:
         return {
             f"state_{n}": heads[f"state_{n}"] | part.next_state(own, batch)
             for n, (part, own) in enumerate(self._with_heads(heads))
         }
 
-    def metrics(self, heads: dict[str, Any], batch: Batch) -> dict[str, jax.Array]:
+    def metrics(self, heads: Heads, batch: Batch) -> dict[str, jax.Array]:
         return _merged(part.metrics(own, batch) for part, own in self._with_heads(heads))
 
     def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
@@ -161,39 +166,53 @@ class Sum(Objective):
                 held[name] = jnp.logical_or(held.get(name, False), now)
         return held
 
-    def _with_heads(self, heads: dict[str, Any]) -> Iterator[tuple[Objective, dict[str, Any]]]:
+    def _with_heads(self, heads: Heads) -> Iterator[tuple[Objective, Heads]]:
         for n, part in enumerate(self.parts):
-            yield part, beside_state(heads[f"heads_{n}"], heads[f"state_{n}"])
+            yield part, with_state(heads[f"heads_{n}"], heads[f"state_{n}"])
 
 
-def beside_state(heads: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
+def with_state(heads: Heads, state: Heads) -> Heads:
+    """Merges the heads and the state into the one dict that `Objective.terms` receives."""
     return {**heads, **state} if state else heads
 
 
 def components(objective: Objective) -> list[Objective]:
-    """The objectives that were added up to give this one, in order."""
+    """Flattens a sum into the objectives that were added, in order."""
     if not isinstance(objective, Sum):
         return [objective]
     return [one for part in objective.parts for one in components(part)]
 
 
 def with_components(objective: Objective, new: Iterator[Objective]) -> Objective:
-    """Undoes `components`."""
+    """Rebuilds a sum with its components replaced, in order, by those from `new`."""
     if not isinstance(objective, Sum):
         return next(new)
     parts = tuple(with_components(part, new) for part in objective.parts)
     return dataclasses.replace(objective, parts=parts)
 
 
-def free_name(name: str, taken: Collection[str]) -> str:
+def unique_name(name: str, taken: Collection[str]) -> str:
     """The name itself, or else the first of name_2, name_3, … that is not taken."""
     numbered = (f"{name}_{number}" for number in range(2, len(taken) + 2))
     return next(one for one in (name, *numbered) if one not in taken)
 
 
-def _merged(named: Iterable[dict[str, Any]], once: Collection[str] = ()) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
+def _merged(named: Iterable[dict[str, T]], once: Collection[str] = ()) -> dict[str, T]:
+    """Merges dicts and numbers the repeated keys. Of a key in `once`, only the first is kept."""
+    merged: dict[str, T] = {}
     for values in named:
         for name, value in values.items():
-            merged.setdefault(name if name in once else free_name(name, merged), value)
+            merged.setdefault(name if name in once else unique_name(name, merged), value)
     return merged
+
+
+def sigmoid_ramp(progress: jax.Array, rate: ArrayLike) -> jax.Array:
+    """DANN's ramp, 2 / (1 + exp(−rate·progress)) − 1, which rises from 0 toward 1."""
+    return jnp.tanh(rate * progress / 2)
+
+
+def delayed_ramp(progress: jax.Array, start: ArrayLike, length: ArrayLike) -> jax.Array:
+    """CAT's ramp: 0 until `start`, exp(−10·(1 − t)) as t goes from 0 to 1 over `length`, then 1."""
+    elapsed = progress - start
+    done = jnp.where(elapsed >= length, 1, elapsed / length)
+    return jnp.where(elapsed < 0, 0, jnp.exp(-10 * (1 - done)))

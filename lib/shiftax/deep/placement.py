@@ -1,7 +1,7 @@
 """Data parallelism: every device holds the whole state and takes a share of each batch."""
 
 import itertools
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -12,21 +12,21 @@ from shiftax.errors import ShiftaxError
 
 T = TypeVar("T")
 
-_PATIENCE_MS = 3_600_000
-_meetings = itertools.count()
+_BARRIER_TIMEOUT_MS = 3_600_000
+_barrier_numbers = itertools.count()
 
 
 def wait_for_hosts() -> None:
     """Returns when every host has called it, with their devices connected.
 
     Devices that are not yet connected give up on a late host after 30 seconds, and then all hang.
-    So the hosts first meet at the coordinator, which waits for an hour.
+    So the hosts first pass the coordinator's barrier, which waits for an hour.
     """
     if jax.process_count() > 1:
         from orbax.checkpoint import multihost
 
-        name = f"shiftax_{next(_meetings)}"
-        multihost.get_barrier_sync_fn()(key=name, timeout_ms=_PATIENCE_MS)
+        name = f"shiftax_{next(_barrier_numbers)}"
+        multihost.get_barrier_sync_fn()(key=name, timeout_ms=_BARRIER_TIMEOUT_MS)
         multihost_utils.sync_global_devices(name)
 
 
@@ -57,14 +57,3 @@ def replicate(tree: T, sharding: NamedSharding | None) -> T:
 def local_copy(tree: T) -> T:
     """This host's copy of replicated arrays, as NumPy arrays that no later step overwrites."""
     return jax.tree.map(lambda x: np.array(x.addressable_data(0)), tree)
-
-
-def read_rows(x: Any, rows: np.ndarray, sharding: NamedSharding | None) -> jax.Array:
-    """`x[rows]` on the devices. A host reads only the rows of its own devices."""
-    if sharding is None:
-        return jax.device_put(x[rows])
-
-    def read_share(index: Any) -> np.ndarray:
-        return x[rows[index[0]]]
-
-    return jax.make_array_from_callback((len(rows), *x.shape[1:]), sharding, read_share)

@@ -1,4 +1,4 @@
-"""What stays the same through a run, what changes, and how that starts and ends."""
+"""A run's constants and its training state, from initialisation to the `Fitted` result."""
 
 from typing import Any, NamedTuple
 
@@ -7,20 +7,21 @@ import jax.numpy as jnp
 import optax
 from jax.sharding import NamedSharding
 
-from shiftax.deep import inputs, layers, sampling
+from shiftax.deep import inputs, optimizers
 from shiftax.deep.fitted import Fitted
-from shiftax.deep.objective import Batch, Objective
-from shiftax.deep.optimizers import optimizer
-from shiftax.deep.teachers import teacher_of
+from shiftax.deep.objective import Batch, Heads, Objective
+from shiftax.deep.sampling import WeightedSampler
+from shiftax.deep.teachers import Memory, teacher_of
 from shiftax.deep.training import Training
 from shiftax.errors import ShiftaxError
 from shiftax.models import Network
+from shiftax.models.network import Params, Variables
 from shiftax.pytrees import pytree, static
 
 
 @pytree
 class Setup:
-    """What stays the same through a run, but for the rows themselves."""
+    """The constants of a run. The rows are passed separately, since they may be streamed."""
 
     network: Network
     objective: Objective
@@ -28,36 +29,34 @@ class Setup:
     seed: jax.Array
     source_labels: jax.Array | None
     label_scale: dict[str, jax.Array] | None
-    lotteries: tuple[sampling.Lottery, sampling.Lottery]
+    source_sampler: WeightedSampler
+    target_sampler: WeightedSampler
     num_classes: int | None = static()
     row_shape: tuple[int, ...] = static()
     batch_sharding: NamedSharding | None = static(default=None)
 
-    @property
-    def num_target_rows(self) -> int:
-        return self.lotteries[1].num_rows
-
     def labels(self, rows: jax.Array) -> Any:
+        """The source's labels at these row numbers, or None in a fit that has no source."""
         return None if self.source_labels is None else self.source_labels[rows]
 
 
 class State(NamedTuple):
-    """All that changes in a run. A checkpoint is its leaves in order, so new fields go last."""
+    """The training state. A checkpoint is its leaves in order, so new fields go last."""
 
     step: jax.Array
-    params: dict[str, Any]
-    frozen_params: dict[str, Any]
-    heads: dict[str, Any]
-    source_state: dict[str, Any]
-    target_state: dict[str, Any]
+    params: Params
+    frozen_params: Params
+    heads: Heads
+    source_state: Variables
+    target_state: Variables
     optimizer_state: optax.OptState
-    teacher_memory: Any
-    objective_state: dict[str, Any]
+    teacher_memory: Memory
+    objective_state: Heads
 
 
 @jax.jit
 def initial_state(setup: Setup) -> State:
-    """The state before the first step."""
+    """Initialises the network, the objective, the optimizer and the teacher."""
     objective, training = setup.objective, setup.training
     network_key, heads_key = jax.random.split(jax.random.fold_in(jax.random.key(setup.seed), 0))
     # Only the shapes of this batch matter: the compiler drops the pass through the network.
@@ -71,10 +70,10 @@ def initial_state(setup: Setup) -> State:
     batch = Batch(activations, activations, labels, logits, progress)
 
     params = variables.pop("params")
-    layers.check_layers("frozen", training.frozen, params)
-    layers.check_layers("layer_rates", dict(training.layer_rates), params)
-    layers.check_layers("A setting of the objective", objective.held_layers(batch), params)
-    params, frozen_params = layers.split_frozen(params, training.frozen)
+    optimizers.check_layers("frozen", training.frozen, params)
+    optimizers.check_layers("layer_rates", dict(training.layer_rates), params)
+    optimizers.check_layers("A setting of the objective", objective.held_layers(batch), params)
+    params, frozen_params = optimizers.split_frozen(params, training.frozen)
     heads = objective.init_heads(heads_key, batch)
     state = State(
         step=jnp.zeros((), jnp.int32),
@@ -83,9 +82,9 @@ def initial_state(setup: Setup) -> State:
         heads=heads,
         source_state=variables,
         target_state=variables,
-        optimizer_state=optimizer(training, progress).init((params, heads)),
+        optimizer_state=optimizers.optimizer(training, progress).init((params, heads)),
         teacher_memory=teacher_of(objective).init_memory(
-            params, setup.num_target_rows, logits.shape[1]
+            params, setup.target_sampler.num_rows, logits.shape[1]
         ),
         objective_state=objective.init_state(jax.random.fold_in(heads_key, 1), batch),
     )
@@ -103,11 +102,11 @@ def _check_outputs(outputs: int, num_classes: int | None) -> None:
 
 
 def as_fitted(setup: Setup, state: State) -> Fitted:
-    """The part of the state that prediction needs."""
+    """Extracts what prediction needs from the training state."""
     training = setup.training
     return Fitted(
         setup.network,
-        layers.join_frozen(state.params, state.frozen_params),
+        optimizers.join_frozen(state.params, state.frozen_params),
         state.source_state,
         state.target_state,
         training.crop_size if training.augmentation == "crop_flip" else None,

@@ -1,4 +1,4 @@
-"""The one train step."""
+"""The train step that every deep method shares."""
 
 import functools
 from typing import Any, NamedTuple
@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from shiftax.deep import inputs, layers, sampling
-from shiftax.deep.objective import Batch, beside_state
-from shiftax.deep.optimizers import optimizer
+from shiftax.deep import inputs, optimizers, sampling
+from shiftax.deep.objective import Batch, with_state
+from shiftax.deep.optimizers import Trainable
+from shiftax.deep.sampling import Domains
 from shiftax.deep.state import Setup, State
 from shiftax.deep.teachers import teacher_of
 from shiftax.errors import ShiftaxError
+from shiftax.models.network import Activations, Params, Variables
 
 
 class _Keys(NamedTuple):
@@ -30,14 +32,16 @@ def _keys(seed: jax.Array, step: jax.Array) -> _Keys:
     return _Keys(*jax.random.split(key, len(_Keys._fields)))
 
 
+@jax.jit
 def draw_rows(setup: Setup, step: jax.Array) -> jax.Array:
-    """Row numbers [2, batch_size] in the source and the target."""
-    return sampling.draw(_keys(setup.seed, step).rows, setup.lotteries, setup.training.batch_size)
+    """Draws this step's row numbers [2, batch_size], for the source and the target."""
+    samplers = (setup.source_sampler, setup.target_sampler)
+    return sampling.draw(_keys(setup.seed, step).rows, samplers, setup.training.batch_size)
 
 
 @functools.partial(jax.jit, static_argnames="gathered", donate_argnames="state")
 def train_step(
-    setup: Setup, state: State, domains: tuple, *, gathered: bool = False
+    setup: Setup, state: State, domains: Domains, *, gathered: bool = False
 ) -> tuple[State, dict[str, jax.Array]]:
     """Makes one update, and gives the loss, its terms and the metrics before that update.
 
@@ -49,22 +53,22 @@ def train_step(
         domains = tuple(x if x is None else x[i] for x, i in zip(domains, rows, strict=True))
     if setup.batch_sharding is not None:
         domains = jax.lax.with_sharding_constraint(domains, setup.batch_sharding)
-    progress = state.step.astype(jnp.float32) / setup.training.steps
     trained = (state.params, state.heads)
-    loss = functools.partial(_loss, setup, state, domains, rows, progress)
+    loss = functools.partial(_loss, setup, state, domains, rows)
     gradients, (state, batch, values) = jax.grad(loss, has_aux=True)(trained)
-    (updates, head_updates), optimizer_state = optimizer(setup.training, progress).update(
+    updates, optimizer_state = optimizers.optimizer(setup.training, batch.progress).update(
         gradients,
         state.optimizer_state,
         trained,
-        # For the optimizers that search along a line, or that watch the loss.
+        # For the optimizers that use a line search, or the value of the loss.
         value=values["loss"],
         grad=gradients,
         value_fn=lambda trained: loss(trained)[0],
     )
     for name, is_held in setup.objective.held_layers(batch).items():
-        updates = layers.scaled(updates, {name: jnp.logical_not(is_held)})
-    params, heads = optax.apply_updates(trained, (updates, head_updates))
+        hold = optimizers.scale_by_layer({name: jnp.logical_not(is_held)})
+        updates, _ = hold.update(updates, hold.init(trained))
+    params, heads = optax.apply_updates(trained, updates)
     state = state._replace(
         step=state.step + 1, params=params, heads=heads, optimizer_state=optimizer_state
     )
@@ -76,34 +80,36 @@ def train_step(
 
 
 def _loss(
-    setup: Setup, state: State, domains: tuple, rows: jax.Array, progress: jax.Array, trained: tuple
+    setup: Setup, state: State, domains: Domains, rows: jax.Array, trained: Trainable
 ) -> tuple[jax.Array, tuple[State, Batch, dict[str, jax.Array]]]:
     objective, (params, heads) = setup.objective, trained
-    state, batch = _observe(setup, state, params, domains, rows, progress)
-    heads = beside_state(heads, state.objective_state)
+    state, batch = _forward_pass(setup, state, params, domains, rows)
+    heads = with_state(heads, state.objective_state)
     terms = objective.terms(heads, batch)
     for name, term in terms.items():
         if not isinstance(term, tuple) or jnp.ndim(term[1]):
             raise ShiftaxError(f"The term {name!r} must be a deep.Term(weight, value) of scalars.")
     loss = jnp.asarray(sum(weight * value for weight, value in terms.values()))
     values = {name: value for name, (_, value) in terms.items()} | {"loss": loss}
-    remembered = state.objective_state | objective.next_state(heads, batch)
-    state = state._replace(objective_state=remembered)
+    objective_state = state.objective_state | objective.next_state(heads, batch)
+    state = state._replace(objective_state=objective_state)
     return loss, (state, batch, objective.metrics(heads, batch) | values)
 
 
-def _observe(
-    setup: Setup, state: State, params: dict, domains: tuple, rows: jax.Array, progress: jax.Array
+def _forward_pass(
+    setup: Setup, state: State, params: Params, domains: Domains, rows: jax.Array
 ) -> tuple[State, Batch]:
-    """Passes the rows through the network and the teacher, whose memories move on."""
+    """Applies the network and the teacher, and updates the running state of both."""
     (source_x, target_x), keys = domains, _keys(setup.seed, state.step)
 
-    def forward(params: dict, network_state: dict, x: jax.Array, *keys: jax.Array) -> tuple:
-        variables = {"params": layers.join_frozen(params, state.frozen_params), **network_state}
+    def forward(
+        params: Params, network_state: Variables, x: Any, *keys: jax.Array
+    ) -> tuple[Activations, Variables]:
+        variables = {"params": optimizers.join_frozen(params, state.frozen_params), **network_state}
         x = inputs.for_training(keys[0], x, setup.training)
         return setup.network.activations(variables, x, keys[1], training=True)
 
-    def second_pass(params: dict) -> jax.Array:
+    def second_pass(params: Params) -> jax.Array:
         noise = keys.teacher_augmentation, keys.teacher_network
         return forward(params, state.target_state, target_x, *noise)[0]["logits"]
 
@@ -127,4 +133,5 @@ def _observe(
         target_state=target_state,
         teacher_memory=memory,
     )
+    progress = state.step.astype(jnp.float32) / setup.training.steps
     return state, Batch._make((*activations, setup.labels(rows[0]), probabilities, progress))

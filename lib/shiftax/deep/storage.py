@@ -14,7 +14,8 @@ from shiftax.deep import inputs
 from shiftax.deep.fitted import Fitted
 from shiftax.errors import ShiftaxError
 from shiftax.files import replacing
-from shiftax.models.adapters import as_network
+from shiftax.models.adapters import NetworkLike, as_network
+from shiftax.models.network import Variables
 
 FORMAT_VERSION = 1
 _TREES = ("params", "source_state", "target_state", "label_scale")
@@ -35,7 +36,7 @@ def save(fitted: Fitted, path: str | Path) -> None:
         raise ShiftaxError(f"Cannot save the network as {path} ({error.strerror}).") from error
 
 
-def load(path: str | Path, network: Any) -> Fitted:
+def load(path: str | Path, network: NetworkLike) -> Fitted:
     """Reads what `save` wrote.
 
     Args:
@@ -56,29 +57,31 @@ def load(path: str | Path, network: Any) -> Fitted:
 
 
 def flattened(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arrays by their paths, and the rest as JSON values."""
+    """Splits a `Fitted` into its arrays, keyed by their paths, and metadata for JSON."""
     trees = {name: getattr(fitted, name) for name in _TREES if getattr(fitted, name) is not None}
     arrays = {json.dumps(key): value for key, value in traverse_util.flatten_dict(trees).items()}
     about = {"format": FORMAT_VERSION, "crop_size": fitted.crop_size, "row_shape": fitted.row_shape}
     return arrays, about
 
 
-def restored(arrays: dict[str, Any], about: dict[str, Any], network: Any, origin: object) -> Fitted:
-    """Undoes `flattened`. Messages call the arrays' place `origin`."""
+def restored(
+    arrays: dict[str, Any], about: dict[str, Any], network: NetworkLike, origin: object
+) -> Fitted:
+    """Rebuilds a `Fitted` from the result of `flattened`. Errors name `origin` as its source."""
     by_path = {tuple(json.loads(key)): value for key, value in arrays.items()}
     trees = {"source_state": {}, "target_state": {}} | traverse_util.unflatten_dict(by_path)
     row_shape = about["row_shape"] and tuple(about["row_shape"])
     fitted = Fitted(as_network(network), crop_size=about["crop_size"], row_shape=row_shape, **trees)
-    _check_fits(fitted, origin)
+    _check_shapes(fitted, origin)
     return dataclasses.replace(fitted, network=fitted.network.without_pretrained())
 
 
-def _check_fits(fitted: Fitted, origin: object) -> None:
-    """Flax would ignore the layers that another network lacks."""
+def _check_shapes(fitted: Fitted, origin: object) -> None:
+    """Refuses values saved from another network, whose extra layers Flax would ignore."""
     if fitted.row_shape is None:
         return
 
-    def initial(x: jax.Array) -> Any:
+    def initial(x: jax.Array) -> Variables:
         return fitted.network.init(jax.random.key(0), inputs.for_prediction(x, fitted.crop_size))
 
     needed = jax.eval_shape(initial, jax.ShapeDtypeStruct((2, *fitted.row_shape), jnp.float32))

@@ -1,8 +1,8 @@
-"""The teachers that label the target rows of a batch."""
+"""Teachers, which give the pseudo-labels of the target rows in a batch."""
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,12 @@ import optax
 from shiftax.deep.objective import Objective, components
 from shiftax.errors import check_choice
 from shiftax.kernels import matmul
+from shiftax.models.network import Params
 from shiftax.pytrees import pytree
 from shiftax.settings import Share
 
-SecondPass = Callable[[Any], jax.Array]
+Memory: TypeAlias = Any  # Any pytree of arrays, as each teacher chooses.
+SecondPass = Callable[[Params], jax.Array]
 
 
 @pytree
@@ -24,14 +26,19 @@ class Teacher:
     An objective picks its teacher with a field `teacher`, which holds one or a name in `TEACHERS`.
     """
 
-    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
-        """What it carries from step to step, given the trained parameters and the target's size."""
+    def init_memory(self, params: Params, num_rows: int, num_classes: int) -> Memory:
+        """Initialises the state kept between steps, for a target of `num_rows` rows."""
         return None
 
     def teach(
-        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
-    ) -> tuple[jax.Array, Any]:
-        """The class probabilities [n, classes] and the new memory. No gradient flows through them.
+        self,
+        memory: Memory,
+        params: Params,
+        rows: jax.Array,
+        logits: jax.Array,
+        second_pass: SecondPass,
+    ) -> tuple[jax.Array, Memory]:
+        """Returns class probabilities [n, classes] and the new memory, both without gradient.
 
         Args:
             memory: from `init_memory`, or from the step before.
@@ -45,27 +52,37 @@ class Teacher:
 
 @pytree
 class PiModel(Teacher):
-    """A second pass, with other dropout and augmentation."""
+    """The Π-model: a second forward pass, with other dropout and augmentation."""
 
     def teach(
-        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
-    ) -> tuple[jax.Array, Any]:
+        self,
+        memory: Memory,
+        params: Params,
+        rows: jax.Array,
+        logits: jax.Array,
+        second_pass: SecondPass,
+    ) -> tuple[jax.Array, Memory]:
         return jax.nn.softmax(second_pass(params)), memory
 
 
 @pytree
 class TemporalEnsemble(Teacher):
-    """A moving average of each row's predictions."""
+    """Temporal ensembling: an exponential moving average of each row's predictions."""
 
     ensemble_decay: Share = 0.6
 
-    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
+    def init_memory(self, params: Params, num_rows: int, num_classes: int) -> Memory:
         return jnp.zeros((num_rows, num_classes), jnp.float32)
 
     def teach(
-        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
-    ) -> tuple[jax.Array, Any]:
-        # A row drawn twice gets the mean of its predictions, so the order of writes is moot.
+        self,
+        memory: Memory,
+        params: Params,
+        rows: jax.Array,
+        logits: jax.Array,
+        second_pass: SecondPass,
+    ) -> tuple[jax.Array, Memory]:
+        # A row drawn twice gets the mean of its predictions, whichever write comes last.
         same_row = (rows[:, None] == rows).astype(jnp.float32)
         current = matmul(same_row, jax.nn.softmax(logits)) / same_row.sum(1)[:, None]
         ensemble = self.ensemble_decay * memory[rows] + current
@@ -74,16 +91,21 @@ class TemporalEnsemble(Teacher):
 
 @pytree
 class MeanTeacher(Teacher):
-    """A second pass with a moving average of the student's weights."""
+    """Mean teacher: a second pass with an exponential moving average of the weights."""
 
     average_decay: Share = 0.99
 
-    def init_memory(self, params: Any, num_rows: int, num_classes: int) -> Any:
+    def init_memory(self, params: Params, num_rows: int, num_classes: int) -> Memory:
         return params
 
     def teach(
-        self, memory: Any, params: Any, rows: jax.Array, logits: jax.Array, second_pass: SecondPass
-    ) -> tuple[jax.Array, Any]:
+        self,
+        memory: Memory,
+        params: Params,
+        rows: jax.Array,
+        logits: jax.Array,
+        second_pass: SecondPass,
+    ) -> tuple[jax.Array, Memory]:
         memory = optax.incremental_update(params, memory, 1 - self.average_decay)
         return jax.nn.softmax(second_pass(memory)), memory
 
@@ -96,16 +118,19 @@ TEACHERS: dict[str, type[Teacher]] = {
 }
 
 
-def checked_teacher(name: str, value: Any) -> Any:
+def checked_teacher(name: str, value: str | Teacher) -> str | Teacher:
     if not isinstance(value, Teacher):
         check_choice(name, value, TEACHERS)
     return value
 
 
 def teacher_of(objective: Objective) -> Teacher:
-    """That of the first part that picks one. A named teacher takes its settings from that part."""
+    """Finds the teacher of the first component that chooses one, or else the default.
+
+    A teacher that is chosen by name takes its settings from that component's fields.
+    """
     for part in components(objective):
-        chosen: Any = getattr(part, "teacher", "self")
+        chosen: str | Teacher = getattr(part, "teacher", "self")
         if isinstance(chosen, Teacher):
             return chosen
         if chosen != "self" and chosen in TEACHERS:

@@ -2,16 +2,19 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
+import jax
 import optax
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive, Share, as_tuple
 
+Augmentation = Literal["none", "scale_shift", "crop_flip"]
+Schedule = Literal["inverse", "constant", "cosine", "linear"]
 Optimizer: TypeAlias = (
-    str | optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
+    str | optax.GradientTransformation | Callable[[jax.Array], optax.GradientTransformation]
 )
 
 
@@ -38,8 +41,8 @@ class Training:
         steps: number of updates.
         batch_size: rows from each domain in a step, over all devices together.
         learning_rate: the rate before the schedule scales it.
-        momentum: of a named optimizer; Adam's β₁.
-        weight_decay: times each weight, added to its gradient. "adamw" decouples it.
+        momentum: the momentum of a named optimizer, which for Adam is β₁.
+        weight_decay: the factor of the L2 penalty's gradient. "adamw" decouples it.
         decay_rate: the "inverse" schedule is (1 + decay_rate·step/steps)^−decay_power.
         decay_power: see `decay_rate`.
         layer_rates: pairs of a layer and its factor on the learning rate. A layer inside another
@@ -53,10 +56,10 @@ class Training:
         optimizer: "sgd", "adam", "adamw" or "rmsprop"; or a function such as `optax.lamb`, which
             gets the scheduled rate and nothing else; or an Optax transformation, which brings its
             own rate. `frozen`, `layer_rates` and `bias_rate` hold for all.
-        schedule: of the rate: "inverse", "constant", or down to 0 by "cosine" or "linear".
+        schedule: the rate's schedule: "inverse", "constant", or "cosine" or "linear" decay to 0.
         warmup: the share of the steps over which the rate first rises from 0.
         bias_rate: a factor on the learning rate of every parameter named "bias".
-        decay_biases: whether those get weight decay.
+        decay_biases: whether those parameters get weight decay.
         share_statistics: whether the domains keep one set of running batch-norm statistics.
     """
 
@@ -69,13 +72,13 @@ class Training:
     decay_power: NonNegative = 0.75
     layer_rates: Annotated[tuple[tuple[str, float], ...], _checked_rates] = static(default=())
     frozen: tuple[str, ...] = static(default=())
-    augmentation: Literal["none", "scale_shift", "crop_flip"] = static(default="none")
+    augmentation: Augmentation = static(default="none")
     max_log_scale: NonNegative = 0.3
     max_shift: NonNegative = 2.0
     max_slant: NonNegative = 0.0
     crop_size: int = static(default=224)
     optimizer: Annotated[Optimizer, _checked_optimizer] = static(default="sgd")
-    schedule: Literal["inverse", "constant", "cosine", "linear"] = static(default="inverse")
+    schedule: Schedule = static(default="inverse")
     warmup: Share = 0.0
     bias_rate: NonNegative = 1.0
     decay_biases: bool = static(default=True)
@@ -85,6 +88,6 @@ class Training:
         for name in ("steps", "batch_size", "crop_size"):
             if getattr(self, name) < 1:
                 raise ShiftaxError(f"{name} is {getattr(self, name)}. Make it 1 or more.")
-        check_choice("augmentation", self.augmentation, ("none", "scale_shift", "crop_flip"))
-        check_choice("schedule", self.schedule, ("inverse", "constant", "cosine", "linear"))
+        check_choice("augmentation", self.augmentation, get_args(Augmentation))
+        check_choice("schedule", self.schedule, get_args(Schedule))
         _checked_optimizer("optimizer", self.optimizer)

@@ -1,17 +1,14 @@
 """Domain adaptation losses as pure functions, for any JAX training step."""
 
 from shiftax.losses.clustering import centroid_alignment, discriminative_clustering
-from shiftax.losses.conditional import conditional_mmd
 from shiftax.losses.confidence import entropy, information_maximization, minimum_class_confusion
-from shiftax.losses.covariance import coral
-from shiftax.losses.discrepancy import mk_mmd, mmd
+from shiftax.losses.discrepancy import conditional_mmd, coral, joint_mmd, mk_mmd, mmd
 from shiftax.losses.discriminator import (
     adversarial,
     domain_classification,
     domain_confusion,
     reverse_gradient,
 )
-from shiftax.losses.joint import joint_mmd
 from shiftax.losses.kernel_weights import learn_kernel_weights, solve_kernel_weights
 from shiftax.losses.two_sample import TwoSampleResult, two_sample_test
 

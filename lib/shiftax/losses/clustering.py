@@ -5,9 +5,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import matmul, squared_distances
-from shiftax.losses.arguments import checked, checked_if_given
-from shiftax.losses.batches import Batch
-from shiftax.losses.conditional import conditional_mmd
+from shiftax.losses.batches import WeightedRows, checked, checked_rows
+from shiftax.losses.discrepancy import conditional_mmd
 
 
 def discriminative_clustering(
@@ -29,16 +28,15 @@ def discriminative_clustering(
         margin: The squared distance past which two classes stop repelling; may be traced.
         weights: Row weights, [n], as in `mmd`.
     """
-    features = checked("features", features, "rows", "features")
-    batch = Batch(features, checked_if_given("weights", weights, len(features)))
-    return _clustering(batch, checked("labels", labels, len(features)), checked("margin", margin))
+    batch = checked_rows("features", features, weights, "features")
+    return _clustering(batch, checked("labels", labels, len(batch.rows)), checked("margin", margin))
 
 
 @jax.jit
-def _clustering(batch: Batch, labels: jax.Array, margin: jax.Array) -> jax.Array:
+def _clustering(batch: WeightedRows, labels: jax.Array, margin: jax.Array) -> jax.Array:
     weights = jnp.where(labels < 0, 0, 1 if batch.weights is None else batch.weights)
-    batch = Batch(batch.rows, weights)
-    batch = batch.measured_from(batch.centre)
+    batch = WeightedRows(batch.rows, weights)
+    batch = batch.centred_on(batch.centre)
     distances = squared_distances(batch.rows, batch.rows)
     shortfall = jax.nn.relu(margin.astype(distances.dtype) - distances)
     costs = jnp.where(labels[:, None] == labels, distances, shortfall)

@@ -1,12 +1,18 @@
-"""Losses on the predictions for unlabelled rows, which ask them to be sure and to differ."""
+"""Losses on the predictions for unlabelled rows: entropy, information maximisation and MCC."""
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import as_float, matmul
-from shiftax.losses.arguments import checked, checked_if_given
-from shiftax.losses.batches import Batch, ratio, weighted_mean, without_padding
+from shiftax.losses.batches import (
+    WeightedRows,
+    checked,
+    checked_rows,
+    ratio,
+    weighted_mean,
+    without_padding,
+)
 
 
 def entropy(logits: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array:
@@ -22,11 +28,11 @@ def entropy(logits: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array
         logits: [n, classes]. A class may be ruled out with −∞.
         weights: Row weights, [n], as in `mmd`.
     """
-    return _entropy(_checked_logits(logits, weights))
+    return _entropy(checked_rows("logits", logits, weights, "classes"))
 
 
 def information_maximization(logits: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array:
-    """The rows' mean entropy, less the entropy of their mean prediction.
+    """The mean entropy of the predictions, minus the entropy of the mean prediction.
 
     It is minus the mutual information of row and class, so it lies between −ln(classes) and 0. From
     Liang et al., "Do We Really Need to Access the Source Data?", ICML 2020. It favours classes of
@@ -39,7 +45,7 @@ def information_maximization(logits: ArrayLike, *, weights: ArrayLike | None = N
         logits: [n, classes].
         weights: Row weights, [n], as in `mmd`.
     """
-    return _information(_checked_logits(logits, weights))
+    return _information(checked_rows("logits", logits, weights, "classes"))
 
 
 def minimum_class_confusion(
@@ -60,7 +66,8 @@ def minimum_class_confusion(
         temperature: Positive; may be traced.
         weights: Row weights, [n], as in `mmd`.
     """
-    return _class_confusion(_checked_logits(logits, weights), checked("temperature", temperature))
+    batch = checked_rows("logits", logits, weights, "classes")
+    return _class_confusion(batch, checked("temperature", temperature))
 
 
 def entropies(probabilities: jax.Array) -> jax.Array:
@@ -69,35 +76,30 @@ def entropies(probabilities: jax.Array) -> jax.Array:
     return -jnp.sum(probabilities * jnp.log(floored), axis=-1)
 
 
-def certainties(probabilities: jax.Array) -> jax.Array:
-    """1 + exp(−entropy), by which MCC and CDAN weigh rows. It has no gradient."""
+def entropy_weights(probabilities: jax.Array) -> jax.Array:
+    """The row weights of MCC and CDAN, 1 + exp(−entropy), [n]. They have no gradient."""
     return 1 + jnp.exp(-entropies(jax.lax.stop_gradient(probabilities)))
 
 
-def _checked_logits(logits: ArrayLike, weights: ArrayLike | None) -> Batch:
-    logits = checked("logits", logits, "rows", "classes")
-    return Batch(logits, checked_if_given("weights", weights, len(logits)))
-
-
-def _softmax(logits: Batch, temperature: ArrayLike = 1) -> Batch:
+def _softmax(logits: WeightedRows, temperature: ArrayLike = 1) -> WeightedRows:
     rows = without_padding(as_float(logits.rows), logits.weights)
-    return Batch(jax.nn.softmax(rows / jnp.asarray(temperature, rows.dtype)), logits.weights)
+    return WeightedRows(jax.nn.softmax(rows / jnp.asarray(temperature, rows.dtype)), logits.weights)
 
 
 @jax.jit
-def _entropy(logits: Batch) -> jax.Array:
+def _entropy(logits: WeightedRows) -> jax.Array:
     return weighted_mean(entropies(_softmax(logits).rows), logits.weights)
 
 
 @jax.jit
-def _information(logits: Batch) -> jax.Array:
+def _information(logits: WeightedRows) -> jax.Array:
     return _entropy(logits) - entropies(_softmax(logits).mean)
 
 
 @jax.jit
-def _class_confusion(logits: Batch, temperature: jax.Array) -> jax.Array:
+def _class_confusion(logits: WeightedRows, temperature: jax.Array) -> jax.Array:
     batch = _softmax(logits, temperature)
-    weights = batch.shares * certainties(batch.rows)
+    weights = batch.shares * entropy_weights(batch.rows)
     # A row of P sums to 1, so PᵀWP's row sums and diagonal need no classes × classes matrix.
     totals, diagonal = matmul(weights, batch.rows), matmul(weights, batch.rows**2)
     # The gradient divides by a total's square, which must not underflow.

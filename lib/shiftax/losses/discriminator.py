@@ -7,8 +7,13 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import as_float
-from shiftax.losses.arguments import checked, checked_if_given
-from shiftax.losses.batches import weighted_mean, without_padding
+from shiftax.losses.batches import (
+    checked,
+    checked_if_given,
+    checked_rows,
+    weighted_mean,
+    without_padding,
+)
 
 Tree = TypeVar("Tree")
 
@@ -30,13 +35,12 @@ def domain_classification(
         domains: Each row's true domain, 0 or 1, [n]. Any other value gives NaN.
         weights: Row weights, [n], as in `mmd`.
     """
-    logits = checked("domain_logits", domain_logits, "rows", 2)
-    domains = checked("domains", domains, len(logits))
-    return _classification(logits, domains, checked_if_given("weights", weights, len(logits)))
+    logits = checked_rows("domain_logits", domain_logits, weights, 2)
+    return _classification(*logits, checked("domains", domains, len(logits.rows)))
 
 
 @jax.jit
-def _classification(logits: jax.Array, domains: jax.Array, weights: jax.Array | None) -> jax.Array:
+def _classification(logits: jax.Array, weights: jax.Array | None, domains: jax.Array) -> jax.Array:
     first, second = jax.nn.log_softmax(without_padding(as_float(logits), weights)).T
     domains = without_padding(domains, weights)
     chosen = jnp.where(domains == 0, first, jnp.where(domains == 1, second, jnp.nan))
@@ -57,8 +61,7 @@ def domain_confusion(domain_logits: ArrayLike, *, weights: ArrayLike | None = No
         domain_logits: [n, 2], for the rows of both domains.
         weights: Row weights, [n], as in `mmd`.
     """
-    logits = checked("domain_logits", domain_logits, "rows", 2)
-    return _confusion(logits, checked_if_given("weights", weights, len(logits)))
+    return _confusion(*checked_rows("domain_logits", domain_logits, weights, 2))
 
 
 @jax.jit
@@ -80,8 +83,9 @@ def adversarial(
 
     The mean of −log σ(logit) over source rows, plus the mean of −log(1 − σ(logit)) over confident
     target rows. With no confident row, it is the source term alone. Feed the discriminator
-    `reverse_gradient(features)`, and one descent step trains it and turns the features against
-    it. From Ganin and Lempitsky, ICML 2015; the threshold is from Deng et al., ICCV 2019.
+    `reverse_gradient(features)`, and one descent step trains it and trains the features to fool it.
+    This is the loss of DANN (Ganin and Lempitsky, ICML 2015); the threshold is from Deng et al.,
+    ICCV 2019.
 
     >>> print(f"{adversarial([0.0], [0.0, 9.0], target_confidence=[0.95, 0.5]):.4f}")
     1.3863
@@ -142,6 +146,7 @@ def reverse_gradient(x: Tree, scale: ArrayLike = 1.0) -> Tree:
     return jax.tree.map(lambda leaf: _reversed(leaf, factor), x)
 
 
+# `optax.scale_gradient` is not used, so that the losses need only JAX.
 @jax.custom_jvp
 def _reversed(x: jax.Array, scale: jax.Array) -> jax.Array:
     return x

@@ -3,30 +3,28 @@
 import jax
 import jax.numpy as jnp
 
-from shiftax.errors import ShiftaxError
 from shiftax.kernels import matmul
-from shiftax.losses.batches import Batch, normalized, ratio, squared_norms
-from shiftax.losses.mixture import Mixture
+from shiftax.losses.batches import WeightedRows, has_enough_rows, normalized, ratio, squared_norms
+from shiftax.losses.mmd_kernels import KernelMixture
 from shiftax.losses.pair_sums import sum_between, sum_within
 
-
-def check_two_rows(
-    x: Batch, y: Batch, purpose: str, remedy: str = "Use a larger batch, or the biased estimator."
-) -> None:
-    for name, batch in (("x", x), ("y", y)):
-        if len(batch.rows) < 2:
-            raise ShiftaxError(
-                f"`{name}` has batch size 1, but {purpose} needs at least 2 rows. {remedy}"
-            )
+ESTIMATORS = ("biased", "unbiased", "linear")
 
 
 def quadratic_estimate(
-    mixture: Mixture, x: jax.Array, a: jax.Array, y: jax.Array, b: jax.Array, *, unbiased: bool
+    mixture: KernelMixture,
+    x: jax.Array,
+    a: jax.Array,
+    y: jax.Array,
+    b: jax.Array,
+    *,
+    unbiased: bool,
 ) -> jax.Array:
-    """The mean squared MMD of groups of rows, whose weights are the columns of a and b.
+    """Estimates MMD² from all pairs of rows, and averages it over groups, such as classes.
 
-    The rows come from `on_common_origin`. Groups with too few rows for the estimator are left out.
-    With none left, the result is 0.
+    x [n, d] and y [m, d] come from `on_common_origin`. The columns of a [n, groups] and
+    b [m, groups] weigh the rows in each group. A group with too few rows for the estimator is left
+    out. With none left, the result is 0.
     """
     a, b = normalized(a), normalized(b)
     usable = has_enough_rows(a, unbiased) & has_enough_rows(b, unbiased)
@@ -52,15 +50,9 @@ def quadratic_estimate(
     return estimate - jax.lax.stop_gradient(jnp.minimum(estimate, 0))
 
 
-def has_enough_rows(shares: jax.Array, unbiased: bool) -> jax.Array:
-    """One row, or two if unbiased. A second row with a trace of the weight would be all noise."""
-    self_pairs = jnp.sum(shares**2, axis=0)
-    return (self_pairs != 0) & ~(unbiased & (self_pairs > 0.999))
-
-
 def _centred(rows: jax.Array, shares: jax.Array) -> jax.Array:
-    """Keeps the distances within a batch accurate, however far away the other batch is."""
-    return rows - jax.lax.stop_gradient(Batch(rows, jnp.sum(shares, axis=1)).mean)
+    """Subtracts the mean, so that distances within a batch stay accurate far from the other."""
+    return rows - jax.lax.stop_gradient(WeightedRows(rows, jnp.sum(shares, axis=1)).mean)
 
 
 def _variance_of_mean(rows: jax.Array, shares: jax.Array) -> jax.Array:
@@ -72,23 +64,29 @@ def _variance_of_mean(rows: jax.Array, shares: jax.Array) -> jax.Array:
     return variance * ratio(self_pairs, 1 - self_pairs)
 
 
-def paired_rows(x: Batch, y: Batch) -> tuple[Batch, Batch]:
-    """The first 2·⌊min(n, m)/2⌋ live rows of each batch: all that the linear estimator reads."""
+def paired_rows(x: WeightedRows, y: WeightedRows) -> tuple[WeightedRows, WeightedRows]:
+    """The first 2·⌊min(n, m)/2⌋ unpadded rows of each batch, for the linear estimator."""
     size = min(len(x.rows), len(y.rows)) // 2 * 2
     if x.weights is None and y.weights is None:
-        return Batch(x.rows[:size], None), Batch(y.rows[:size], None)
-    used = jnp.arange(size) < jnp.minimum(jnp.sum(x.live), jnp.sum(y.live)) // 2 * 2
+        return WeightedRows(x.rows[:size], None), WeightedRows(y.rows[:size], None)
+    used = jnp.arange(size) < jnp.minimum(jnp.sum(x.mask), jnp.sum(y.mask)) // 2 * 2
 
-    def leading(batch: Batch) -> Batch:
-        index = jnp.flatnonzero(batch.live, size=size)
+    def leading(batch: WeightedRows) -> WeightedRows:
+        index = jnp.flatnonzero(batch.mask, size=size)
         weights = jnp.ones(size) if batch.weights is None else batch.weights[index]
-        return Batch(batch.rows[index], jnp.where(used, weights, 0))
+        return WeightedRows(batch.rows[index], jnp.where(used, weights, 0))
 
     return leading(x), leading(y)
 
 
-def quadruple_statistics(mixture: Mixture, x: Batch, y: Batch) -> tuple[jax.Array, jax.Array]:
-    """k(x,x′) + k(y,y′) − k(x,y′) − k(x′,y) as [quadruples, kernels], and each one's share."""
+def quadruple_statistics(
+    mixture: KernelMixture, x: WeightedRows, y: WeightedRows
+) -> tuple[jax.Array, jax.Array]:
+    """Computes the linear estimator's terms, k(x,x′) + k(y,y′) − k(x,y′) − k(x′,y).
+
+    Returns the terms [n/2, kernels] of consecutive pairs of rows, and their weights [n/2], which
+    sum to 1.
+    """
 
     def kernels(first: jax.Array, second: jax.Array) -> jax.Array:
         distances = jnp.sum((first[0::2] - second[1::2]) ** 2, axis=1)

@@ -9,13 +9,19 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import as_float, matmul
-from shiftax.losses.arguments import checked
-from shiftax.losses.bandwidth import checked_bandwidth, kernel_scale
-from shiftax.losses.batches import Batch, checked_batches, normalized, on_common_origin, ratio
-from shiftax.losses.estimators import check_two_rows, paired_rows, quadruple_statistics
-from shiftax.losses.mixture import NUM_SCALES, Mixture
+from shiftax.losses.batches import (
+    WeightedRows,
+    check_two_rows,
+    checked,
+    checked_batches,
+    normalized,
+    on_common_origin,
+    weighted_covariance,
+)
+from shiftax.losses.estimators import paired_rows, quadruple_statistics
+from shiftax.losses.mmd_kernels import NUM_SCALES, KernelMixture, checked_bandwidth, kernel_scale
 
-MAX_KERNELS = 16
+MAX_KERNELS = 16  # The solver tries all 2ᵏ − 1 subsets of the kernels.
 
 
 def learn_kernel_weights(
@@ -56,15 +62,17 @@ def learn_kernel_weights(
 
 @partial(jax.jit, static_argnames=("rule", "kernel"))
 def _learn(
-    x: Batch, y: Batch, rule: str, bandwidth: jax.Array | None, kernel: str, ridge: jax.Array
+    x: WeightedRows,
+    y: WeightedRows,
+    rule: str,
+    bandwidth: jax.Array | None,
+    kernel: str,
+    ridge: jax.Array,
 ) -> jax.Array:
     x, y = on_common_origin(*paired_rows(x, y))
-    mixture = Mixture(kernel, kernel_scale(x, y, rule, bandwidth), jnp.ones(NUM_SCALES))
+    mixture = KernelMixture(kernel, kernel_scale(x, y, rule, bandwidth), jnp.ones(NUM_SCALES))
     statistics, shares = quadruple_statistics(mixture, x, y)
-    discrepancies = matmul(shares, statistics)
-    deviations = statistics - discrepancies
-    covariance = ratio(matmul(deviations.T * shares, deviations), 1 - jnp.sum(shares**2))
-    return _solve(discrepancies, covariance, ridge)
+    return _solve(matmul(shares, statistics), weighted_covariance(statistics, shares), ridge)
 
 
 def solve_kernel_weights(
@@ -97,7 +105,10 @@ def solve_kernel_weights(
 
 @jax.jit
 def _solve(discrepancies: jax.Array, covariance: jax.Array, ridge: jax.Array) -> jax.Array:
-    """Tries every support: five kernels have only 31, and no iteration can fail to converge."""
+    """Solves the programme on every subset of the kernels, and keeps the best solution.
+
+    Five kernels have only 31 subsets, and unlike an iterative solver this cannot fail to converge.
+    """
     discrepancies, covariance, ridge = jax.lax.stop_gradient((discrepancies, covariance, ridge))
     count = len(discrepancies)
     identity = jnp.eye(count, dtype=covariance.dtype)

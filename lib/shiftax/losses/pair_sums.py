@@ -5,7 +5,7 @@ rows × rows matrix is ever kept for a backward pass.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +13,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from shiftax.kernels import matmul
-from shiftax.losses.batches import denoised_distances
-from shiftax.losses.fusion import fenced
-from shiftax.losses.mixture import Mixture
+from shiftax.losses.mmd_kernels import KernelMixture, denoised_distances, fusion_barrier
 
 # On a CPU a tile must fit the cache. An accelerator wants few, large products: 64 MB each here.
 TILE_ROWS = 512
@@ -23,9 +21,12 @@ ACCELERATOR_TILE_ROWS = 4096
 
 
 class _Pairs(NamedTuple):
-    """Rows i of x and j of y, weighing Σ_c a[i, c]·b[j, c]. Without y, distinct rows of x."""
+    """All pairs of a row i of x and a row j of y, each with the weight Σ_c a[i, c]·b[j, c].
 
-    mixture: Mixture
+    If y is None, they are the pairs of distinct rows of x.
+    """
+
+    mixture: KernelMixture
     x: jax.Array
     a: jax.Array
     y: jax.Array | None
@@ -38,13 +39,13 @@ class _Sum(NamedTuple):
     y_gradient: jax.Array | None
 
 
-def sum_within(mixture: Mixture, x: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
+def sum_within(mixture: KernelMixture, x: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     """Σ (a·bᵀ)ᵢⱼ·k(xᵢ, xⱼ) over i ≠ j, for a symmetric a·bᵀ and rows around the origin."""
     return _pair_sum(_Pairs(mixture, x, a, None, b))
 
 
 def sum_between(
-    mixture: Mixture, x: jax.Array, a: jax.Array, y: jax.Array, b: jax.Array
+    mixture: KernelMixture, x: jax.Array, a: jax.Array, y: jax.Array, b: jax.Array
 ) -> jax.Array:
     """Σ (a·bᵀ)ᵢⱼ·k(xᵢ, yⱼ), for rows of x around the origin."""
     return _pair_sum(_Pairs(mixture, x, a, y, b))
@@ -60,7 +61,7 @@ def _pair_sum_jvp(primals: tuple[_Pairs], tangents: tuple[_Pairs]) -> tuple[jax.
     """A JVP rather than a VJP, so that forward mode and higher derivatives work too."""
     (pairs,), (changes,) = primals, tangents
     value, x_gradient, y_gradient = _sum_tiles(pairs)
-    terms: list[Any] = [(x_gradient, changes.x), (y_gradient, changes.y)]
+    terms: list[tuple] = [(x_gradient, changes.x), (y_gradient, changes.y)]
     setting_changes = jax.tree.leaves((changes.mixture, changes.a, changes.b))
     if any(map(_is_perturbed, setting_changes)):
         # Few callers differentiate a bandwidth or a weight, so only they pay for a second pass.
@@ -99,7 +100,7 @@ def _sum_tiles(pairs: _Pairs) -> _Sum:
         tile = _Pairs(pairs.mixture, x[i], copies * a[i], y[j], b[j])
         return _sum_tile(tile, on_diagonal=within and i == j)
 
-    def add_tile(gradients: tuple[jax.Array, jax.Array], index: tuple[Any, ...]) -> Any:
+    def add_tile(gradients: tuple, index: tuple) -> tuple[tuple, jax.Array]:
         (x_gradient, y_gradient), (i, j) = gradients, index
         tile = tile_at(i, j)
         sums = x_gradient.at[i].add(tile.x_gradient), y_gradient.at[j].add(tile.y_gradient)
@@ -132,14 +133,16 @@ def _sum_tile(pairs: _Pairs, *, on_diagonal: bool | jax.Array) -> _Sum:
     values, slopes = jax.jvp(mixture, (distances,), (jnp.ones_like(distances),))
     self_pairs = on_diagonal & jnp.eye(len(x), len(y), dtype=bool)
     weights = jnp.where(self_pairs, 0, matmul(a, b.T))
-    value = jnp.sum(fenced(weights * values))
+    value = jnp.sum(fusion_barrier(weights * values))
     if pairs.y is None:
         return _Sum(value, _gradient(4 * weights * slopes, x, x), None)
-    pulls = 2 * weights * slopes
-    return _Sum(value, _gradient(pulls, x, y), _gradient(pulls.T, y, x))
+    coefficients = 2 * weights * slopes
+    return _Sum(value, _gradient(coefficients, x, y), _gradient(coefficients.T, y, x))
 
 
-def _gradient(pulls: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
-    """Σⱼ pullsᵢⱼ·(xᵢ − yⱼ) for each i."""
-    pulls = fenced(pulls)
-    return fenced(jnp.sum(pulls, axis=1))[:, None] * x - fenced(matmul(pulls, y))
+def _gradient(coefficients: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    """Σⱼ coefficientsᵢⱼ·(xᵢ − yⱼ) for each i."""
+    coefficients = fusion_barrier(coefficients)
+    return fusion_barrier(jnp.sum(coefficients, axis=1))[:, None] * x - fusion_barrier(
+        matmul(coefficients, y)
+    )

@@ -1,10 +1,10 @@
-"""Linen and NNX modules as networks."""
+"""Adapters that wrap a Linen or an NNX module as a `Network`."""
 
 import functools
 import inspect
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import flax.linen as nn
 import jax
@@ -13,9 +13,15 @@ import jax.numpy as jnp
 from shiftax.errors import ShiftaxError
 from shiftax.models.network import Network, Variables
 
+if TYPE_CHECKING:
+    from flax import nnx
 
-def as_network(given: Any, num_outputs: int | None = None) -> Network:
-    """A network as it is, or a Linen or NNX module wrapped as one.
+# The callable builds one of the others from the number of outputs.
+NetworkLike: TypeAlias = "Network | nn.Module | nnx.Module | Callable[[int], NetworkLike]"
+
+
+def as_network(given: NetworkLike, num_outputs: int | None = None) -> Network:
+    """Wraps a Linen or NNX module as a `Network`, and returns a `Network` unchanged.
 
     With `num_outputs`, it may also be a class or a function that builds one from that number.
     """
@@ -29,11 +35,13 @@ def as_network(given: Any, num_outputs: int | None = None) -> Network:
             ) from error
     if isinstance(given, Network):
         return given
-    return from_linen(given) if isinstance(given, nn.Module) else from_nnx(given)
+    return (
+        from_linen(given) if isinstance(given, nn.Module) else from_nnx(cast("nnx.Module", given))
+    )
 
 
 def _mode_keywords(module: Any) -> Callable[[bool], dict[str, Any]]:
-    """How the module's call is told whether it trains: by any of Flax's usual words, or none."""
+    """Returns a function from `training` to the keyword, if any, that sets the module's mode."""
     signature = inspect.signature(module.__call__)
     names = [
         name for name in ("training", "train", "deterministic") if name in signature.parameters
@@ -82,7 +90,7 @@ def _linen_pair(module: nn.Module) -> tuple[Callable, Callable]:
     def init(key: jax.Array, x: jax.Array) -> Variables:
         return nn.meta.unbox(module.init(key, x, **mode(False)))
 
-    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
+    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> tuple:
         state = [name for name in variables if name != "params"]
         # Flax draws any stream that it is not given, such as "dropout", from "params".
         return module.apply(variables, x, rngs={"params": key}, mutable=state, **mode(training))
@@ -90,12 +98,12 @@ def _linen_pair(module: nn.Module) -> tuple[Callable, Callable]:
     return init, apply
 
 
-def from_nnx(module: Any) -> Network:
+def from_nnx(module: "nnx.Module") -> Network:
     """Wraps an NNX module, called as in `from_linen`. Training starts from a copy of its values.
 
     If its call takes no flag, it is switched with its own `train()` and `eval()`.
     """
-    from flax import nnx
+    from flax import nnx  # Slow to load, and only these modules need it.
 
     if not isinstance(module, nnx.Module):
         raise ShiftaxError(
@@ -104,7 +112,7 @@ def from_nnx(module: Any) -> Network:
         )
     mode = _mode_keywords(module)
 
-    def split(model: nnx.Module) -> Any:
+    def split(model: nnx.Module) -> tuple:
         return nnx.split(model, nnx.Param, nnx.RngState, ...)
 
     graph, params, streams, state = split(module)
@@ -115,7 +123,7 @@ def from_nnx(module: Any) -> Network:
     def init(key: jax.Array, x: jax.Array) -> Variables:
         return jax.tree.map(jnp.zeros_like, shapes)
 
-    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> Any:
+    def apply(variables: Variables, x: jax.Array, key: jax.Array, training: bool) -> tuple:
         reseeded = jax.tree.unflatten(
             stream_structure,
             [

@@ -1,9 +1,8 @@
-"""The pretrained image networks, by name."""
+"""The pretrained image networks by name, and a backbone with a new head for fine-tuning."""
 
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,8 +10,12 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from shiftax.errors import ShiftaxError
+from shiftax.kernels import unit_rows
 from shiftax.models import alexnet, dinov2, resnet
 from shiftax.models import weights as weight_files
+from shiftax.models.adapters import from_linen
+from shiftax.models.dense import DenseHead
+from shiftax.models.network import Network, Variables
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +84,7 @@ def load(
     weights: Path | str | None = None,
     dtype: DTypeLike = jnp.float32,
     part: resnet.Part = "whole",
-) -> tuple[nn.Module, dict[str, Any]]:
+) -> tuple[nn.Module, Variables]:
     """Gives a pretrained network, to call as `module.apply(variables, images, training=False)`.
 
     Images are [n, height, width, 3], with RGB values in [0, 1]. AlexNet ends at fc7.
@@ -107,15 +110,15 @@ def load(
 
 
 def maps_shape(name: str) -> tuple[int, ...]:
-    """The shape of what a ResNet's lower stages make of one image."""
+    """The shape of the feature maps that a ResNet's lower stages give for one image."""
     module = _find(name).module
     if not isinstance(module, resnet.ResNet):
         raise ShiftaxError(f"Only a ResNet can be cut before its last stage, and {name} is none.")
     return _shapes(module.clone(part="lower_stages"), _ONE_IMAGE)[0].shape[1:]
 
 
-def _shapes(module: nn.Module, x: Any) -> tuple[Any, dict[str, Any]]:
-    """Of the output and of the variables."""
+def _shapes(module: nn.Module, x: jax.ShapeDtypeStruct) -> tuple[jax.ShapeDtypeStruct, Variables]:
+    """The shapes of the module's output and of its variables, for an input like x."""
     return jax.eval_shape(
         lambda x: module.init_with_output(jax.random.key(0), x, training=False), x
     )
@@ -146,3 +149,44 @@ def _published(name: str) -> weight_files.HubFile:
             f"{backbone.layout}."
         )
     return backbone.published
+
+
+class _WithHead(nn.Module):
+    backbone: nn.Module
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, training: bool) -> dict[str, jax.Array]:
+        features = self.backbone(images, training=training).astype(jnp.float32)
+        # Frozen features are scaled to this length too, so the same settings suit the head.
+        features = unit_rows(features) * (features.shape[1] / 2) ** 0.5
+        return DenseHead(self.num_classes, name="head")(features, training=training)
+
+
+def pretrained(
+    backbone: str,
+    *,
+    num_classes: int,
+    weights: Path | str | None = None,
+    dtype: DTypeLike = jnp.float32,
+    last_stage: bool = False,
+) -> Network:
+    """Builds a pretrained backbone with a new head, whose activations are fc6, fc7 and fc8.
+
+    AlexNet's layers are conv1 to conv5 and fc6 to fc8, of which only fc8 is new. The others have
+    the layers "backbone" and "head", which is a new `DenseHead`.
+
+    Args:
+        backbone: "resnet50", "resnet18", "dinov2_small", "dinov2_base" or "alexnet".
+        num_classes: outputs of fc8.
+        weights: a safetensors file, in place of the download from the Hugging Face hub.
+        dtype: precision of the backbone's computation, such as bfloat16.
+        last_stage: whether to keep only a ResNet's last stage, which reads the others' output.
+    """
+    module, variables = load(
+        backbone, weights=weights, dtype=dtype, part="last_stage" if last_stage else "whole"
+    )
+    if backbone == "alexnet":
+        return from_linen(module.clone(num_classes=num_classes), variables=variables)
+    nested = {collection: {"backbone": values} for collection, values in variables.items()}
+    return from_linen(_WithHead(module, num_classes), variables=nested)

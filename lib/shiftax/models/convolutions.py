@@ -1,6 +1,6 @@
 """Convolution as matrix products, and pooling, for small images.
 
-They are [height, width, channels, n] unless a function says otherwise. On CPU these are several
+Images are [height, width, channels, n] unless a function says otherwise. On CPU these are several
 times faster to differentiate than XLA's own operations, and stay so inside `scan` and `vmap`. No
 reshape puts another axis before the batch's, so the batch can be split over devices.
 """
@@ -15,7 +15,7 @@ _FEW_CHANNELS = 4
 
 
 def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """Unpadded cross-correlation with a kernel [k, k, inputs, outputs], as suits the platform."""
+    """Unpadded cross-correlation with a kernel [k, k, inputs, outputs]. Off CPU it is XLA's own."""
     if jax.default_backend() != "cpu":
         layout = ("HWCN", "HWIO", "HWCN")
         return jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", dimension_numbers=layout)
@@ -23,7 +23,7 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """As one matrix product for each patch; best for few inputs."""
+    """Convolves by one matrix product for each patch (im2col), which is best for few inputs."""
     size = len(kernel)
     rows, columns = (side - size + 1 for side in x.shape[:2])
     strips = jnp.concatenate([x[:, j : j + columns] for j in range(size)], axis=2)
@@ -33,7 +33,7 @@ def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _convolve_spectra(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """The same as a product of Fourier transforms; best for many inputs.
+    """Convolves by a product of Fourier transforms, which is best for many inputs.
 
     For 12 × 12 images and a 5 × 5 kernel, a pair of channels takes 289 products instead of 1,600.
     """
@@ -78,7 +78,7 @@ def convolve_tiles(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _winograd_matrices(side: int) -> tuple[np.ndarray, ...]:
-    """B, G and A as above, from the values of polynomials at 0, ±1, ±2 and infinity."""
+    """Winograd's B, G and A (see `_fourier_matrices`), for the points 0, ±1, ±2 and infinity."""
 
     def values(terms: int) -> np.ndarray:
         return np.vstack([np.vander([0, 1, -1, 2, -2], terms, increasing=True), np.eye(terms)[-1]])

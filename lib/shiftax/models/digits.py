@@ -29,8 +29,8 @@ class _Block(nn.Module):
         running_mean = self.variable("batch_stats", "mean", jnp.zeros_like, bias)
         running_variance = self.variable("batch_stats", "variance", jnp.ones_like, bias)
 
-        # With the scale's sign moved into the kernel, batch norm and ReLU never fall as their
-        # input rises. So pooling can come first, and leave them a quarter of the values.
+        # With the scale's sign moved into the kernel, batch norm and ReLU are monotonic, so they
+        # commute with max pooling. Pooling first leaves them a quarter of the values.
         sign = jnp.where(scale < 0, -1, 1)
         x = convolutions.convolve(x, kernel * sign)
         mean, variance = sign * running_mean.value, running_variance.value
@@ -52,7 +52,7 @@ class DigitNetwork(nn.Module):
 
     Attributes:
         num_classes: outputs of fc4.
-        kernel_init: draws every layer's first kernel; by default LeCun's rule.
+        kernel_init: initialises every layer's kernel; by default LeCun's rule.
     """
 
     num_classes: int

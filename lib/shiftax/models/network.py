@@ -1,4 +1,4 @@
-"""What the train step needs of a model."""
+"""The interface between a model and the train step."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -11,7 +11,12 @@ from flax import traverse_util
 from shiftax.errors import ShiftaxError
 from shiftax.pytrees import pytree, static
 
+# Nested dicts of arrays, as in Linen. The first keys of `Variables` are its collections, such as
+# "params" and "batch_stats", and those of `Params` are the layers.
 Variables = dict[str, Any]
+Params = dict[str, Any]
+Activations = dict[str, jax.Array]
+Output = jax.Array | Mapping[str, jax.Array]
 
 
 @pytree
@@ -26,7 +31,7 @@ class Network:
     """
 
     init: Callable[[jax.Array, jax.Array], Variables] = static()
-    apply: Callable[[Variables, jax.Array, jax.Array, bool], tuple[Any, Variables]] = static()
+    apply: Callable[[Variables, jax.Array, jax.Array, bool], tuple[Output, Variables]] = static()
     pretrained: Variables | None = None
     unwrap: Callable[[Variables], Any] | None = static(default=None)
 
@@ -44,7 +49,7 @@ class Network:
         return dataclasses.replace(self, pretrained=None)
 
     def initial_variables(self, key: jax.Array, x: jax.Array) -> Variables:
-        """The result of `init`, with the pretrained values laid over it."""
+        """Calls `init`, and replaces the values for which there are pretrained ones."""
         initial = traverse_util.flatten_dict(self.init(key, x))
         for path, value in traverse_util.flatten_dict(self.pretrained or {}).items():
             name = "/".join(map(str, path))
@@ -63,10 +68,11 @@ class Network:
 
     def activations(
         self, variables: Variables, x: jax.Array, key: jax.Array, *, training: bool
-    ) -> tuple[dict[str, jax.Array], Variables]:
-        """Each named activation as float32 [n, d], in order from input to logits, and the state.
+    ) -> tuple[Activations, Variables]:
+        """Applies the network, and returns its named activations and its new state.
 
-        "hidden" names the last one before the logits, unless the module uses that name itself.
+        Each activation is flattened to float32 [n, d]. "hidden" names the last one before the
+        logits, unless the module uses that name itself.
         """
         output, state = self.apply(variables, x, key, training)
         named = dict(output) if isinstance(output, Mapping) else {"logits": output}

@@ -14,7 +14,7 @@ from shiftax.models import convolutions, imagenet
 Part = Literal["whole", "lower_stages", "last_stage"]
 
 
-def _by_tiles(x: jax.Array, kernel: jax.Array, *_: object, **__: object) -> jax.Array:
+def _winograd(x: jax.Array, kernel: jax.Array, *_: object, **__: object) -> jax.Array:
     return convolutions.convolve_tiles(x, kernel)
 
 
@@ -40,7 +40,7 @@ class _NormalizedConvolution(nn.Module):
                 padding=self.size // 2,
                 use_bias=False,
                 dtype=self.dtype,
-                conv_general_dilated=_by_tiles if tiles else None,
+                conv_general_dilated=_winograd if tiles else None,
                 name="convolution",
             )(x)
         return nn.BatchNorm(use_running_average=True, dtype=self.dtype, name="normalization")(x)
@@ -104,7 +104,7 @@ class ResNet(nn.Module):
 
     @nn.nowrap
     def _stage(self, x: jax.Array, stage: int) -> jax.Array:
-        # Tiles pay where a CPU trains on batches of small maps. Half precision is too coarse.
+        # Winograd convolution is faster when a CPU trains on small maps, but needs float32.
         tiled = self.part == "last_stage" and jax.default_backend() == "cpu"
         tiled &= jnp.dtype(self.dtype) == jnp.float32
         for block in range(self.depths[stage]):

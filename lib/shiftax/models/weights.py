@@ -5,7 +5,6 @@ import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +12,7 @@ import safetensors
 from flax import traverse_util
 
 from shiftax.errors import ShiftaxError
+from shiftax.models.network import Variables
 
 _PYTORCH_NAMES = {
     "kernel": "weight",
@@ -69,8 +69,8 @@ def checksum(path: Path) -> str:
 
 
 def read(
-    path: Path, shapes: dict[str, Any], checkpoint_name: Callable[[str], str], *, expected: str
-) -> dict[str, Any]:
+    path: Path, shapes: Variables, checkpoint_name: Callable[[str], str], *, expected: str
+) -> Variables:
     """Reads a safetensors file in PyTorch's layout into float32 Flax variables.
 
     Args:

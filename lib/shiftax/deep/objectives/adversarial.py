@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax import losses
-from shiftax.deep import schedules
-from shiftax.deep.objective import Batch, Objective, Term
-from shiftax.losses.confidence import certainties
+from shiftax.deep.objective import Batch, Heads, Objective, Term, sigmoid_ramp
+from shiftax.losses.confidence import entropy_weights
+from shiftax.models.network import Variables
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive
 
@@ -27,26 +27,31 @@ class _Discriminator(nn.Module):
         return nn.Dense(1)(x)[:, 0]
 
 
-def _discriminate(width: int, head: Any, x: jax.Array, reversal: ArrayLike) -> list[jax.Array]:
-    """The logits of the source's half of the rows and of the target's, behind gradient reversal."""
+def _discriminate(
+    width: int, head: Variables, x: jax.Array, reversal: ArrayLike
+) -> list[jax.Array]:
+    """Applies the discriminator behind gradient reversal to x [2n, d], source rows first.
+
+    Returns the logits of the source [n] and of the target [n].
+    """
     apply: Callable = _Discriminator(width).apply
     return jnp.split(apply(head, losses.reverse_gradient(x, reversal)), 2)
 
 
 @pytree
 class RevGrad(Objective):
-    """A domain discriminator behind gradient reversal (Ganin and Lempitsky 2015).
+    """DANN: a domain discriminator behind gradient reversal (Ganin and Lempitsky 2015).
 
     Adds `adversarial`, the discriminator's binary cross-entropy, which the discriminator lowers and
     the features raise; see `losses.adversarial`. It assumes the same class mix in both domains.
     From "Unsupervised Domain Adaptation by Backpropagation", ICML 2015.
 
     Attributes:
-        adversarial_weight: on the reversed gradient.
+        adversarial_weight: the weight of the reversed gradient.
         adversarial_layer: the activation that the discriminator reads.
-        discriminator_width: of its two hidden layers.
-        ramp_rate: as for `dan`.
-        discriminator_weight: on the gradient that trains the discriminator itself.
+        discriminator_width: the width of its two hidden layers.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
+        discriminator_weight: the weight of the gradient that trains the discriminator itself.
     """
 
     adversarial_weight: NonNegative = 0.1
@@ -55,13 +60,13 @@ class RevGrad(Objective):
     ramp_rate: NonNegative = 10.0
     discriminator_weight: Positive = dataclasses.field(default=1.0, kw_only=True)
 
-    def init_heads(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         features, _ = batch.layer(self.adversarial_layer)
         discriminator = _Discriminator(self.discriminator_width).init(key, features)
         return super().init_heads(key, batch) | {"discriminator": discriminator}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
-        ramp = schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        ramp = sigmoid_ramp(batch.progress, self.ramp_rate)
         logits = _discriminate(
             self.discriminator_width,
             heads["discriminator"],
@@ -84,12 +89,12 @@ class Cdan(Objective):
     Adaptation", NeurIPS 2018.
 
     Attributes:
-        conditional_weight: on the reversed gradient. The discriminator itself learns at weight 1.
+        conditional_weight: the weight of the reversed gradient. The discriminator has weight 1.
         conditional_layer: the activation that gives the features.
         projection_width: a wider product is replaced by a fixed random projection of this width.
         entropy_weighting: whether rows weigh 1 + exp(−entropy), as in the paper's CDAN+E.
-        discriminator_width: of its two hidden layers.
-        ramp_rate: as for `dan`.
+        discriminator_width: the width of its two hidden layers.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
     """
 
     regresses: ClassVar[bool] = False
@@ -101,20 +106,20 @@ class Cdan(Objective):
     discriminator_width: int = static(default=256)
     ramp_rate: NonNegative = 10.0
 
-    def init_heads(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         features, classes = self._widths(batch)
         x = jnp.zeros((1, min(features * classes, self.projection_width)), jnp.float32)
         discriminator = _Discriminator(self.discriminator_width).init(key, x)
         return super().init_heads(key, batch) | {"conditional_discriminator": discriminator}
 
-    def init_state(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_state(self, key: jax.Array, batch: Batch) -> Heads:
         features, classes = self._widths(batch)
         if features * classes <= self.projection_width:
             return super().init_state(key, batch)
         both = jax.random.normal(key, (features + classes, self.projection_width), jnp.float32)
         return super().init_state(key, batch) | {"projections": jnp.split(both, [features])}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         features = jnp.concatenate(batch.layer(self.conditional_layer))
         classes = jax.nn.softmax(jax.lax.stop_gradient(jnp.concatenate(batch.layer("logits"))))
         if "projections" in heads:
@@ -122,12 +127,12 @@ class Cdan(Objective):
             x = (features @ of_features) * (classes @ of_classes) * self.projection_width**-0.5
         else:
             x = jax.lax.collapse(features[:, :, None] * classes[:, None], 1)
-        scale = self.conditional_weight * schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+        scale = self.conditional_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
         logits = _discriminate(
             self.discriminator_width, heads["conditional_discriminator"], x, scale
         )
         source, target = (
-            jnp.split(certainties(classes), 2) if self.entropy_weighting else (None, None)
+            jnp.split(entropy_weights(classes), 2) if self.entropy_weighting else (None, None)
         )
         loss = losses.adversarial(*logits, source_weights=source, target_weights=target)
         return super().terms(heads, batch) | {"conditional_adversarial": Term(1.0, loss)}

@@ -1,13 +1,12 @@
 """Cluster alignment with a teacher, alone and with the adversarial terms of its paper."""
 
 import functools
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import jax
 
 from shiftax import losses
-from shiftax.deep import schedules
-from shiftax.deep.objective import Batch, Objective, Term
+from shiftax.deep.objective import Batch, Heads, Objective, Term, delayed_ramp
 from shiftax.deep.objectives.adversarial import RevGrad
 from shiftax.deep.teachers import Teacher, checked_teacher
 from shiftax.pytrees import pytree, static
@@ -24,14 +23,14 @@ class Cat(Objective):
     Teacher for Unsupervised Domain Adaptation", ICCV 2019.
 
     Attributes:
-        cluster_weight: α, on the clustering of each domain and the alignment of their centroids.
+        cluster_weight: α, the weight of both clustering terms and of the alignment.
         cluster_layer: the activation to cluster.
         margin: m, a squared distance averaged over that layer's dimensions.
         cluster_start: the share of the steps before α starts to rise.
         cluster_ramp: the share of the steps over which it rises.
         teacher: what labels the target: "self", "pi", "temporal", "average", or a `Teacher`.
-        ensemble_decay: of each row's past predictions, for "temporal".
-        average_decay: of the student's past weights, for "average".
+        ensemble_decay: the decay of each row's past predictions, for "temporal".
+        average_decay: the decay of the student's past weights, for "average".
     """
 
     regresses: ClassVar[bool] = False
@@ -49,7 +48,7 @@ class Cat(Objective):
         if isinstance(self.teacher, str):
             checked_teacher("teacher", self.teacher)
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         # The losses sum squared distances over dimensions, where the released code averages.
         source, target = (x * x.shape[1] ** -0.5 for x in batch.layer(self.cluster_layer))
         target_labels = batch.teacher_probabilities.argmax(axis=1)
@@ -58,7 +57,7 @@ class Cat(Objective):
         alignment = losses.centroid_alignment(
             source, batch.source_labels, target, target_labels, num_classes=num_classes
         )
-        ramp = schedules.delayed_ramp(batch.progress, self.cluster_start, self.cluster_ramp)
+        ramp = delayed_ramp(batch.progress, self.cluster_start, self.cluster_ramp)
         weight = self.cluster_weight * ramp
         return super().terms(heads, batch) | {
             "source_clustering": Term(weight, clustering(source, batch.source_labels)),
@@ -87,7 +86,7 @@ class RobustRevGradCat(RevGradCat):
 
     threshold: Share = 0.9
 
-    def metrics(self, heads: dict[str, Any], batch: Batch) -> dict[str, jax.Array]:
+    def metrics(self, heads: Heads, batch: Batch) -> dict[str, jax.Array]:
         confident = batch.teacher_probabilities.max(axis=1) > self.threshold
         return super().metrics(heads, batch) | {"confident_share": confident.mean()}
 

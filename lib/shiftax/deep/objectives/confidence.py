@@ -1,6 +1,6 @@
 """Objectives that sharpen the target's predictions, and compare no domains."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +8,7 @@ import optax
 from jax.typing import ArrayLike
 
 from shiftax import losses
-from shiftax.deep import schedules
-from shiftax.deep.objective import Batch, Objective, Term
+from shiftax.deep.objective import Batch, Heads, Objective, Term, sigmoid_ramp
 from shiftax.kernels import matmul, unit_rows
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive, Share
@@ -26,7 +25,7 @@ class Mcc(Objective):
     Attributes:
         mcc_weight: μ.
         temperature: T, which softens the probabilities.
-        ramp_rate: as for `dan`.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
     """
 
     regresses: ClassVar[bool] = False
@@ -35,8 +34,8 @@ class Mcc(Objective):
     temperature: Positive = 2.5
     ramp_rate: NonNegative = 10.0
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
-        weight = self.mcc_weight * schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        weight = self.mcc_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
         value = losses.minimum_class_confusion(batch.target["logits"], temperature=self.temperature)
         return super().terms(heads, batch) | {"class_confusion": Term(weight, value)}
 
@@ -45,18 +44,18 @@ class Mcc(Objective):
 class Shot(Objective):
     """Source hypothesis transfer (Liang et al. 2020): adapts a trained network with no source rows.
 
-    It holds the classifier layer still, and trains the features on `information` (see
+    It freezes the classifier layer, and trains the features on `information` (see
     `losses.information_maximization`) + β·`pseudo_labels`, the cross-entropy to each row's nearest
     centroid by cosine. As in the paper the centroids are found twice, from the probabilities and
     then from the labels that those give; here they are running means over the batches. It assumes
     classes of about equal size. From "Do We Really Need to Access the Source Data?", ICML 2020.
 
     Attributes:
-        information_weight: on `information`.
+        information_weight: the weight of `information`.
         pseudo_label_weight: β.
         source_share: if `fit` gets a source, the share of the steps that first train on it alone.
         classifier_layer: the layer that gives the logits.
-        centroid_decay: of the past batches in the centroids.
+        centroid_decay: the decay of the past batches in the centroids.
     """
 
     regresses: ClassVar[bool] = False
@@ -68,11 +67,11 @@ class Shot(Objective):
     classifier_layer: str = static(default="fc8")
     centroid_decay: Share = 0.9
 
-    def init_state(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_state(self, key: jax.Array, batch: Batch) -> Heads:
         shape = (2, batch.target["logits"].shape[1], batch.target["hidden"].shape[1])
         return super().init_state(key, batch) | {"centroids": jnp.zeros(shape, jnp.float32)}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         adapting, logits = self._is_adapting(batch), batch.target["logits"]
         labels, _ = self._cluster(heads["centroids"], batch)
         errors = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
@@ -84,7 +83,7 @@ class Shot(Objective):
             "pseudo_labels": Term(adapting * self.pseudo_label_weight, errors.mean()),
         }
 
-    def next_state(self, heads: dict[str, Any], batch: Batch) -> dict[str, Any]:
+    def next_state(self, heads: Heads, batch: Batch) -> Heads:
         _, centroids = self._cluster(heads["centroids"], batch)
         return super().next_state(heads, batch) | {"centroids": centroids}
 
@@ -95,7 +94,10 @@ class Shot(Objective):
         return jnp.logical_or(batch.source_labels is None, batch.progress >= self.source_share)
 
     def _cluster(self, centroids: jax.Array, batch: Batch) -> tuple[jax.Array, jax.Array]:
-        """The rows' labels and both rounds' new centroids, of which only the directions count."""
+        """Runs two rounds of nearest-centroid labelling by cosine on the target batch.
+
+        Returns the pseudo-labels [n] and both rounds' updated, unnormalised centroids [2, C, d].
+        """
         features = unit_rows(jax.lax.stop_gradient(batch.target["hidden"]))
         memberships, updated = batch.teacher_probabilities, []
         for past in centroids:

@@ -1,20 +1,19 @@
 """Objectives that lower a kernel distance between the domains' activations."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from shiftax import losses
-from shiftax.deep import schedules
-from shiftax.deep.objective import Batch, Objective, Term
+from shiftax.deep.objective import Batch, Heads, Objective, Term, sigmoid_ramp
 from shiftax.errors import check_choice
+from shiftax.losses.estimators import ESTIMATORS
+from shiftax.losses.mmd_kernels import NUM_SCALES
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative
-
-_NUM_KERNELS = 5  # DAN's code sums its kernels where mk_mmd averages; this keeps the papers' λ.
 
 
 @pytree
@@ -26,7 +25,7 @@ class Dan(Objective):
     domains. From "Learning Transferable Features with Deep Adaptation Networks", ICML 2015.
 
     Attributes:
-        mmd_weight: λ, on the sum over the five kernels and over the layers.
+        mmd_weight: λ, the weight of the sum over the five kernels and over the layers.
         mmd_layers: the activations to align.
         mmd_estimator: "biased", "unbiased" or "linear".
         learn_kernels: whether each step first solves for the kernel weights β, or keeps them equal.
@@ -39,17 +38,18 @@ class Dan(Objective):
     learn_kernels: bool = static(default=False)
     ramp_rate: NonNegative = 10.0
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
-        check_choice("mmd_estimator", self.mmd_estimator, ("biased", "unbiased", "linear"))
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        check_choice("mmd_estimator", self.mmd_estimator, ESTIMATORS)
         terms = super().terms(heads, batch)
-        ramp = schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+        ramp = sigmoid_ramp(batch.progress, self.ramp_rate)
         for name in self.mmd_layers:
             pair = batch.layer(name)
             weights = None
             if self.learn_kernels:
                 weights = losses.learn_kernel_weights(*jax.lax.stop_gradient(pair))
             mmd = losses.mk_mmd(*pair, kernel_weights=weights, estimator=self.mmd_estimator)
-            terms[f"mmd_{name}"] = Term(self.mmd_weight * ramp, _NUM_KERNELS * mmd)
+            # DAN's code sums the kernels that `mk_mmd` averages. The factor keeps the papers' λ.
+            terms[f"mmd_{name}"] = Term(self.mmd_weight * ramp, NUM_SCALES * mmd)
         return terms
 
 
@@ -62,18 +62,18 @@ class DanWithConfusion(Dan):
     features; see `losses.domain_confusion`.
 
     Attributes:
-        confusion_weight: γ, on the classifier's loss and on the confusion loss.
+        confusion_weight: γ, the weight of the classifier's loss and of the confusion loss.
         confusion_layer: the activation that the classifier reads.
     """
 
     confusion_weight: NonNegative = 0.1
     confusion_layer: str = static(default="fc7")
 
-    def init_heads(self, key: jax.Array, batch: Batch) -> dict[str, Any]:
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         features, _ = batch.layer(self.confusion_layer)
         return super().init_heads(key, batch) | {"classifier": nn.Dense(2).init(key, features)}
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         source, target = batch.layer(self.confusion_layer)
         features = jnp.concatenate([source, target])
         domains = (jnp.arange(len(features)) >= len(source)).astype(jnp.int32)
@@ -81,7 +81,7 @@ class DanWithConfusion(Dan):
         classify: Callable = nn.Dense(2).apply
         for_classifier = classify(heads["classifier"], jax.lax.stop_gradient(features))
         for_features = classify(jax.lax.stop_gradient(heads["classifier"]), features)
-        ramp = schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+        ramp = sigmoid_ramp(batch.progress, self.ramp_rate)
         return super().terms(heads, batch) | {
             "domain": Term(
                 self.confusion_weight, losses.domain_classification(for_classifier, domains)
@@ -102,7 +102,7 @@ class Jan(Objective):
     Attributes:
         joint_weight: λ.
         joint_layers: the activations to align, beside the probabilities.
-        ramp_rate: as for `dan`.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
     """
 
     regresses: ClassVar[bool] = False
@@ -111,9 +111,9 @@ class Jan(Objective):
     joint_layers: tuple[str, ...] = static(default=("hidden",))
     ramp_rate: NonNegative = 10.0
 
-    def terms(self, heads: dict[str, Any], batch: Batch) -> dict[str, Term]:
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         probabilities = tuple(map(jax.nn.softmax, batch.layer("logits")))
         source, target = zip(*map(batch.layer, self.joint_layers), probabilities, strict=True)
-        weight = self.joint_weight * schedules.sigmoid_ramp(batch.progress, self.ramp_rate)
+        weight = self.joint_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
         discrepancy = losses.joint_mmd(source, target, estimator="unbiased")
         return super().terms(heads, batch) | {"joint_mmd": Term(weight, discrepancy)}
