@@ -57,7 +57,7 @@ def method():
 
 
 def test_in_an_ensemble_that_is_registered(method):
-    methods.register(combine("mixed", [method, "coral"]))
+    methods.register(combine("mixed", [method]))
     model = shiftax.adapt(SOURCE, LABELS, TARGET, method="mixed")
     assert "match_means after no preprocessing" in [row["candidate"] for row in model.ranking]
     assert np.mean(model.predict(TARGET) == TRUTH) > 0.9

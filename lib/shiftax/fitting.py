@@ -25,8 +25,9 @@ class Result(NamedTuple):
       ranking, reasons, details: As `Model` has them.
       kept: Which source rows a single method trained on, [n].
       warnings: From the method's own check, and on classes that it kept no row of.
+      teacher: The ensemble that the predictor was distilled from, if it was.
       assessment: The performance estimate. None if none was asked for, or if the fit diverged.
-      baseline: No adaptation, where there is an assessment.
+      baseline: The model with no adaptation. None without an assessment.
     """
 
     predictor: Calibrated
@@ -36,6 +37,7 @@ class Result(NamedTuple):
     details: dict[str, np.ndarray]
     kept: np.ndarray | None
     warnings: list[str]
+    teacher: Predictor | None
     assessment: Assessment | None = None
     baseline: Calibrated | None = None
 
@@ -65,10 +67,11 @@ def fit(
     fitted = config.fit(standard, seed=seed, **context)
 
     if explanation := fitted.explanation:
-        ranking, reasons, evidence = explanation
+        ranking, reasons, evidence, teacher = explanation
         fitted = dataclasses.replace(fitted, explanation=None)  # type: ignore[type-var]
     else:
-        ranking, evidence = [{"candidate": config.describe(), "weight": 1.0}], None
+        evidence = teacher = None
+        ranking = [{"candidate": config.describe(), "weight": 1.0}]
         reasons = [f"{config.method.name} was asked for by name."]
     details, kept = _details(fitted, len(problem.source_y))
     names = np.arange(problem.num_classes or 0) if classes is None else classes
@@ -80,7 +83,7 @@ def fit(
     elif calibration.has_prior(problem):
         predictor = predictor.adjusted_to_prior(problem, predictor.predict(problem.target_x))
     outputs = predictor.predict(problem.target_x)
-    result = Result(predictor, outputs, ranking, reasons, details, kept, warnings)
+    result = Result(predictor, outputs, ranking, reasons, details, kept, warnings, teacher)
     if not estimate or not np.isfinite(outputs[problem.target_weights > 0]).all():
         return result
 

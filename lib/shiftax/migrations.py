@@ -44,4 +44,8 @@ def _from_2(model: Json) -> Json:
         "label_spread": vote.get("label_spread", 1.0),
         "noise": vote.get("noise"),
     }
-    return model | {"predictor": {"calibrated": calibrated}, "inputs": model["columns"]}
+    return model | {
+        "predictor": {"calibrated": calibrated},
+        "inputs": model["columns"],
+        "summary": None,
+    }

@@ -7,23 +7,30 @@ import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax import serialization
 from shiftax.diagnostics import active_learning
 from shiftax.diagnostics.calibration import Calibrated
+from shiftax.diagnostics.drift import Drift, Summary
 from shiftax.diagnostics.evidence import Estimate
 from shiftax.encoding import outliers
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import tables
+from shiftax.io.tabular.sheet import listed
+from shiftax.kernels import as_float
+from shiftax.pipeline import Predictor, cast
 
 # The keys of a saved model, and the attributes that they hold.
 _SAVED = {
     **{key: key for key in ("method", "classes", "columns", "ranking", "reasons", "details")},
     **{"notes": "notes", "estimate": "estimate", "predictor": "_predictor", "encoder": "_encoder"},
-    **{"reading": "_reading", "inputs": "_inputs", "labelled": "_labelled"},
+    **{"reading": "_reading", "inputs": "_inputs", "labelled": "_labelled", "summary": "_summary"},
 }
 
 
@@ -47,7 +54,7 @@ class Model:
       reasons: Why, in sentences.
       details: Arrays that are particular to a named method, such as the rows that `score` kept.
       notes: What each column was taken for, and what was left out or filled in, in sentences.
-      warnings: Those of the fit. They quote paths and cells, so they are not saved.
+      warnings: Those of the fit. They quote paths and cells, so they are not saved or pickled.
       estimate: How well the target is probably labelled: its `value` lies between `low` and
         `high` with a chance of 90%. None for a model that was saved in format 1.
     """
@@ -68,28 +75,77 @@ class Model:
     _labelled: Any = dataclasses.field(default=(), repr=False)
     # The `columns` and those that were left out, in the source's order.
     _inputs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    # None in a model of format 1 or 2, which checks nothing.
+    _summary: Summary | None = dataclasses.field(default=None, repr=False)
+    # The ensemble, which chooses rows to label better than its student. It holds rows, so it is
+    # neither saved nor pickled.
+    _teacher: Predictor | None = dataclasses.field(default=None, repr=False)
     warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
         if self._encoder is None:
             object.__setattr__(self, "_encoder", Encoder.for_numbers(len(self.columns)))
 
-    def predict(self, x: Any) -> np.ndarray:
-        """The label of each row of an array or DataFrame: a class, or a regression output."""
-        outputs = finite(self._predictor.predict(self._rows(x)), name="x")
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "warnings": [], "_teacher": None}
+
+    def predict(self, x: Any, *, allow_drift: bool = False) -> np.ndarray:
+        """The label of each row of an array or DataFrame: a class, or a regression output.
+
+        Rows that have plainly left the fitted data's range are refused, unless `allow_drift`.
+        """
+        outputs = self._predicted(self._rows(x), allow_drift)
         return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: Any, *, allow_drift: bool = False) -> np.ndarray:
         """[n, classes]. On the target, the largest ones average `estimate`'s accuracy."""
         if self.classes is None:
             raise ShiftaxError("This model does regression, and has no classes. Use predict.")
-        return finite(self._predictor.predict(self._rows(x)), name="x")
+        return self._predicted(self._rows(x), allow_drift)
+
+    def drift(self, x: Any) -> Drift:
+        """How far some rows are from the fitted target: overall, and column by column."""
+        if self._summary is None:
+            raise ShiftaxError("This model was saved before shiftax had `drift`. Fit it again.")
+        rows, by_column = self._rows(x), dict[str, float]()
+        distances = self._summary.distances(rows).tolist()
+        for (column, _), distance in zip(self._encoder.pieces, distances, strict=True):
+            name = self.columns[column]  # Categories and text count by their furthest piece.
+            by_column[name] = max(distance, by_column.get(name, 0))
+        overall = float(np.sqrt(np.mean(np.square([*by_column.values()]))))
+        return Drift(overall, by_column, self._out_of_range(rows), self._summary.is_outlier(rows))
+
+    def encode(self, x: Any) -> np.ndarray:
+        """The float array [n, d] that `apply` takes, made on the host."""
+        return cast(self._rows(x) - self._origin)
+
+    def apply(self, rows: ArrayLike) -> jax.Array:
+        """Probabilities [n, C], or predictions [n], as a pure JAX function of encoded rows.
+
+        It works under `jit`, `vmap`, `grad` and `jax.export`, and takes a single row [d] too. It
+        cannot refuse rows, so check them with `drift`.
+        """
+        rows, width = as_float(rows), len(self._origin)
+        if rows.shape[-1:] != (width,):
+            raise ShiftaxError(f"apply takes encode's rows of {width} values, not {rows.shape}.")
+        flat = rows.reshape(-1, width)
+        outputs = self._predictor.apply(flat, self._origin)
+        if self.classes is None:
+            return outputs.reshape(rows.shape[:-1])
+        if self._summary:
+            is_outlier = self._summary.is_outlier(flat, self._origin)
+            outputs = jnp.where(
+                is_outlier[:, None], np.asarray(self._summary.class_shares), outputs
+            )
+        return outputs.reshape(*rows.shape[:-1], len(self.classes))
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
         return finite(self._predictor.transform(self._rows(x, domain), domain=domain), name="x")
 
-    def predict_interval(self, x: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(
+        self, x: Any, coverage: float = 0.9, *, allow_drift: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For regression, the low and the high ends of intervals that hold that share of labels.
 
         They widen where members disagree. Without target labels, `coverage` is only an aim.
@@ -98,8 +154,9 @@ class Model:
             raise ShiftaxError("This model predicts classes, and not a number. Use predict_proba.")
         if not isinstance(coverage, numbers.Real) or not 0 < float(coverage) < 1:
             raise ShiftaxError(f"coverage must lie between 0 and 1, as in 0.9, not {coverage!r}.")
-        rows = EncodedRows(self._rows(x))
-        middles, widths = self.predict(rows), self._predictor.half_widths(rows.x, coverage)
+        rows = self._rows(x)
+        middles = self._predicted(rows, allow_drift)[:, 0]
+        widths = self._predictor.half_widths(rows, coverage)
         return middles - widths, middles + widths
 
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
@@ -115,14 +172,55 @@ class Model:
         if len(self._labelled):
             is_known = np.isin(fingerprints(rows), self._labelled)
         barred = outliers.find(rows)[0]
-        return active_learning.rows_to_label(
-            self._predictor.predictor, rows, count, is_known, barred
-        )
+        predictor = self._teacher or self._predictor.predictor
+        return active_learning.rows_to_label(predictor, rows, count, is_known, barred)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
         fields = {key: getattr(self, attribute) for key, attribute in _SAVED.items()}
-        serialization.write(Path(folder).expanduser(), fields)
+        if serialization.write(Path(folder).expanduser(), fields) & serialization.HOLD_ROWS:
+            message = (
+                f"This {self.method} model holds training rows, or values from them, which can be "
+                "read back. Share it only as you would the data. The default method's holds none."
+            )
+            warn([message])
+
+    def _predicted(self, rows: np.ndarray, allow_drift: bool) -> np.ndarray:
+        if not allow_drift:
+            self._check_drift(rows, "x", "allow_drift=True")
+        outputs = self._with_outliers(rows, self._predictor.predict(rows), "x")
+        if self._summary and (is_outlier := self._summary.is_outlier(rows)).any():
+            message = (
+                f"{is_outlier.sum():,} of {len(rows):,} rows are far outside the fitted data, so "
+                "the model can say little of them. model.drift(x).outliers marks them."
+            )
+            warn([message], stacklevel=3)
+        return outputs
+
+    def _with_outliers(
+        self, rows: np.ndarray, outputs: np.ndarray, name: str, rows_before: int = 0
+    ) -> np.ndarray:
+        """The predictor's outputs, with the class shares for outliers."""
+        if self._summary and self._summary.class_shares is not None:
+            is_outlier = self._summary.is_outlier(rows)
+            outputs = np.where(is_outlier[:, None], self._summary.class_shares, outputs)
+        return finite(outputs, name=name, rows_before=rows_before)
+
+    def _out_of_range(self, rows: np.ndarray) -> list[str]:
+        places = self._summary.out_of_range(rows).tolist() if self._summary else []
+        return [self.columns[self._encoder.numbers[place]] for place in places]
+
+    def _check_drift(self, rows: np.ndarray, name: str, option: str) -> None:
+        if columns := self._out_of_range(rows):
+            raise ShiftaxError(
+                f"{name}: most values of {listed(columns)} are outside the range that the model "
+                "was fitted to, so its predictions would mean little.\nCheck for other units or "
+                f"swapped columns, fit again with these rows as the target, or give {option}."
+            )
+
+    @property
+    def _origin(self) -> np.ndarray:
+        return self._summary.origin if self._summary else np.zeros(len(self._encoder.pieces))
 
     def _rows(self, x: Any, domain: str = "target") -> np.ndarray:
         if isinstance(x, EncodedRows):

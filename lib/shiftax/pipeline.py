@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
 from shiftax import jit_cache, methods, preprocessing, settings
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.methods import Fit, Method
+from shiftax.methods import Fit, Method, contract
 from shiftax.preprocessing import Scaling
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
@@ -51,10 +52,13 @@ class MemberOutputs(NamedTuple):
 
 
 class Predictor(Protocol):
-    """A fitted method that takes unscaled rows: a `Pipeline`, or an ensemble of predictors."""
+    """A fitted method that takes unscaled rows: a `Pipeline`, an ensemble, or its student."""
 
     def predict(self, x: Rows) -> np.ndarray:
         """For target rows [n, d], class probabilities [n, C] or regression outputs [n, 1]."""
+
+    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+        """`predict` as a pure JAX function, of rows that have had `origin` [d] taken off."""
 
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
@@ -85,6 +89,16 @@ class Pipeline:
     def predict(self, x: Rows) -> np.ndarray:
         return self._scaled_in_batches(self._predict, x, "target")
 
+    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+        rows = self.scaling.apply(x, origin)
+        fitted = jax.tree.map(jnp.asarray, self.fitted)
+        if self.head is None:
+            return fitted.predict(rows)
+        outputs = self.head.apply(fitted.transform(rows))
+        if fitted.correction is None:
+            return outputs
+        return jax.nn.softmax(jnp.log(outputs + 1e-30) + fitted.correction)
+
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         return self._scaled_in_batches(lambda rows: self._transform(rows, domain), x, domain)
 
@@ -105,7 +119,7 @@ class Pipeline:
         return self._compiled(type(self.fitted).transform, rows, domain=domain)
 
     def _compiled(self, function: Callable, rows: np.ndarray, **keywords: str) -> np.ndarray:
-        # What a prediction does not read would only tie its compilation to the size of the fit.
+        # Training-only fields are dropped, since their shapes would force a new compilation.
         unread = dict.fromkeys({"details", "target_labels", "training"} & vars(self.fitted).keys())
         fitted = dataclasses.replace(self.fitted, **unread)
         padded = jit_cache.padded(cast(rows), _batch_size(rows))
@@ -186,6 +200,12 @@ class MethodConfig:
     @property
     def scales_by_domain(self) -> bool:
         return any(map(preprocessing.is_by_domain, self.preprocessing))
+
+    @property
+    def aligns(self) -> bool:
+        """Whether it may undo a drift in the features."""
+        is_linear = contract.LINEAR_SHIFT in self.method.assumes
+        return self.scales_by_domain or is_linear or self.method.is_ensemble
 
     def with_head(self, head: Any) -> "MethodConfig":
         return dataclasses.replace(self, settings={**self.settings, "classifier": head})

@@ -8,6 +8,8 @@ import jax
 __all__ = ["pytree", "static"]
 
 T = TypeVar("T")
+# For code that runs both on the host and under `jit`, through `x.__array_namespace__()`.
+Array = TypeVar("Array", bound=Any)
 
 
 def static(*, default: Any = dataclasses.MISSING) -> Any:

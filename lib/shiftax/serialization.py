@@ -16,12 +16,14 @@ import numpy as np
 
 from shiftax import files, migrations
 from shiftax.diagnostics.calibration import Calibrated, Noise
+from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.text import Text
 from shiftax.ensemble import correction
 from shiftax.ensemble.method import Ensemble
+from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import Scaling, steps
@@ -45,9 +47,11 @@ _LAYOUTS = {
     "encoder": _layout(
         Encoder, "numbers", "source_fill", "target_fill", "marked", "parts", "codes", "code_limits"
     ),
-    "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces"),
+    "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
     "text": _layout(Text, "column", "terms", "axes", rarity="idf"),
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
+    "summary": _layout(Summary, "mean", "deviation", "low", "high", "class_shares"),
+    "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
     "calibrated": _layout(
         Calibrated,
         *("predictor", "class_factors", "inverse_temperature"),
@@ -99,13 +103,18 @@ _LAYOUTS = {
         *("values", "value_columns", "starts", "width"),
     ),
 }
+# The parts from which training rows, or single values and labels of them, can be read back.
+HOLD_ROWS = {"neighbours", "kernel_project", "smoothed", "forest", "neighbour_embedding"}
 _KINDS = {kind: name for name, (kind, _) in _LAYOUTS.items()}
 _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 _READS = 10
 
 
-def write(folder: Path, fields: Mapping[str, Any]) -> None:
-    """Saves a model. New arrays get a new name, so replacing model.json is the one switch."""
+def write(folder: Path, fields: Mapping[str, Any]) -> set[str]:
+    """Saves a model, and gives the kinds of its parts.
+
+    New arrays get a new name, so replacing model.json switches models in one step.
+    """
     arrays: dict[str, Any] = {}
     model = {name: _encode(value, arrays) for name, value in fields.items()}
     buffer = io.BytesIO()
@@ -128,6 +137,7 @@ def write(folder: Path, fields: Mapping[str, Any]) -> None:
                     path.unlink()
     except OSError as error:
         raise ShiftaxError(f"Cannot save the model in {folder} ({error.strerror}).") from error
+    return set(re.findall(r'\{"(\w+)": \{', json.dumps(model["predictor"])))
 
 
 def read(folder: Path, network: Any = None) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import shiftax
 from shiftax import AdaptedClassifier, AdaptedRegressor, ShiftaxWarning, adapt
 from shiftax.api import estimators as estimators
 from table_files import TOY_LABELS, TOY_X
@@ -50,7 +51,7 @@ def test_nullable_labels_come_back_in_their_own_type(form, dtype, kind):
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
-def test_a_pipeline_that_scales_only_the_source_is_warned_of(scaler, recwarn):
+def test_a_pipeline_that_scales_only_the_source_is_refused(scaler, recwarn):
     with sklearn.config_context(enable_metadata_routing=True):
         steps = [
             ("scale", scaler),
@@ -58,7 +59,7 @@ def test_a_pipeline_that_scales_only_the_source_is_warned_of(scaler, recwarn):
         ]
         right = Pipeline(steps, transform_input=["X_target"]).fit(X, Y, X_target=X + 25)
         assert right.score(X + 25, Y) > 0.95 and not recwarn
-        with pytest.warns(ShiftaxWarning, match="transform_input"):
+        with pytest.raises(shiftax.ShiftaxError, match="transform_input"):
             Pipeline(steps).fit(X, Y, X_target=X + 25)
 
 

@@ -98,7 +98,7 @@ def test_class_weights_go_by_the_users_labels(method, names):
     labels = np.array(names)[Y]
     weighted = LogisticRegression(class_weight={names[0]: 20, names[1]: 1})
     model = plain(X, labels, NEW, method=method, classifier=weighted)
-    fitted = model._predictor.predictor
+    fitted = model._teacher or model._predictor.predictor
     predicted = fitted.member_outputs(NEW).outputs[-1].argmax(axis=1)
     assert np.mean(predicted == 0) > 0.7
 

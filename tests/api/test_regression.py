@@ -72,7 +72,7 @@ def test_the_estimates_interval_is_narrow_and_holds_the_error_in_most_draws(is_g
     assert sum(holds) >= 9  # A true 90% interval does so 97 times in 100.
 
 
-def test_intervals_widen_where_the_candidates_disagree():
+def test_intervals_widen_where_the_members_disagree():
     model = shiftax.adapt(SOURCE, LABELS, OFFSET)
     low, high = model.predict_interval([OFFSET.mean(axis=0), OFFSET.mean(axis=0) + 9 * WAVES[0]])
     assert high[1] - low[1] > 2 * (high[0] - low[0])

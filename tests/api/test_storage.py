@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax import ShiftaxError, serialization
+from shiftax import ShiftaxError, migrations, serialization
 from table_files import TOY_X
 
 # Written in formats 1 to 3, with what each gave then. Add to them, but never write them again.
@@ -28,7 +28,7 @@ def folder(tmp_path):
     return shutil.copytree(SAVED[0], tmp_path / "model")
 
 
-@pytest.mark.filterwarnings("ignore:Read as missing")
+@pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.name)
 def test_a_saved_model_predicts_as_it_did(saved):
     model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
@@ -49,7 +49,10 @@ def test_a_saved_model_predicts_as_it_did(saved):
 
 
 def test_the_saved_models_cover_every_part_of_the_format():
-    text = "".join((saved / "model.json").read_text() for saved in SAVED)
+    documents = [json.loads((saved / "model.json").read_bytes()) for saved in SAVED]
+    text = json.dumps(
+        [migrations.upgraded(one["model"], one["format_version"]) for one in documents]
+    )
     kinds = set(re.findall(r'\{\s*"(\w+)":', text))
     assert {"array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
     assert set(serialization._LAYOUTS) <= kinds

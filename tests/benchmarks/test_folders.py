@@ -106,6 +106,13 @@ def test_only_a_row_that_asks_is_told_the_shares(monkeypatch):
     assert all(problem.target_y is None for problem in seen)
 
 
+def test_a_run_can_report_the_estimate():
+    (row,) = run(
+        "--config.suites=data/pets", "--config.methods=coral", "--config.also_show=estimate"
+    ).itertuples()
+    assert 0 < row.estimate_low < row.estimate < row.estimate_high <= 100 and row.estimate > 1
+
+
 def test_a_sweep_of_a_regression():
     results = run(
         "--config.suites=data/prices", "--config.methods=source_only", "--config.sweep.cost=1e-6,1"

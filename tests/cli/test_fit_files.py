@@ -28,7 +28,8 @@ def clean(tmp_path_factory):
 
 def test_the_toy(capsys):
     result = fit()
-    assert list(result) == ["prediction", "confidence"] and result["prediction"] == TOY_LABELS
+    assert list(result) == ["prediction", "confidence", "outlier"]
+    assert result["prediction"] == TOY_LABELS
     assert all(0.5 < float(value) <= 1 for value in result["confidence"])
     assert {path.name for path in Path("out").iterdir()} == {
         ".shiftax.lock",
@@ -40,7 +41,8 @@ def test_the_toy(capsys):
     }
     printed = capsys.readouterr()
     assert "Accuracy  Probably" in printed.out
-    assert printed.err.count("Warning") == 1 and "4 rows are few" in printed.err
+    assert printed.err.count("Warning") == 2 and "4 rows are few" in printed.err
+    assert "holds training rows" in printed.err
     assert predict() == result
     assert shiftax.load("out/model").predict([[1, 0.05]]).tolist() == ["a"]
 

@@ -35,7 +35,7 @@ def test_standard_output_is_utf8_whatever_the_locale(monkeypatch):
     monkeypatch.setattr(sys, "stdout", stdout)
     main(PREDICT)
     assert stdout.buffer.getvalue() == Path("new_predictions.csv").read_bytes()
-    assert stdout.buffer.getvalue().decode().startswith("prediction,confidence\n猫,0.")
+    assert stdout.buffer.getvalue().decode().startswith("prediction,confidence,outlier\n猫,0.")
 
 
 def test_more_columns_can_be_copied():
@@ -57,10 +57,13 @@ def test_rows_are_written_before_the_end_is_read(short_pieces):
     assert len(stream.getvalue().splitlines()) > 16
 
 
-@pytest.mark.parametrize(
-    ("row", "message"), [("1,oops", "new.csv, row 22"), ("1e300,1e300", "new.csv: sample 21 ")]
-)
-def test_a_late_error_leaves_the_earlier_output(short_pieces, row, message):
+def test_a_row_that_overflows_is_an_outlier():
+    result = predict(new=f"{LONG_CSV}1e300,1e300\n")
+    assert result["outlier"] == ["0"] * 20 + ["1"] and float(result["confidence"][-1]) < 0.6
+
+
+def test_a_late_error_leaves_the_earlier_output(short_pieces):
+    row, message = "1,oops", "new.csv, row 22"
     predict("--output=new_predictions.csv")
     write("new.csv", f"{LONG_CSV}{row}\n")
     earlier = contents(".")

@@ -9,7 +9,7 @@ import shiftax
 from shallow_reference import TOY, TOY_LABELS, blobs
 from shiftax.diagnostics import validation
 from shiftax.diagnostics.validation import Validation
-from shiftax.ensemble import weights
+from shiftax.ensemble import auto, weights
 from shiftax.ensemble.members import FittedMember
 from shiftax.problem import Problem
 
@@ -33,7 +33,7 @@ def test_auto_undoes_a_drift_in_gain_and_offset(drifted):
     plain = shiftax.adapt(SOURCE, LABELS, DRIFTED, method="source_only")
     assert accuracy(drifted, DRIFTED, TRUTH) > accuracy(plain, DRIFTED, TRUTH) + 0.15
     assert sum(row["weight"] for row in drifted.ranking) == pytest.approx(1)
-    assert len({row["candidate"] for row in drifted.ranking}) == 13
+    assert len({row["candidate"] for row in drifted.ranking}) == len(auto.SHIFTED) + 1
 
 
 def test_without_labels_only_auto_says_that_a_clear_gain_probably_helped(tmp_path):
@@ -78,7 +78,7 @@ def test_skewed_and_missing_classes_do_no_harm(shares):
 def test_the_users_classifier_is_a_member_and_is_the_baseline():
     model = shiftax.adapt(SOURCE, LABELS, DRIFTED, classifier=KNeighborsClassifier())
     (own,) = (row for row in model.ranking if "KNeighbors" in row["candidate"])
-    assert own["weight"] > 0 and len(model.ranking) == 14
+    assert own["weight"] > 0 and len(model.ranking) == len(auto.SHIFTED) + 2
 
 
 def two_classes(seed, share, separation, rows=300):

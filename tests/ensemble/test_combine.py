@@ -38,7 +38,9 @@ def test_an_ensemble_can_be_a_member_of_another():
 
 def test_in_regression_members_that_need_classes_are_left_out():
     model = shiftax.adapt(SOURCE, SOURCE[:, 0], MOVED, method=combine("mine", ["jda", "coral"]))
-    assert names(model) == ["coral", "source_only"]
+    assert names(model) == ["coral", "source_only"] and "Left out" in " ".join(model.reasons)
+    with pytest.raises(ShiftaxError, match="No member"):
+        shiftax.adapt(SOURCE, SOURCE[:, 0], MOVED, method=combine("mine", lambda *_: ["jda"]))
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,10 @@ def test_in_regression_members_that_need_classes_are_left_out():
         ([], "one method or more"),
         ("coral", "a list"),
         (["corral"], "coral"),
+        (methods.get("coral"), "a list"),
+        ([Member("coral", proxy="pca")], "proxy must be a Member"),
+        ([Member("coral", alignment="domian")], "Did you mean 'domain'"),
+        ([Member("auto", alignment="domain")], "not for an ensemble"),
         ([Member("jda", {"d": 1})], "dim"),
     ],
 )

@@ -11,7 +11,7 @@ from shiftax.io.outputs import write_predictions
 def written(predictions, carried, *, header=True):
     stream = io.StringIO(newline="")
     results = {"prediction": predictions, "confidence": [0.1] * len(predictions)}
-    write_predictions(stream, results, pd.DataFrame(carried), header=header)
+    write_predictions(stream, results, pd.DataFrame(carried), {}, header=header)
     return list(csv.reader(io.StringIO(stream.getvalue(), newline="")))
 
 

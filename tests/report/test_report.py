@@ -36,7 +36,7 @@ def facts(num_classes=2, text="plain", **changes):
         classes=[f"{text} {label}" for label in range(num_classes)],
         assessment=Assessment(estimates, "unknown", 0, (text,), np.linspace(0.9, 0.2, num_classes)),
         measured=findings.measure(truth, np.sort(truth), truth, 0, "accuracy"),
-        doubts=[findings.Doubt(3, text, text, 0.5, text)],
+        doubts=[findings.UncertainRow(3, text, text, 0.5, text)],
         shift=shifts.Shift(900, [shifts.Feature(9, 1, (1.7e9, 1.7e9 + 3), (1, 0))]),
         change=findings.Change(0.5, np.full((3, num_classes), 2)),
         before=(np.eye(3), np.eye(3)),

@@ -117,3 +117,15 @@ def test_balance_sets_how_many_target_rows_a_class_may_take():
         labels, weights = fitted.details
         assert np.count_nonzero(weights[60:]) == taken
         np.testing.assert_allclose(np.bincount(labels, weights), (60 + taken) / 3, rtol=1e-5)
+
+
+def test_a_public_fit_takes_weights_as_counts():
+    source, labels, target, _ = blobs(rows=(40, 30), columns=6, classes=2)
+    counts = np.arange(40) % 3, np.arange(30) % 3
+    weights = {"source_weights": 1.0 * counts[0], "target_weights": 1.0 * counts[1]}
+    weighted = coral.fit(source, labels, target, num_classes=2, **weights)
+    rows = source.repeat(counts[0], 0), labels.repeat(counts[0]), target.repeat(counts[1], 0)
+    repeated = coral.fit(*rows, num_classes=2)
+    np.testing.assert_allclose(
+        *(coral.transform(one, source, domain="source") for one in (weighted, repeated)), atol=1e-3
+    )

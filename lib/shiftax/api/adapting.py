@@ -11,6 +11,7 @@ import pandas as pd
 
 from shiftax import fitting, memory
 from shiftax.diagnostics import checks
+from shiftax.diagnostics.drift import Summary
 from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import Prepared, prepare
@@ -152,6 +153,7 @@ def fit_model(
     warnings += checks.label_shift(config, result.assessment)
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
+    numbers = len(prepared.encoder.numbers)
     model = Model(
         method=config.method.name,
         classes=classes,
@@ -164,10 +166,13 @@ def fit_model(
         warnings=[*prepared.warnings, *warnings],
         _predictor=result.predictor,
         _encoder=prepared.encoder,
+        _teacher=result.teacher,
+        _summary=Summary.fit(problem, numbers, result.outputs, aligns=config.aligns),
         _inputs=prepared.inputs,
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )
-    return model, result
+    predicted = model._with_outliers(problem.target_x, result.outputs, prepared.target.name)
+    return model, result._replace(outputs=predicted)
 
 
 def _listed(values: Any) -> list[Any]:

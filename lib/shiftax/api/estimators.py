@@ -1,5 +1,6 @@
 """`adapt` as scikit-learn estimators."""
 
+import copy
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -8,13 +9,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from shiftax.api.adapting import adapt
+from shiftax.diagnostics import shifts
 from shiftax.encoding import preparing
-from shiftax.errors import warn
+from shiftax.errors import ShiftaxError, warn
 from shiftax.io.tabular import frames
 
 
@@ -27,12 +30,14 @@ class _Adapted(BaseEstimator):
         preprocessing: Sequence[str] | None = None,
         settings: Mapping[str, Any] | None = None,
         target: Any = None,
+        allow_drift: bool = False,
     ) -> None:
         self.method = method
         self.seed = seed
         self.preprocessing = preprocessing
         self.settings = settings
         self.target = target
+        self.allow_drift = allow_drift
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -41,7 +46,7 @@ class _Adapted(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict(self._checked(X))
+        return self.model_.predict(self._checked(X), allow_drift=self.allow_drift)
 
     def _checked_source(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
         """A data frame is left to `adapt`, since it may hold categories and text."""
@@ -62,14 +67,14 @@ class _Adapted(BaseEstimator):
     def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
         given = self.target if X_target is None else X_target
         if given is None and arguments["target_y"] is None and arguments["source_domains"] is None:
-            source, y, arguments["sample_weight"] = _spelled_out(
+            source, y, arguments["sample_weight"] = _repeated_by_weight(
                 source, y, arguments["sample_weight"]
             )
+        if given is not None:
+            _check_pipeline_transforms_target(self, source, given)
         target = source if given is None else self._checked(given)
         if X_target is not None and len(target) == len(source):
             _warn_if_cut_into_folds()
-        if given is not None:
-            _warn_if_only_the_source_is_scaled(source, target)
         self.model_ = adapt(
             source,
             y,
@@ -87,7 +92,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
     """A classifier for the domain of `X_target`. The parameters are those of `shiftax.adapt`.
 
     `settings` holds its other keywords, such as `metric`. `target` stands in for `X_target`, and
-    reaches every fold of a cross-validation whole.
+    reaches every fold of a cross-validation whole. `allow_drift` goes to `Model.predict`.
 
     Attributes:
       model_: The fitted `shiftax.Model`, which can be saved.
@@ -119,7 +124,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict_proba(self._checked(X))
+        return self.model_.predict_proba(self._checked(X), allow_drift=self.allow_drift)
 
 
 class AdaptedRegressor(RegressorMixin, _Adapted):
@@ -149,7 +154,7 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         return self._fit(source, y, X_target, task="regression", **known)
 
 
-def _spelled_out(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
     """Small whole weights as repeated rows, in a fixed order, for an X that is its own target.
 
     The target then counts each row as the source does, and not even rounding tells a weight from
@@ -175,20 +180,48 @@ def _warn_if_cut_into_folds() -> None:
         warn([message], stacklevel=4)
 
 
-def _warn_if_only_the_source_is_scaled(source: Any, target: Any) -> None:
+def _check_pipeline_transforms_target(estimator: _Adapted, source: Any, target: Any) -> None:
+    """Refuses a target that has been passed around the earlier steps of a calling pipeline.
+
+    The data alone cannot tell that from a drift, and only the call stack leads to the pipeline.
+    """
+    callers = [frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe())]
+    pipelines = [one for one in callers if isinstance(one, Pipeline) and len(one.steps) > 1]
+    for pipeline in pipelines:
+        is_routed = estimator.target is not target and "X_target" in (
+            pipeline.transform_input or ()
+        )
+        if is_routed or not _ends_in(pipeline, estimator):
+            continue
+        try:
+            transformed = target
+            for _, step in pipeline.steps[:-1]:
+                if hasattr(step, "transform"):
+                    transformed = step.transform(copy.deepcopy(transformed))
+        except (ValueError, KeyError, TypeError):  # It has been transformed by hand.
+            continue
+        # A target that was transformed by hand is no nearer the source after a second time.
+        if _distance(source, target) > min(_distance(source, transformed) + 0.05, 0.99):
+            raise ShiftaxError(
+                "The pipeline's earlier steps transform X, and not the target.\nGive the Pipeline "
+                'transform_input=["X_target"], and this estimator set_fit_request(X_target=True). '
+                "Or drop those steps, as shiftax scales the features itself."
+            )
+
+
+def _ends_in(step: Any, estimator: _Adapted) -> bool:
+    return (
+        _ends_in(step.steps[-1][1], estimator) if isinstance(step, Pipeline) else step is estimator
+    )
+
+
+def _distance(source: Any, target: Any) -> float:
+    """The mean Kolmogorov–Smirnov distance of the columns of numbers. 1 if they do not match."""
     source, target = (
-        pd.DataFrame(x).select_dtypes("number").astype(float) for x in (source, target)
+        pd.DataFrame(frames.as_pandas(x)).infer_objects().select_dtypes("number").to_numpy(float)
+        for x in (source, target)
     )
     if source.shape[1] != target.shape[1]:
-        return
-    mean, spread = source.mean().to_numpy(), source.std(ddof=0).to_numpy()
-    is_scaled = (np.abs(mean) < 1e-5) | (source.median() == 0) | np.isclose(source.abs().max(), 1)
-    is_far = (np.abs(target.median().to_numpy() - mean) > 3 * spread) | (
-        target.std(ddof=0).to_numpy() > 5 * spread
-    )
-    if 2 * np.sum(is_scaled & is_far & (spread > 0)) > len(mean):
-        message = (
-            "X looks scaled, and X_target does not. A Pipeline's earlier steps transform X_target "
-            'only with transform_input=["X_target"] and set_fit_request(X_target=True).'
-        )
-        warn([message], stacklevel=4)
+        return 1.0
+    pieces = [(column, "") for column in range(source.shape[1])]
+    return shifts.mean_distance(shifts.Columns(source, target, pieces)) if pieces else 0.0

@@ -21,7 +21,7 @@ from shiftax.encoding.tally import Tally
 from shiftax.errors import check_choice, warn
 from shiftax.io import outputs
 from shiftax.io.table import Table
-from shiftax.model import EncodedRows, Model, finite, load
+from shiftax.model import EncodedRows, Model, load
 from shiftax.pipeline import MethodConfig
 from shiftax.problem import METRICS
 from shiftax.progress import progress_bar
@@ -54,7 +54,7 @@ def fit(
     reading = reader.to_save()
 
     source, domains, target = reader.both(sources, target_path)
-    if reader.backbone:  # A network's features are no ids or codes.
+    if reader.backbone:  # Embeddings need no search for ids or missing-value codes.
         declared = dataclasses.replace(declared, as_is=[*declared.as_is, *source.columns])
     prepared = prepare(
         source,
@@ -78,7 +78,6 @@ def fit(
     prepared = dataclasses.replace(prepared, target=target).with_labels(target_y, on_labels)
     with progress_bar(f"Fitting {config.method.name}") as progress:
         model, result = fit_model(config, prepared, seed=seed, progress=progress)
-    predicted = finite(result.outputs, name=target.name)
     facts = gathering.gather(
         model,
         result,
@@ -105,13 +104,19 @@ def fit(
             print(html, file=report_file, flush=True)
             with outputs.replacing_text(workdir / "predictions.csv") as stream:
                 x, given = problem.target_x, problem.target_y
-                write_rows(stream, model, x, predicted, target, given=given)
+                write_rows(stream, model, x, result.outputs, target, given=given)
                 dataclasses.replace(model, _reading=reading).save(workdir / "model")
         return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
 
 def predict(
-    model_folder: Path, path: Path, stream: TextIO, reader: Reader, missing: Sequence[str] = ()
+    model_folder: Path,
+    path: Path,
+    stream: TextIO,
+    reader: Reader,
+    missing: Sequence[str] = (),
+    *,
+    allow_drift: bool = False,
 ) -> list[str]:
     """Writes the prediction of each row or image, holding only a piece of them at a time.
 
@@ -123,7 +128,9 @@ def predict(
     for piece in reader.as_saved(model._reading, path).pieces(path, **model._wanted()):
         plain = encoder.without_codes(piece)
         x = encoder(plain)
-        predicted = finite(model._predictor.predict(x), name=str(path), rows_before=tally.rows)
+        if not allow_drift:
+            model._check_drift(x, str(path), "--allow_drift")
+        predicted = model._with_outliers(x, model._predictor.predict(x), str(path), tally.rows)
         write_rows(stream, model, x, predicted, plain, header=not tally.rows)
         tally.add(piece)
     warn([*piece.warnings, *tally.surprises()])
@@ -166,11 +173,13 @@ def write_rows(
     is_empty = table.is_empty()
     if given is not None:
         is_empty &= np.isnan(given) if model.classes is None else given < 0
-    shown = {
-        name: ("" if is_blank else value for value, is_blank in zip(values, is_empty, strict=True))
-        for name, values in results.items()
-    }
-    outputs.write_predictions(stream, shown, table.carried, header=header)
+
+    def shown(values: Iterable[object]) -> Iterable[object]:
+        return ("" if is_blank else value for value, is_blank in zip(values, is_empty, strict=True))
+
+    results = {name: shown(values) for name, values in results.items()}
+    marks = {"outlier": shown(model._summary.is_outlier(x).astype(int))} if model._summary else {}
+    outputs.write_predictions(stream, results, table.carried, marks, header=header)
     stream.flush()
 
 

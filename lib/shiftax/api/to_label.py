@@ -36,7 +36,7 @@ def as_bytes(positions: np.ndarray, cells: pd.DataFrame, reader: Reader) -> byte
     """The rows' numbers from 1, an empty column of labels, and their cells."""
     stream = io.StringIO(newline="")
     own = {ROW: positions + 1, reader.label: [""] * len(positions)}
-    write_predictions(stream, own, cells.iloc[:, :_MOST_COLUMNS], header=True)
+    write_predictions(stream, own, cells.iloc[:, :_MOST_COLUMNS], {}, header=True)
     encoding = codecs.lookup(reader.encoding or "utf-8").name
     return stream.getvalue().encode(_WITH_MARK.get(encoding, encoding), "backslashreplace")
 

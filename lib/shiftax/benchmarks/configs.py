@@ -43,6 +43,7 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
             "It must define get_config(), which returns an ml_collections.ConfigDict, or be the "
             "config.json of a work folder."
         ) from error
+    # ml_collections' `config_flags` cannot add a key that the config lacks, such as a new sweep.
     for key, text in (overrides or {}).items():
         *parents, last = key.split(".")
         section = config

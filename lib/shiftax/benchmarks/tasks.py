@@ -25,7 +25,7 @@ class Origin(NamedTuple):
 
 
 class Domains(NamedTuple):
-    """A task's rows as they were read. `clean` marks the sound rows of a polluted source."""
+    """A task's rows as they were read. `clean` marks the uncorrupted rows of a polluted source."""
 
     source: Domain
     target: Domain

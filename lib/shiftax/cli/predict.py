@@ -1,11 +1,12 @@
 """Label new rows or images with a saved model.
 
-Writes CSV: prediction, confidence (for a number, low and high), and then the columns that are no
-features, or each image's path.
+Writes CSV: prediction, confidence (in regression, low and high), the columns that are no features
+or each image's path, and outlier.
 """
 
 import re
 import sys
+from typing import TextIO
 
 from absl import flags
 
@@ -21,6 +22,8 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("output", "The CSV file to write. By default, standard output."),
     ):
         flags.DEFINE_string(name, None, text, flag_values=flag_values)
+    text = "Predict even rows that have plainly left the range of the fitted data."
+    flags.DEFINE_bool("allow_drift", False, text, flag_values=flag_values)
     file_flags.define_reading(flag_values)
 
 
@@ -32,13 +35,18 @@ def main(flag_values: flags.FlagValues) -> None:
     from shiftax.api.reading import Reader
     from shiftax.io import outputs
 
+    def predict(stream: TextIO) -> list[str]:
+        return on_files.predict(
+            model, path, stream, Reader(**reading), missing, allow_drift=flag_values.allow_drift
+        )
+
     if flag_values.output:
         (output,) = file_flags.paths(flag_values, "output")
         outputs.check_writable(output, flag="--output", inputs=(path, model / "model.json"))
         files.clear_drafts(output.parent, re.escape(output.stem))
         with outputs.replacing_text(output) as stream:
-            notes = on_files.predict(model, path, stream, Reader(**reading), missing)
+            notes = predict(stream)
     else:
-        notes = on_files.predict(model, path, file_flags.utf8_output(), Reader(**reading), missing)
+        notes = predict(file_flags.utf8_output())
     for note in notes:
         print(printable(note), file=sys.stderr)

@@ -31,8 +31,8 @@ PRIOR_SPREAD = (0.7, 0.6)
 UNSHIFTED_PRIOR_SPREAD = (0.3, 0.15)
 # k labels raise the mode, and the spread above it, by these × log(1 + k).
 GAIN_FROM_LABELS = (0.1, 0.2)
-# Labelled rows are no random sample, and each is scored without the label that covers its own
-# neighbourhood. So the other rows' b is this far from theirs, or less with hundreds of labels.
+# The standard deviation of the difference in b between labelled and unlabelled rows, since the
+# labelled ones are no random sample. It shrinks with hundreds of labels.
 SELECTION_BIAS = 0.7
 _MANY_LABELS = 200
 # Near 100% an interval in log-odds is narrower than a few rows, so it gains this / √rows.
@@ -84,7 +84,7 @@ def assess(evidence: Evidence, class_factors: np.ndarray | None) -> tuple[Assess
         "accuracy": constant.mean("accuracy") if problem.target_shares is None else shares.max(),
         "balanced_accuracy": 1 / np.count_nonzero(shares),
     }
-    padding = PADDING / len(weights) ** 0.5 if evidence.labels else 0
+    padding = PADDING / len(weights) ** 0.5 if evidence.num_labels else 0
     estimates = {}
     for metric, guess in guesses.items():
         value = ours.mean(metric)
@@ -96,7 +96,7 @@ def assess(evidence: Evidence, class_factors: np.ndarray | None) -> tuple[Assess
     assessment = Assessment(
         estimates=estimates,
         verdict=_verdict(evidence, predicted, unadapted, is_ambiguous),
-        labels=evidence.labels,
+        num_labels=evidence.num_labels,
         assumes=evidence.assumes,
         recalls=np.where(shares > 0, ours.probabilities @ ours.recalls, np.nan),
         commonest=int(shares.argmax()),
@@ -115,7 +115,7 @@ def _expected_accuracy(evidence: Evidence) -> float:
     """The accuracy on the source, times the square root of the share of members that agree."""
     problem, members = evidence.problem, evidence.members
     # Outputs that target labels have corrected rightly disagree with the members.
-    labels = (members.pooled() if evidence.labels else evidence.outputs).argmax(axis=1)
+    labels = (members.pooled() if evidence.num_labels else evidence.outputs).argmax(axis=1)
     agreement = members.weights @ (members.outputs.argmax(axis=2) == labels)
     rows = len(problem.source_x)
     value = (evidence.source_score * rows + 0.5) / (rows + 1)
@@ -123,7 +123,7 @@ def _expected_accuracy(evidence: Evidence) -> float:
         value *= np.sqrt(np.maximum(weighted_mean(agreement, problem.target_weights), 1e-6))
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
         value = max(value, min(problem.target_shares.max(), 0.995))
-    return float(expit(logit(value) + GAIN_FROM_LABELS[0] * np.log1p(evidence.labels)))
+    return float(expit(logit(value) + GAIN_FROM_LABELS[0] * np.log1p(evidence.num_labels)))
 
 
 def _posterior(
@@ -141,19 +141,19 @@ def _posterior(
     if_wrong = calibration.normalised((probabilities + 1e-12) * (1 - one_hot) + 1e-300)
     recalls = hits / np.maximum(hits + ((1 - is_right) * weights) @ if_wrong, 1e-12)
 
-    # No temperature may make the probabilities as unsure as expected, so the mode is set directly.
+    # Temperature scaling may not reach the expected accuracy, so the mode is set directly.
     mode = weights @ confidence * expected / (weights @ probabilities.max(axis=1))
     gaps = logit(accuracy) - logit(np.clip(mode, 1e-3, 1 - 1e-3))
     spread = np.where(gaps < 0, *(PRIOR_SPREAD if evidence.is_shifted else UNSHIFTED_PRIOR_SPREAD))
-    spread += (gaps > 0) * GAIN_FROM_LABELS[1] * np.log1p(evidence.labels)
+    spread += (gaps > 0) * GAIN_FROM_LABELS[1] * np.log1p(evidence.num_labels)
     rows = 1 / (1 / len(problem.source_x) + 1 / len(problem.target_x))
     variance = spread**2 + 1 / (rows * expected * (1 - expected) + 0.3)
     # Student's t, so that labels can overrule a prior that is far off.
     log_density = scipy.stats.t.logpdf(gaps / np.sqrt(variance), 8) + np.log(np.gradient(gaps))
-    if evidence.labels:
+    if evidence.num_labels:
         signed = np.where(labels == problem.target_y, 1, -1) * logits
         log_likelihood = scipy.special.log_expit(signed[:, problem.is_labelled]).sum(axis=1)
-        bias = SELECTION_BIAS / np.sqrt(1 + evidence.labels / _MANY_LABELS)
+        bias = SELECTION_BIAS / np.sqrt(1 + evidence.num_labels / _MANY_LABELS)
         distances = (_OFFSETS[:, None] - _OFFSETS) / bias
         log_density += scipy.special.logsumexp(log_likelihood - distances**2 / 2, axis=1)
     balanced = recalls[:, _prior_shares(problem) > 0].mean(axis=1)
@@ -168,7 +168,7 @@ def _verdict(
     changed = weighted_mean(predicted != unadapted, weights)
     if not changed or (changed < NOTICEABLE and problem.metric == "accuracy"):
         return "same"
-    if evidence.labels:
+    if evidence.num_labels:
         labelled = (one[problem.is_labelled] for one in (problem.target_y, predicted, unadapted))
         return metrics.paired_test(*labelled, metric=problem.metric)
     # Only an ensemble measures a drift. Two reference models are too few to go by.
@@ -182,7 +182,7 @@ def _verdict(
 def _is_label_shift_ambiguous(evidence: Evidence) -> bool:
     """Whether no adaptation sees class shares far from the source's, and nothing says why."""
     problem, shares = evidence.problem, evidence.problem.source_shares
-    is_known = problem.target_shares is not None or evidence.labels
+    is_known = problem.target_shares is not None or evidence.num_labels
     if is_known or not evidence.is_shifted or len(problem.target_x) < MIN_ROWS:
         return False
     counts = np.bincount(evidence.unadapted.argmax(axis=1), problem.target_weights, len(shares))

@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 from shiftax.diagnostics.validation import TARGET_ROWS, ranks_in_group
 from shiftax.pipeline import Predictor
 
-# In the clustering, the features get this spread beside the members' outputs.
+# The scale of the features in k-means, relative to the outputs.
 FEATURE_SPREAD = 0.3
 _MOST_CLUSTERS_FOR_LABELLED_ROWS = 200
-# The choice is the same whatever the fit's seed, so that a saved model repeats it.
+# A model keeps no seed, and gives the same rows each time it is asked.
 _SEED = 0
 
 

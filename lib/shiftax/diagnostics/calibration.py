@@ -2,13 +2,14 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import scipy.optimize
 import scipy.stats
 
 from shiftax.pipeline import Predictor, in_batches
 from shiftax.problem import Problem, Rows
-from shiftax.pytrees import pytree
+from shiftax.pytrees import Array, pytree
 
 _SINKHORN_STEPS = 30
 _INVERSE_TEMPERATURES = (0.02, 10.0)
@@ -54,13 +55,17 @@ class Calibrated:
         """Class probabilities [n, C], or regression outputs [n, 1]."""
         return self.correct(self.predictor.predict(x).astype(np.float64))
 
-    def correct(self, outputs: np.ndarray) -> np.ndarray:
+    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+        """`predict` as a pure JAX function, of rows that have had `origin` taken off."""
+        return self.correct(self.predictor.apply(x, origin))
+
+    def correct(self, outputs: Array) -> Array:
         """Applies the corrections to the outputs of `predictor`."""
         if self.class_factors is not None:
             outputs = reweighted(outputs, self.class_factors)
-        return self.label_mean + self.label_spread * self.with_temperature(outputs)
+        return self.with_temperature(outputs) * self.label_spread + self.label_mean
 
-    def with_temperature(self, outputs: np.ndarray) -> np.ndarray:
+    def with_temperature(self, outputs: Array) -> Array:
         if self.inverse_temperature == 1:
             return outputs
         return tempered(outputs, self.inverse_temperature)
@@ -104,11 +109,11 @@ def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return weights @ values / weights.sum()
 
 
-def normalised(probabilities: np.ndarray) -> np.ndarray:
+def normalised(probabilities: Array) -> Array:
     return probabilities / probabilities.sum(axis=-1, keepdims=True)
 
 
-def reweighted(probabilities: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def reweighted(probabilities: Array, factors: np.ndarray) -> Array:
     """Multiplies probabilities [n, C] by a factor for each class, and normalises them."""
     return normalised((probabilities + 1e-12) * factors)
 
@@ -123,16 +128,20 @@ def sinkhorn_factors(
     return factors
 
 
-def tempered(probabilities: np.ndarray, inverse_temperature: float) -> np.ndarray:
+def tempered(probabilities: Array, inverse_temperature: float) -> Array:
     """Temperature scaling: softmax(inverse_temperature · log p)."""
     relative = probabilities / probabilities.max(axis=-1, keepdims=True)
-    return normalised(relative**inverse_temperature)
+    is_zero = relative == 0  # Raised as 1, for a finite gradient.
+    return normalised((relative + is_zero) ** inverse_temperature * ~is_zero)
 
 
 def fit_inverse_temperature(
     confidence: float, probabilities: np.ndarray, weights: np.ndarray
 ) -> float:
-    """The inverse temperature at which the rows' mean top probability is nearest `confidence`."""
+    """The inverse temperature at which the rows' mean top probability is nearest `confidence`.
+
+    The usual fit to the log-likelihood needs labels. `accuracy.assess` passes its estimate.
+    """
 
     def excess(value: float) -> float:
         return (

@@ -44,17 +44,17 @@ class Evidence(NamedTuple):
     drift: float = 0.0
 
     @property
-    def labels(self) -> int:
+    def num_labels(self) -> int:
         """The number of target labels."""
         return int(self.problem.is_labelled.sum())
 
     def basis(self) -> str:
         """What the estimate rests on, in sentences."""
-        if self.labels:
-            noun = "target label" if self.labels == 1 else "target labels"
+        if self.num_labels:
+            noun = "target label" if self.num_labels == 1 else "target labels"
             return (
-                f"It rests on {self.labels:,} {noun}, each scored by a fit that had not seen it, "
-                "and allows for how hard those rows are."
+                f"It rests on {self.num_labels:,} {noun}, each scored by a fit that had not seen "
+                "it, and allows for how hard those rows are."
             )
         if not self.is_shifted:
             return "It rests on held-out source rows, as no shift was found."
@@ -96,7 +96,7 @@ class Assessment(NamedTuple):
     Attributes:
       estimates: By the name of the metric.
       verdict: On adapting: "helped", "hurt", "same" or "unknown".
-      labels: How many distinct target rows had a label to learn from.
+      num_labels: How many distinct target rows had a label to learn from.
       assumes: What must hold, in words.
       recalls: Each class's estimated recall. NaN for one that the target is known to lack.
       commonest: The class that the constant guess names.
@@ -106,7 +106,7 @@ class Assessment(NamedTuple):
 
     estimates: dict[str, Comparison]
     verdict: str
-    labels: int
+    num_labels: int
     assumes: tuple[str, ...]
     recalls: np.ndarray | None = None
     commonest: int = 0

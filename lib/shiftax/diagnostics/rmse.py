@@ -32,7 +32,7 @@ def assess(evidence: Evidence, label_mean: float, label_spread: float) -> tuple[
     variances = floor + factor * disagreement
     # The columns are the method, no adaptation, and the source's mean.
     predictions = np.hstack([evidence.outputs, evidence.unadapted, 0 * evidence.outputs])
-    truth = problem.target_y[problem.is_labelled] if evidence.labels else np.zeros(0)
+    truth = problem.target_y[problem.is_labelled] if evidence.num_labels else np.zeros(0)
     ours, unadapted, _ = predictions[problem.is_labelled].T
     errors = np.square(predictions[problem.is_labelled] - truth[:, None])
 
@@ -57,7 +57,7 @@ def assess(evidence: Evidence, label_mean: float, label_spread: float) -> tuple[
     assessment = Assessment(
         estimates={"rmse": Comparison(estimate, *(label_spread * np.sqrt(others[1:])).tolist())},
         verdict="same" if is_same else metrics.paired_test(truth, ours, unadapted, metric="rmse"),
-        labels=evidence.labels,
+        num_labels=evidence.num_labels,
         assumes=evidence.assumes,
         held_out=label_mean + label_spread * np.stack([truth, ours], axis=1),
     )

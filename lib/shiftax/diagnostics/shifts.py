@@ -29,7 +29,7 @@ class Columns(NamedTuple):
 
 
 class Feature(NamedTuple):
-    """`distance` is Kolmogorov and Smirnov's. The pairs are of the source and the target.
+    """A shifted column: its Kolmogorov–Smirnov distance, and its moments in source and target.
 
     Of a column of categories or text, `piece` names the part that moved most. The means are then
     a category's shares, or mean nothing if the piece is "wording".
@@ -57,6 +57,7 @@ class Shift(NamedTuple):
 def measure(
     source_x: np.ndarray, target_x: np.ndarray, pieces: Sequence[tuple[int, str]] = ()
 ) -> Shift:
+    """Tests each column for a shift and, if none has moved, all of them jointly."""
     pieces = pieces or [(column, "") for column in range(source_x.shape[1])]
     distances, p_values = _kolmogorov_smirnov(
         *(_sample(x, _FEATURE_ROWS) for x in (source_x, target_x))
@@ -74,7 +75,7 @@ def measure(
 
 
 def mean_distance(columns: Columns) -> float:
-    """Kolmogorov and Smirnov's, over the user's columns. Each counts by its furthest piece."""
+    """The mean Kolmogorov–Smirnov distance of the user's columns, each by its furthest piece."""
     distances, _ = _kolmogorov_smirnov(*(_sample(x, _FEATURE_ROWS) for x in columns[:2]))
     owners = np.unique([column for column, _ in columns.pieces], return_inverse=True)[1]
     furthest = np.zeros(owners.max() + 1)
@@ -107,7 +108,8 @@ def _sample(x: np.ndarray, most: int) -> np.ndarray:
 
 
 def _kolmogorov_smirnov(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For all columns at once. The p-values are asymptotic, and too high if values are tied."""
+    """Each column's distance and asymptotic p-value, which is too high if values are tied."""
+    # SciPy's `ks_2samp` loops over the columns in Python, which is slow on a wide table.
     n, m = ((~np.isnan(x)).sum(axis=0) for x in (source, target))
     pooled = np.concatenate([source.T, target.T], axis=1)
     order = np.argsort(pooled, axis=1)  # NaN comes last, and ends no tie.

@@ -51,6 +51,7 @@ class Categories:
       vectors: [choices, width]. The last is the source's mean, which favours no class. It stands
         for a new category, and for one too rare to learn from.
       pieces: What each output column stands for.
+      unnamed: The row of `vectors` for the source's categories that are too rare to be `known`.
     """
 
     column: int
@@ -58,6 +59,7 @@ class Categories:
     choices: np.ndarray
     vectors: np.ndarray
     pieces: tuple[str, ...]
+    unnamed: int = -1
 
     @staticmethod
     def fit(source: Table, target: Table, column: int, *, as_is: bool) -> "Categories":
@@ -70,8 +72,6 @@ class Categories:
         if not missing.is_alike(*blanks):
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
-        in_both = counts + count(target, column).reindex(counts.index, fill_value=0)
-        counts = counts[(counts >= fewest) | (in_both >= FEWEST_ROWS_TO_NAME)]
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
         pieces = [name or "missing" for name in counts.index[:common]]
         if counts.iloc[common:].sum() >= fewest:
@@ -80,12 +80,18 @@ class Categories:
         rows = np.bincount(choices, counts, len(pieces))[: len(pieces)]
         vectors = np.vstack([np.eye(len(pieces)), rows / max(rows.sum(), 1)])
         width = len(pieces) if len(pieces) > 2 else max(len(pieces) - 1, 0)  # Two need but one.
-        known = tuple(counts.index)
-        return Categories(column, known, choices, vectors[:, :width], tuple(pieces[:width]))
+        in_both = counts + count(target, column).reindex(counts.index, fill_value=0)
+        is_named = ((counts >= fewest) | (in_both >= FEWEST_ROWS_TO_NAME)).to_numpy()
+        known, choices = tuple(counts.index[is_named]), choices[is_named]
+        return Categories(column, known, choices, vectors[:, :width], tuple(pieces[:width]), common)
 
-    def __call__(self, table: Table) -> np.ndarray:
+    def __call__(self, table: Table, domain: str = "target") -> np.ndarray:
         codes, cells = spelled(table, self.column)
-        return self.vectors[np.append(self.choices, -1)[self._positions(cells)][codes]]
+        positions = self._positions(cells)
+        choices = np.append(self.choices, -1)[positions]
+        if domain == "source":
+            choices[(positions < 0) & np.array([cell != _BLANK for cell in cells])] = self.unnamed
+        return self.vectors[choices[codes]]
 
     def new_in(self, table: Table) -> dict[str, int]:
         """The categories that the source lacks, with their numbers of rows."""

@@ -132,7 +132,7 @@ class Encoder:
         x[:, : len(fill)] = np.where(is_blank, fill, numbers)
         x[:, len(fill) : start] = is_blank[:, self.marked]
         for part in self.parts:
-            x[:, start : start + len(part.pieces)] = part(table)
+            x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
         return x
 
@@ -150,9 +150,8 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     counts = len(x) - np.isnan(x).sum(axis=0)
     result = np.full(x.shape[1], np.nan) if otherwise is None else otherwise.copy()
     fewest = 1 if otherwise is None else min(_FEWEST_VALUES, max(len(x) // 2, 2))
-    is_full = counts == len(
-        x
-    )  # np.nanmedian loops over the columns, so it gets only the gappy ones.
+    # np.nanmedian loops over the columns, so it gets only those with blanks.
+    is_full = counts == len(x)
     for median, columns in (np.median, is_full), (np.nanmedian, ~is_full):
         result[columns & (counts >= fewest)] = median(x[:, columns & (counts >= fewest)], axis=0)
     return result

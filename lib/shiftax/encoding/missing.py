@@ -88,7 +88,8 @@ def code_limits(x: np.ndarray) -> np.ndarray:
 def is_code(x: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Which cells of x [n, d] are customary numbers past the `code_limits`."""
     is_far = (x < limits[0]) | (x > limits[1])
-    is_far[is_far] = np.isin(x[is_far], _CUSTOMARY)
+    if is_far.any():
+        is_far[is_far] = np.isin(x[is_far], _CUSTOMARY)
     return is_far
 
 

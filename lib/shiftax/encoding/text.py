@@ -2,15 +2,17 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from shiftax.encoding.categories import spelled
 from shiftax.io.table import Table
 
 MAX_WIDTH = 128
 _MAX_TERMS = 10_000
+# Few enough that many possible terms share each, and enough that few common ones do.
+_BUCKETS = 2**15
 _MAX_TEXTS = 5000
 _MAX_LENGTH = 5000
 _TEXTS_FOR_A_COMPONENT = 4
@@ -22,8 +24,10 @@ class Text:
 
     Attributes:
       column: The position in the table.
-      terms: Runs of two to four characters, which bear typing slips and need no spaces.
-      idf: Each term's inverse document frequency.
+      terms: The buckets that the terms are hashed to, so that a model holds no piece of a text.
+        Terms are runs of two to four characters, which bear typing slips and need no spaces. A
+        model of format 2 has the terms themselves here.
+      idf: Each one's inverse document frequency.
       axes: [terms, width].
     """
 
@@ -34,46 +38,54 @@ class Text:
 
     @staticmethod
     def fit(source: Table, target: Table, column: int, width: int) -> "Text":
+        from sklearn.feature_extraction.text import TfidfTransformer
         from sklearn.utils.extmath import randomized_svd
 
         # Sorted, so that the order of the rows does not matter.
         texts = sorted({*spelled(source, column)[1], *spelled(target, column)[1]} - {""})
         texts = texts[:: -(-len(texts) // _MAX_TEXTS) or 1]
-        vectorizer = _vectorizer(min_df=min(2, len(texts)), max_features=_MAX_TERMS)
-        try:
-            weights = vectorizer.fit_transform(texts)
-        except ValueError:  # No term occurs twice.
-            return Text(column, np.zeros(0, str), np.zeros(0), np.zeros((0, 0)))
+        counts = _counts(texts or [""], np.arange(_BUCKETS))
+        totals = np.where(counts.getnnz(axis=0) >= max(min(2, len(texts)), 1), counts.sum(0).A1, 0)
+        terms = np.sort(np.argsort(-totals, kind="stable")[: min(_MAX_TERMS, np.sum(totals > 0))])
+        if not len(terms):
+            return Text(column, terms, np.zeros(0), np.zeros((0, 0)))
+        tf_idf = TfidfTransformer(sublinear_tf=True)
+        weights = tf_idf.fit_transform(counts[:, terms])
         width = min(width, weights.shape[1], max(len(texts) // _TEXTS_FOR_A_COMPONENT, 2))
         _, strengths, axes = randomized_svd(weights, width, random_state=0)
         axes = axes[strengths > 1e-6 * strengths[0]].T
         # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.
         rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2))[0]
         axes = (axes @ rotation).astype(np.float32)
-        return Text(column, vectorizer.get_feature_names_out().astype(str), vectorizer.idf_, axes)
+        return Text(column, terms, tf_idf.idf_, axes)
 
     @property
     def pieces(self) -> tuple[str, ...]:
         return ("wording",) * self.axes.shape[1]
 
-    def __call__(self, table: Table) -> np.ndarray:
+    def __call__(self, table: Table, domain: str = "target") -> np.ndarray:
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         if not len(self.terms):
             return np.zeros((len(table), 0))
         codes, texts = spelled(table, self.column)
-        vectorizer = _vectorizer(self.terms.tolist())
-        vectorizer.idf_ = self.idf
+        tf_idf = TfidfTransformer(sublinear_tf=True)
+        tf_idf.idf_ = self.idf
         batches = (texts[start : start + _MAX_TEXTS] for start in range(0, len(texts), _MAX_TEXTS))
-        return np.concatenate([vectorizer.transform(one) @ self.axes for one in batches])[codes]
+        weights = (tf_idf.transform(_counts(one, self.terms)) for one in batches)
+        return np.concatenate([one @ self.axes for one in weights])[codes]
 
 
-def _vectorizer(terms: Sequence[str] | None = None, **limits: int) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def _counts(texts: Sequence[str], terms: np.ndarray) -> scipy.sparse.csr_matrix:
+    """How often each text has each of the terms."""
+    from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-    return TfidfVectorizer(
-        analyzer="char_wb",
-        ngram_range=(2, 4),
-        preprocessor=lambda text: text[:_MAX_LENGTH].lower().replace("\0", " "),
-        vocabulary=terms,
-        sublinear_tf=True,
-        **limits,
-    )
+    options = {
+        "analyzer": "char_wb",
+        "ngram_range": (2, 4),
+        "preprocessor": lambda text: text[:_MAX_LENGTH].lower().replace("\0", " "),
+    }
+    if terms.dtype.kind == "U":
+        return CountVectorizer(vocabulary=terms.tolist(), **options).transform(texts)
+    hashing = HashingVectorizer(n_features=_BUCKETS, norm=None, alternate_sign=False, **options)
+    return hashing.transform(texts)[:, terms]

@@ -143,7 +143,7 @@ def fit(
       source_error: In regression, the mean squared error on held-out source rows.
 
     Returns:
-      The correction, and each labelled row's outputs from one that lacked its label, [k, C].
+      The correction, and the labelled rows' out-of-fold outputs, [k, C].
     """
     embedding, is_labelled = NeighbourEmbedding.fit(features), problem.is_labelled
     outputs, embeddings = members.outputs[:, is_labelled], embedding(features[is_labelled])

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+import jax
 import numpy as np
 
 from shiftax import methods, preprocessing, threads
 from shiftax.diagnostics.validation import Validation, cross_validate
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.methods import contract
 from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast_rows
 from shiftax.preprocessing import Scaling, geometry
@@ -27,14 +30,14 @@ class Member:
       method: A name, a `methods.Method` or a `deep.Objective`.
       settings: Its settings, where they are not the defaults.
       preprocessing: Its steps, by default the method's own.
-      alignment: In the place of `preprocessing`, the steps that suit the data, with both domains
-        scaled as the "source" is, by each "domain", by "domain_mix", or with each domain's
-        "offset" taken off.
+      alignment: Instead of `preprocessing`, use the steps that suit the data. "source" scales both
+        domains by the source's statistics, "domain" each by its own, "domain_mix" likewise but
+        allowing for label shift, and "offset" only subtracts each domain's mean.
       proxy: A cheaper member whose score on held-out source rows stands for this one's. By default
         it is cross-validated itself.
       fixed_prior: Whether it pushes its predictions towards the source's class shares. By default,
         whether the method assumes that the shares are the same.
-      gets_source_shares: Whether it is given those as the target's, if the target's are not known.
+      gets_source_shares: Whether the source's class shares stand in for unknown `target_shares`.
       min_rows_per_class: It is left out if the target has fewer rows than this for each class.
     """
 
@@ -48,7 +51,15 @@ class Member:
     min_rows_per_class: int = 0
 
     def config(self) -> MethodConfig:
-        return MethodConfig.of(self.method, self.preprocessing, **self.settings)
+        """Checks the member, and fills in its method's defaults."""
+        config = MethodConfig.of(self.method, self.preprocessing, **self.settings)
+        if self.alignment is not None:
+            check_choice("alignment", self.alignment, typing.get_args(Alignment))
+            if self.preprocessing is not None or config.method.is_ensemble:
+                raise ShiftaxError("alignment is not for an ensemble, or beside preprocessing.")
+        if not isinstance(self.proxy, Member | None):
+            raise ShiftaxError(f"proxy must be a Member, as in Member({self.proxy!r}).")
+        return config
 
     def suits(self, problem: Problem) -> bool:
         if problem.num_classes is None:
@@ -61,7 +72,7 @@ class FittedMember(NamedTuple):
 
     Attributes:
       description: Its method, settings and preprocessing, in words.
-      predictor: It predicts.
+      predictor: The fitted method.
       validation: Its own on held-out source rows, or its proxy's.
       is_aligned: Whether it undoes a drift in the features.
       fixed_prior: Whether it assumes, without being told, that the class shares are the source's.
@@ -111,7 +122,7 @@ class PreprocessingCache:
             scaled = self._aligned(member.alignment)
             # Trees split on the user's own columns, which the last steps would mix.
             if config.head != "trees":
-                scaled = self._finished(scaled)
+                scaled = self._with_last_steps(scaled)
             config = dataclasses.replace(config, preprocessing=scaled.steps)
             scaling, problem = scaled.scaling, cast_rows(scaled.problem)
         if member.gets_source_shares and problem.target_shares is None:
@@ -130,7 +141,7 @@ class PreprocessingCache:
             self._scaled[steps] = _Scaled(steps, earlier.scaling.then(scaling), problem)
         return self._scaled[steps]
 
-    def _finished(self, scaled: _Scaled) -> _Scaled:
+    def _with_last_steps(self, scaled: _Scaled) -> _Scaled:
         """All alignments share the last steps, so the principal components are found once."""
         steps, problem = scaled.steps + self._geometry.after, scaled.problem
         if steps not in self._scaled:
@@ -152,12 +163,12 @@ def fit_members(
 ) -> list[FittedMember]:
     """Fits and cross-validates the members, several at a time."""
     prepared = {member: cache.prepare(member) for member in members}
-    twins = {member: _first_twin(member, prepared) for member in members}
+    same_fit = {member: _member_with_same_fit(member, prepared) for member in members}
     jobs: dict[Hashable, Callable[[], Any]] = {}
     # Each kind of member compiles on its first fit, so those start first.
     kinds = [*map(_kind, members)]
     earlier = {member: kinds[:at].count(kinds[at]) for at, member in enumerate(members)}
-    for member in sorted(dict.fromkeys(twins.values()), key=earlier.__getitem__):
+    for member in sorted(dict.fromkeys(same_fit.values()), key=earlier.__getitem__):
         config, scaling, problem = prepared[member]
         jobs[member] = functools.partial(config.fit_scaled, scaling, problem, seed=seed)
     validated = {member: _validated_for(member) for member in members}
@@ -176,21 +187,30 @@ def fit_members(
 
     def fitted(member: Member) -> FittedMember:
         config, scaling, _ = prepared[member]
-        predictor, assumes = done[twins[member]], config.method.assumes
+        predictor, assumes = done[same_fit[member]], config.method.assumes
         changes = {"scaling": scaling} if isinstance(predictor, Pipeline) else {"explanation": None}
         fixed_prior = (
             contract.SAME_MIX in assumes if member.fixed_prior is None else member.fixed_prior
         )
-        may_align = contract.LINEAR_SHIFT in assumes or config.method.is_ensemble
         return FittedMember(
             description=config.describe(),
             predictor=dataclasses.replace(predictor, **changes),
             validation=done[_kind(validated[member])],
-            is_aligned=config.scales_by_domain or may_align,
+            is_aligned=config.aligns or _has_map_for_each_domain(predictor),
             fixed_prior=fixed_prior and cache.problem.target_shares is None,
         )
 
     return [*map(fitted, members)]
+
+
+def _has_map_for_each_domain(predictor: Predictor) -> bool:
+    """It shows that a user's method aligns the domains, whatever that declares."""
+    if not isinstance(predictor, Pipeline) or not isinstance(predictor.fitted, methods.Fit):
+        return False
+    source, target = map(
+        jax.tree.leaves, (predictor.fitted.source_map, predictor.fitted.target_map)
+    )
+    return len(source) != len(target) or not all(map(np.array_equal, source, target))
 
 
 def _kind(member: Member) -> Hashable:
@@ -205,7 +225,7 @@ def _validated_for(member: Member) -> Member:
     return dataclasses.replace(validated, alignment="source") if member.alignment else validated
 
 
-def _first_twin(
+def _member_with_same_fit(
     member: Member, prepared: Mapping[Member, tuple[MethodConfig, Scaling, Problem]]
 ) -> Member:
     """A supervised member's fit serves for all alignments that leave the source the same."""

@@ -1,21 +1,22 @@
-"""Combines methods into one: fits the members, weights them, and learns from any target labels."""
+"""Combines methods into one: fits and weights them, learns from target labels, and distils."""
 
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from shiftax import threads
 from shiftax.diagnostics import evidence, validation
 from shiftax.diagnostics.evidence import Evidence
-from shiftax.ensemble import correction, weights
+from shiftax.ensemble import correction, student, weights
 from shiftax.ensemble.correction import Correction
 from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
-from shiftax.pipeline import MemberOutputs, Predictor, in_batches
+from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
@@ -27,11 +28,12 @@ MemberChoice = Callable[[Problem, bool], Sequence[Member]]
 
 
 class Explanation(NamedTuple):
-    """The by-products of an ensemble's fit: `Model.ranking`, `Model.reasons`, and the evidence."""
+    """The by-products of an ensemble's fit. `teacher` is the ensemble behind a student."""
 
     ranking: list[dict[str, Any]]
     reasons: list[str]
     evidence: Evidence
+    teacher: Predictor | None = None
 
 
 @pytree
@@ -59,6 +61,11 @@ class Ensemble:
 
         return in_batches(on_batch, x)
 
+    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+        if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
+            raise ShiftaxError("This model was saved before shiftax had `apply`. Fit it again.")
+        return self.members[0].apply(x, origin)
+
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         return self.members[0].transform(x, domain=domain)
 
@@ -81,26 +88,28 @@ def combine(
     Args:
       name: The ensemble's name.
       members: Names, `methods.Method`s, `deep.Objective`s or `Member`s. Or a function that gives
-        `Member`s from the problem, and from whether its domains differ. Members that need classes
-        are left out in regression.
+        them from the problem, and from whether its domains differ. Members that need classes are
+        left out in regression.
       summary: One line, for `shiftax list`.
     """
     listed = [] if callable(members) else _checked(members)
 
+    def choose(problem: Problem, is_shifted: bool) -> list[Member]:
+        return _checked(members(problem, is_shifted)) if callable(members) else listed
+
     def fit(
         problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None
-    ) -> Ensemble:
-        choose = members if callable(members) else lambda *_: listed
+    ) -> student.Student:
         sample = validation.subsample(problem, int(seed))
         weighted = fit_weighted(choose, sample, seed=int(seed), head=classifier, progress=progress)
-        return with_labels(weighted, sample)
+        return distilled(with_labels(weighted, sample), int(seed))
 
     settings = {"classifier": Setting(None, heads.checked)}
     return Method(name, summary, fit, settings, (), regresses=True, is_ensemble=True)
 
 
 def _checked(members: Sequence[Any]) -> list[Member]:
-    if isinstance(members, str) or not members:
+    if isinstance(members, str) or not isinstance(members, Sequence) or not members:
         raise ShiftaxError(f"An ensemble takes a list of one method or more, not {members!r}.")
     listed = [member if isinstance(member, Member) else Member(member) for member in members]
     for member in listed:
@@ -136,7 +145,13 @@ def fit_weighted(
     is_shifted, is_small = evidence.is_shifted(problem), evidence.is_small(problem)
     is_adapted = is_shifted and not is_small
     baseline = Member("source_only", {} if head is None else {"classifier": head})
-    others = [member for member in choose(problem, is_adapted) if member.suits(problem)]
+    wanted = choose(problem, is_adapted)
+    others = [member for member in wanted if member.suits(problem)]
+    if not others:
+        raise ShiftaxError(
+            "No member of the ensemble suits this problem. For regression, a method of your own "
+            "needs Method.of(..., regresses=True)."
+        )
     others += [] if head is None else [Member("source_only")]
     chosen = [*others, baseline] if len(problem.source_x) >= MIN_ROWS else [baseline]
 
@@ -153,19 +168,23 @@ def fit_weighted(
     if is_adapted:
         if problem.num_classes:
             drift = cache.drift()
-            shares = weights.for_classes(members, outputs, problem, drift)
+            member_weights = weights.for_classes(members, outputs, problem, drift)
         else:
             drift = weights.drift_probability(problem)
-            shares = weights.for_regression(members, drift)
+            member_weights = weights.for_regression(members, drift)
         reason, assumes = _explain_shift(problem, drift)
         reasons = [f"{len(members)} members are weighted by how they do on held-out source rows."]
         reasons.append(reason)
     else:
-        shares = weights.by_stacking(members, problem)
+        member_weights = weights.by_stacking(members, problem)
         reasons = ["No shift was found.", "The members were stacked on held-out source rows."]
         if is_small:
             reasons = [f"Under {MIN_ROWS} distinct rows in a domain are too few to adapt to."]
-    on_target, features = MemberOutputs(outputs, shares), equal.transform(problem.target_x)
+    if unsuited := [one.config().method.name for one in wanted if not one.suits(problem)]:
+        reasons.append(
+            f"Left out as unsuited to this problem: {', '.join(dict.fromkeys(unsuited))}."
+        )
+    on_target, features = MemberOutputs(outputs, member_weights), equal.transform(problem.target_x)
     return Weighted(members, on_target, features, reasons, is_shifted, assumes, drift)
 
 
@@ -174,11 +193,11 @@ def with_labels(weighted: Weighted, sample: Problem) -> Ensemble:
     members, on_target, reasons = weighted.members, weighted.on_target, list(weighted.reasons)
     ensemble = Ensemble(tuple(member.predictor for member in members), on_target.weights)
     source_score = float(on_target.weights @ [member.validation.score for member in members])
-    outputs, shares = on_target.pooled(), on_target.weights
+    outputs, member_weights = on_target.pooled(), on_target.weights
     if sample.is_labelled.any():
         learned, held_out = correction.fit(sample, on_target, weighted.features, source_score)
         ensemble = dataclasses.replace(ensemble, correction=learned)
-        outputs, shares = learned(on_target.outputs, weighted.features), learned.weights
+        outputs, member_weights = learned(on_target.outputs, weighted.features), learned.weights
         outputs[sample.is_labelled] = held_out
         what = "the weights, the class shares" if sample.num_classes else "the offset, the gain"
         reasons.append(f"The target labels then corrected {what} and the predictions near them.")
@@ -197,9 +216,33 @@ def with_labels(weighted: Weighted, sample: Problem) -> Ensemble:
         drift=weighted.drift,
     )
     ranking = [
-        _ranked(members[at], shares[at], sample) for at in np.argsort(-shares, kind="stable")
+        _ranked(members[at], member_weights[at], sample)
+        for at in np.argsort(-member_weights, kind="stable")
     ]
     return dataclasses.replace(ensemble, explanation=Explanation(ranking, reasons, found))
+
+
+def distilled(ensemble: Ensemble, seed: int) -> student.Student:
+    """The student that is shipped, with the ensemble's explanation and its own outputs in that."""
+    assert ensemble.explanation is not None
+    found = ensemble.explanation.evidence
+    problem, shipped = found.problem, None
+    if np.count_nonzero(ensemble.weights) == 1 and ensemble.correction is None:
+        shipped = student.of_linear(ensemble.members[ensemble.weights.argmax()])
+    if shipped is None:
+        first = ensemble.members[0]
+        assert isinstance(first, Pipeline | student.Student)
+        is_shifted = found.is_shifted and not evidence.is_small(problem)
+        shipped = student.distil(ensemble, first.scaling, problem, is_shifted=is_shifted, seed=seed)
+    # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
+    outputs = np.where(
+        problem.is_labelled[:, None], found.outputs, shipped.predict(problem.target_x)
+    )
+    explanation = ensemble.explanation._replace(
+        evidence=found._replace(outputs=outputs),
+        teacher=dataclasses.replace(ensemble, explanation=None),
+    )
+    return dataclasses.replace(shipped, explanation=explanation)
 
 
 def _ranked(member: FittedMember, weight: float, problem: Problem) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Weights an ensemble's members. No target label is read here.
+"""Weights an ensemble's members. Target labels then update the weights in `correction`.
 
 The constants were developed on the suites of real tables, with experiments/auto_study.py.
 """
@@ -38,9 +38,10 @@ EVEN_ODDS_DISTANCE = 4.0
 # It keeps the stacking weights stable where members make nearly the same errors.
 _RIDGE = 1e-3
 _STANDARD_ERRORS = 2
-# Shares of the target: within which the class shares count as the source's, and that one class
-# must gain and then hold for the baseline to count as collapsed.
-_RESTORED, _GAINED, _NEARLY_ALL = 0.08, 0.3, 0.85
+# The baseline has collapsed if one class gains this share of the target, and then holds this much,
+_GAINED, _NEARLY_ALL = 0.3, 0.85
+# while the aligned members' class shares are within this total variation of the source's.
+_RESTORED = 0.08
 
 
 def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray:
@@ -53,7 +54,7 @@ def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray
     flat = np.array([np.ravel(one * roots) for one in errors])
     products = (flat @ flat.T).astype(np.float64)
     products += (_RIDGE * products.diagonal().min() + 1e-12) * np.eye(len(members))
-    # Scaled to sum to 1, the least of wᵀPw − 2Σw over w ≥ 0 is the least of wᵀPw on the simplex.
+    # Scaled to sum to 1, the minimiser of wᵀPw − 2Σw over w ≥ 0 minimises wᵀPw on the simplex.
     factor = np.linalg.cholesky(products)
     weights = scipy.optimize.nnls(factor.T, np.linalg.solve(factor, np.ones(len(members))))[0]
     weights /= weights.sum()
@@ -90,7 +91,7 @@ def for_classes(
     if _has_collapsed(changes[is_baseline][0], changes[is_aligned & ~fixed_prior], problem):
         logits[~is_aligned] = -np.inf
     change = np.abs(scipy.special.softmax(logits[~fixed_prior]) @ changes[~fixed_prior]).mean()
-    if not (is_aligned & ~fixed_prior).any():  # Unaligned members take a drift for such a change.
+    if not (is_aligned & ~fixed_prior).any():  # Unaligned members mistake drift for label shift.
         change *= np.exp(-((drift / rule.drift) ** 2))
     logits[fixed_prior] += np.log(rule.bonus) - (change / rule.share_change) ** 2
     logits[is_baseline] += np.log(rule.bonus)
@@ -99,21 +100,21 @@ def for_classes(
 
 
 def _has_collapsed(unadapted: np.ndarray, aligned: np.ndarray, problem: Problem) -> bool:
-    """Whether no adaptation sees nearly one class, and aligning restores the source's shares.
+    """Whether the baseline predicts nearly one class, and aligning restores the source's shares.
 
     One far column is little drift on average, yet can do that. The arguments are changes of the
     class shares, [C] and [aligned members, C].
     """
     is_restored = len(aligned) > 0 and np.abs(aligned.mean(axis=0)).sum() / 2 < _RESTORED
-    is_swollen = (unadapted > _GAINED) & (unadapted + problem.source_shares > _NEARLY_ALL)
-    return bool(is_restored and is_swollen.any())
+    is_dominant = (unadapted > _GAINED) & (unadapted + problem.source_shares > _NEARLY_ALL)
+    return bool(is_restored and is_dominant.any())
 
 
-def for_regression(members: Sequence[FittedMember], drift: float) -> np.ndarray:
-    """With a shift: 1 / MSE², with the share `drift` for aligned members if errors were equal."""
+def for_regression(members: Sequence[FittedMember], p_drift: float) -> np.ndarray:
+    """With a shift: 1 / MSE², times P(drift) for aligned members and 1 − P(drift) for the rest."""
     is_aligned = np.array([member.is_aligned for member in members])
     weights = np.array([member.validation.score + 1e-12 for member in members]) ** -2
-    for group, share in (is_aligned, drift), (~is_aligned, 1 - drift):
+    for group, share in (is_aligned, p_drift), (~is_aligned, 1 - p_drift):
         weights[group] *= share / max(group.sum(), 1)
     return weights / weights.sum()
 

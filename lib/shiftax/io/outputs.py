@@ -21,12 +21,18 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def write_predictions(
-    stream: TextIO, results: Mapping[str, Iterable[object]], carried: pd.DataFrame, *, header: bool
+    stream: TextIO,
+    results: Mapping[str, Iterable[object]],
+    carried: pd.DataFrame,
+    marks: Mapping[str, Iterable[object]],
+    *,
+    header: bool,
 ) -> None:
-    """Writes the named results, and then the carried columns."""
-    names = [f"input_{name}" if name in results else name for name in carried.columns]
-    rows = zip(*results.values(), *(column for _, column in carried.items()), strict=True)
-    lines = map(_line, itertools.chain([[*results, *names]] if header else [], rows))
+    """Writes the named results, the carried columns, and then the marks."""
+    names = [f"input_{name}" if name in {*results, *marks} else name for name in carried.columns]
+    copied = (column for _, column in carried.items())
+    rows = zip(*results.values(), *copied, *marks.values(), strict=True)
+    lines = map(_line, itertools.chain([[*results, *names, *marks]] if header else [], rows))
     stream.writelines(map(printable, lines) if stream.isatty() else lines)
 
 

@@ -159,7 +159,7 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         if not request.streaming:
             limits.check_size(sheet.name, rows=rows, columns=len(roles.features))
         x, words = cells.features(sheet, block, roles.features, numerals)
-        types = block.dtypes.iloc[roles.features]
+        types = block.dtypes.to_numpy()[roles.features]
         categorical = frozenset(
             i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
         )
@@ -167,9 +167,10 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         if roles.label is not None:
             labels = cells.labels(sheet, block, roles.label)
             numbers = cells.as_numbers(labels, numerals)
-        # A copy, because a view would keep all of the block's cells in memory.
-        carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
-        carried.index = pd.RangeIndex(len(block))
+        carried = pd.DataFrame(index=pd.RangeIndex(len(block)))
+        if carried_names:  # A copy, because a view would keep all of the block's cells in memory.
+            carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
+            carried.index = pd.RangeIndex(len(block))
         yield Table(
             columns=roles.names,
             x=x,

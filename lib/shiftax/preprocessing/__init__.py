@@ -7,6 +7,7 @@ loses its variation if it is cast to float32 before it is centred.
 import functools
 from collections.abc import Callable, Sequence
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -54,8 +55,27 @@ class Scaling:
             rows = step(rows)
         return rows
 
+    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+        """In JAX, scales target rows that have had `origin` taken off.
+
+        The origin goes into the first offset, in float64, unless an earlier step needs it back.
+        """
+        for step in self.target:
+            if isinstance(step, steps.Rescale):
+                step, origin = steps.Rescale(step.offset - origin, step.factor), np.zeros(1)
+            elif origin.any() and not _leaves_alone(step, origin != 0):
+                x, origin = x + origin, np.zeros(1)
+            x = step(x)
+        return x + origin
+
     def then(self, later: "Scaling") -> "Scaling":
         return Scaling(self.source + later.source, self.target + later.target)
+
+
+def _leaves_alone(step: Step, columns: np.ndarray) -> bool:
+    if not isinstance(step, steps.StabiliseVariance):
+        return False
+    return not columns[np.r_[step.rooted, step.logged]].any()
 
 
 def is_by_domain(step: str) -> bool:

@@ -1,10 +1,10 @@
-"""The steps that scalings are made of, and how each is fitted."""
+"""The steps that scalings are made of, and how each is fitted. They take NumPy or JAX arrays."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.pytrees import pytree, static
+from shiftax.pytrees import Array, pytree, static
 
 COMPONENTS = 128
 # A column is transformed only if that takes this much off its skewness.
@@ -17,7 +17,7 @@ class Rescale:
     offset: np.ndarray
     factor: np.ndarray
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Array) -> Array:
         return (x - self.offset) * self.factor
 
 
@@ -28,17 +28,20 @@ class RowLength:
     norm: int = static()
     length: float = static(default=1.0)
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        lengths = np.linalg.norm(x, self.norm, axis=1, keepdims=True)
-        return x * (self.length / np.where(lengths > 0, lengths, 1))
+    def __call__(self, x: Array) -> Array:
+        xp = x.__array_namespace__()
+        is_zero = ~xp.any(x, axis=1, keepdims=True)  # Replaced, for a finite gradient.
+        lengths = xp.linalg.norm(xp.where(is_zero, 1, x), self.norm, axis=1, keepdims=True)
+        return x * (self.length / xp.where(lengths > 0, lengths, 1))
 
 
 @pytree
 class SquareRoot:
     """Keeps the sign, so that a negative value in a new row stays finite."""
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.sign(x) * np.sqrt(np.abs(x))
+    def __call__(self, x: Array) -> Array:
+        xp = x.__array_namespace__()
+        return xp.sign(x) * xp.sqrt(xp.abs(x) + (x == 0))  # The sum keeps the gradient finite.
 
 
 @pytree
@@ -49,10 +52,13 @@ class StabiliseVariance:
     logged: np.ndarray
     units: np.ndarray
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Array) -> Array:
+        rooted = SquareRoot()(x[:, self.rooted])
+        logged = x.__array_namespace__().arcsinh(x[:, self.logged] / self.units)
+        if not isinstance(x, np.ndarray):
+            return x.at[:, self.rooted].set(rooted).at[:, self.logged].set(logged)
         x = x.copy()
-        x[:, self.rooted] = SquareRoot()(x[:, self.rooted])
-        x[:, self.logged] = np.arcsinh(x[:, self.logged] / self.units)
+        x[:, self.rooted], x[:, self.logged] = rooted, logged
         return x
 
 
@@ -61,7 +67,7 @@ class Components:
     centre: np.ndarray
     axes: np.ndarray
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Array) -> Array:
         return (x - self.centre) @ self.axes
 
 

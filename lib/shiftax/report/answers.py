@@ -117,7 +117,7 @@ def _verdict(report: Report) -> str:
 
 
 def _adapting(report: Report) -> Answer:
-    verdict, change, labels = _verdict(report), report.change, report.assessment.labels
+    verdict, change, labels = _verdict(report), report.change, report.assessment.num_labels
     changed = f"{percent(change.share)} of the predictions changed. " if change else ""
     metric = _METRICS[report.metric]
     if change and not change.share:
@@ -155,11 +155,13 @@ def _assumptions(report: Report) -> Answer:
             "The target looks like the source with other class shares, and also like the source "
             f"after a drift. The two give different labels. {detail}",
         )
-    if assessment.labels:
+    if assessment.num_labels:
         detail += " Where that is false, the target labels correct it in part."
     else:
         detail += " If that is false, the result can be worse than the interval says."
-    headline = "That your labels are right" if assessment.labels else "What no label has checked"
+    headline = (
+        "That your labels are right" if assessment.num_labels else "What no label has checked"
+    )
     return Answer("Assumes", headline, detail.strip())
 
 
@@ -168,9 +170,11 @@ def _next_step(report: Report) -> Answer:
         return flag if report.is_command else _IN_PYTHON.get(flag, flag.removeprefix("--"))
 
     assessment, compared = report.assessment, report.assessment.estimates[report.metric]
-    file = "the newest to_label file" if assessment.labels else "to_label.csv"
+    file = "the newest to_label file" if assessment.num_labels else "to_label.csv"
     rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
-    headline = "Label more rows, if this is not enough" if assessment.labels else "Label 20 rows"
+    headline = (
+        "Label more rows, if this is not enough" if assessment.num_labels else "Label 20 rows"
+    )
     steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
     steps.append("That usually helps more than any choice of method, and narrows the interval.")
     if not report.doubts:

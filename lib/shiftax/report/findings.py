@@ -41,7 +41,7 @@ class Change(NamedTuple):
     counts: np.ndarray
 
 
-class Doubt(NamedTuple):
+class UncertainRow(NamedTuple):
     """A target row worth checking, counted from 1. `sureness` is a confidence or a half-width."""
 
     row: int
@@ -103,7 +103,7 @@ class Report:
     classes: Sequence[str]
     assessment: Assessment
     measured: Measured | None
-    doubts: Sequence[Doubt]
+    doubts: Sequence[UncertainRow]
     shift: Shift
     sources: Sequence[Source]
     change: Change | None

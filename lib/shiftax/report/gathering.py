@@ -84,7 +84,7 @@ def gather(
 
 def _doubts(
     result: fitting.Result, prepared: Prepared, after: np.ndarray, before: np.ndarray
-) -> list[findings.Doubt]:
+) -> list[findings.UncertainRow]:
     """The unlabelled rows of the lowest confidence, or the widest intervals and furthest moves."""
     problem, classes, target = prepared.problem, prepared.labels.classes, prepared.target
     if classes is None:
@@ -98,7 +98,7 @@ def _doubts(
     if not len(rows):
         return []
     names = [" ".join(map(str, cells)) for cells in target.carried.iloc[rows, :2].to_numpy()]
-    return [*map(findings.Doubt, rows + 1, names, after[rows], sureness[rows], before[rows])]
+    return [*map(findings.UncertainRow, rows + 1, names, after[rows], sureness[rows], before[rows])]
 
 
 def _live(weights: np.ndarray) -> np.ndarray | slice:

@@ -34,6 +34,7 @@ def fetch(
     """Gives a local copy of `file`. A download is kept only if its checksum and `check` pass."""
     if found := find(file.name, data_dir=data_dir):
         return found
+    # `pooch.retrieve` would hash the compressed bytes, and keep a file that fails `check`.
     with replacing(cached(file.name)) as draft:
         try:
             download(file.url, draft)

@@ -25,12 +25,16 @@ def features(
     sheet: Sheet, block: pd.DataFrame, columns: list[int], numerals: NumeralReader
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
-    cells = block.iloc[:, columns]
-    for column in np.flatnonzero([dtype.kind == "m" for dtype in cells.dtypes]).tolist():
-        cells.isetitem(column, cells.iloc[:, column].dt.total_seconds())  # A duration is a number.
-    is_numeric = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
+    # Each call to pandas counts when a single row is predicted, so needless ones are skipped.
+    is_whole = list(columns) == list(range(block.shape[1]))
+    cells = block if is_whole else block.iloc[:, columns]
+    kinds = [dtype.kind for dtype in cells.dtypes]
+    is_numeric = np.array([kind in "biufm" for kind in kinds], bool)
+    numeric = cells if is_numeric.all() else cells.iloc[:, is_numeric]
+    if "m" in kinds:  # A duration is a number.
+        numeric = numeric.apply(lambda x: x.dt.total_seconds() if x.dtype.kind == "m" else x)
     x = np.empty(cells.shape)
-    x[:, is_numeric] = cells.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
+    x[:, is_numeric] = numeric.to_numpy(np.float64, na_value=np.nan)
     words = {}
     if len(others := np.flatnonzero(~is_numeric)):
         text = cells.iloc[:, others].to_numpy(object)

@@ -17,7 +17,7 @@ _LAST_FIRST_POSITION = 99
 
 def as_pandas(table: Any) -> Any:
     """A pandas, polars or Arrow table as pandas, with its names and types. All else passes."""
-    if isinstance(table, np.ndarray):
+    if isinstance(table, np.ndarray) or (type(table) is pd.DataFrame and table.columns.is_unique):
         return table
     import narwhals
 
@@ -48,9 +48,10 @@ def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame(arrays.matrix(name, unmasked(table)), copy=False)
     limits.check_size(name, rows=len(frame), columns=frame.shape[1])
-    first = min((column for column in frame.columns if isinstance(column, int)), default=0)
+    names = frame.columns.tolist()
+    first = min((column for column in names if isinstance(column, int)), default=0)
     is_grid = first > _LAST_FIRST_POSITION and column_name(first) not in columns
-    header = [tidy(column) if is_grid else column_name(column) for column in frame.columns]
+    header = [tidy(column) if is_grid else column_name(column) for column in names]
     return Sheet(name, header, [frame], is_file=False)
 
 

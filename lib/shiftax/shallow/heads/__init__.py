@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -21,6 +22,9 @@ class HostHead(Protocol):
 
     def outputs(self, x: np.ndarray) -> np.ndarray:
         """Class probabilities [n, C], or regression outputs [n, 1]."""
+
+    def apply(self, x: jax.Array) -> jax.Array:
+        """The same as a pure JAX function."""
 
 
 class _Untrained:

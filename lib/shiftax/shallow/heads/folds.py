@@ -1,4 +1,4 @@
-"""Folds for cross-validation inside a compiled program."""
+"""Folds for cross-validation inside a compiled program, where scikit-learn's cannot be traced."""
 
 import jax
 import jax.numpy as jnp

@@ -1,7 +1,7 @@
 """A scikit-learn estimator as a head. It is trained on the user's own labels."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.special
@@ -38,6 +38,9 @@ class TrainedEstimator:
             predicted = np.searchsorted(self.classes, self.estimator.predict(x))
             probabilities[np.arange(len(x)), predicted] = 1
         return probabilities
+
+    def apply(self, x: Any) -> NoReturn:
+        raise ShiftaxError("This model ends in a scikit-learn estimator, which JAX cannot trace.")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ import dataclasses
 import functools
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
@@ -44,10 +46,27 @@ class Forest:
             at = nodes[moving]
             value = cells[moving // trees * x.shape[1] + self.columns[at]]
             nodes[moving] = children[2 * at + (value > self.thresholds[at])]
-        shape = len(self.columns), self.width
-        leaves = scipy.sparse.csr_array((self.values, self.value_columns, self.starts), shape)
         reached = (np.full(len(nodes), 1 / trees), nodes, np.arange(len(x) + 1) * trees)
-        return (scipy.sparse.csr_array(reached, (len(x), shape[0])) @ leaves).toarray()
+        return (
+            scipy.sparse.csr_array(reached, (len(x), len(self.columns))) @ self._leaves()
+        ).toarray()
+
+    def apply(self, x: jax.Array) -> jax.Array:
+        """`outputs` as a pure JAX function. It is piecewise constant, so its gradient is 0."""
+        x, columns = jax.lax.stop_gradient(x), jnp.asarray(self.columns)
+
+        def descend(nodes: jax.Array) -> jax.Array:
+            values = jnp.take_along_axis(x, jnp.maximum(columns[nodes], 0), axis=1)
+            sides = (values > jnp.asarray(self.thresholds)[nodes]).astype(int)
+            return jnp.where(columns[nodes] < 0, nodes, jnp.asarray(self.children)[nodes, sides])
+
+        roots = jnp.broadcast_to(self.roots, (x.shape[0], len(self.roots)))
+        reached = jax.lax.while_loop(lambda nodes: jnp.any(columns[nodes] >= 0), descend, roots)
+        return jnp.asarray(self._leaves().toarray())[reached].mean(axis=1)
+
+    def _leaves(self) -> scipy.sparse.csr_array:
+        shape = len(self.columns), self.width
+        return scipy.sparse.csr_array((self.values, self.value_columns, self.starts), shape)
 
 
 @dataclasses.dataclass(frozen=True)
