@@ -87,9 +87,9 @@ def combine(
 
     Args:
       name: The ensemble's name.
-      members: Names, `methods.Method`s, `deep.Objective`s or `Member`s. Or a function that gives
-        them from the problem, and from whether its domains differ. Members that need classes are
-        left out in regression.
+      members: Each is a name, a `methods.Method`, a `deep.Objective` or a `Member`. Or a function
+        that gives them from the problem, and from whether its domains differ. Members that need
+        classes are left out in regression.
       summary: One line, for `shiftax list`.
     """
     listed = [] if callable(members) else _checked(members)
