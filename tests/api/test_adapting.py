@@ -178,9 +178,9 @@ def test_a_saved_deep_method_predicts_as_its_flax_network(tmp_path):
     reported = []
     toy("dan", steps=20, seed=1, progress=lambda *done: reported.append(done)).save(tmp_path)
     assert reported[-1] == (20, 20)
-    recipe = MethodConfig.of(methods.get("dan"), steps=20)
+    config = MethodConfig.of("dan", steps=20, network=models.from_linen(models.DenseHead(2)))
     problem = Problem.of(TOY_X, [0, 0, 1, 1], TARGET, num_classes=2)
-    network = recipe.fit(problem, seed=1, network=models.from_linen(models.DenseHead(2)))
+    network = config.fit(problem, seed=1)
     loaded, x = shiftax.load(tmp_path), np.asarray(jax.random.uniform(jax.random.key(0), (9, 2)))
     np.testing.assert_allclose(loaded.predict_proba(x), network.predict(x), atol=1e-5)
     for domain in ("source", "target"):
