@@ -32,11 +32,10 @@ def _measure(task: Task, random: np.random.Generator) -> dict[str, float]:
     whole = fitting.standardised(task.problem)
     held, kept = np.split(random.permutation(len(whole.target_x)), [len(whole.target_x) // 4])
     problem = whole.rows(np.arange(len(whole.source_x)), kept)
-    sample = validation.subsample(problem, _SEED.value)
-    teacher = method.with_labels(
-        method.fit_weighted(auto.members, sample, seed=_SEED.value), sample
-    )
-    student = method.distilled(teacher, _SEED.value)
+    sample, every_row = validation.with_all_rows(problem, _SEED.value)
+    weighted = method.fit_weighted(auto.members, sample, every_row, seed=_SEED.value)
+    teacher = method.finished(weighted, sample, _SEED.value)
+    student = method.distilled(teacher, every_row, _SEED.value)
 
     figures = {}
     for name, rows in {"fitted": kept, "held out": held}.items():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import accuracy, calibration, checks, rmse, validation
+from shiftax.diagnostics import accuracy, blanks, checks, rmse, validation
 from shiftax.diagnostics.calibration import Calibrated
 from shiftax.diagnostics.evidence import Assessment, Evidence, from_reference_models
 from shiftax.errors import ShiftaxError
@@ -78,11 +78,15 @@ def fit(
     warnings = config.check(problem) + checks.kept_rows(kept, problem, names)
 
     predictor = Calibrated(fitted, label_mean=mean, label_spread=spread)
+    if problem.num_classes is None:
+        predictor = dataclasses.replace(predictor, support=rmse.support(problem))
+    uncorrected = fitted.predict(problem.target_x).astype(np.float64)
     if evidence:  # An ensemble has its outputs on a sample of the target at hand.
-        predictor = predictor.adjusted_to_prior(evidence.problem, evidence.outputs)
-    elif calibration.has_prior(problem):
-        predictor = predictor.adjusted_to_prior(problem, predictor.predict(problem.target_x))
-    outputs = predictor.predict(problem.target_x)
+        predictor = predictor.with_known_shares(evidence.problem, evidence.outputs)
+    else:
+        predictor = predictor.with_known_shares(problem, uncorrected)
+    outputs = predictor.correct(uncorrected)
+    predictor = predictor.with_threshold(problem, outputs)
     result = Result(predictor, outputs, ranking, reasons, details, kept, warnings, teacher)
     if not estimate or not np.isfinite(outputs[problem.target_weights > 0]).all():
         return result
@@ -90,22 +94,20 @@ def fit(
     if evidence is None:
         sample = validation.subsample(standard, seed)
         evidence = from_reference_models(config, fitted, sample, seed=seed)
+    variances = blanks.variances(fitted, evidence.problem, seed)
+    predictor = dataclasses.replace(predictor, blank_variances=variances)
     predictor, assessment = calibrate(predictor, evidence)
     return result._replace(
         predictor=predictor,
-        outputs=predictor.with_temperature(outputs),
+        outputs=predictor.correct(uncorrected, predictor.lost(problem.target_blanks)),
         assessment=assessment,
         baseline=Calibrated(evidence.baseline, label_mean=mean, label_spread=spread),
     )
 
 
 def calibrate(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
-    """Estimates the performance on the target, and fits the temperature or the noise to that."""
-    if evidence.problem.num_classes:
-        assessment, inverse_temperature = accuracy.assess(evidence, predictor.class_factors)
-        return dataclasses.replace(predictor, inverse_temperature=inverse_temperature), assessment
-    assessment, noise = rmse.assess(evidence, predictor.label_mean, predictor.label_spread)
-    return dataclasses.replace(predictor, noise=noise), assessment
+    """Estimates the performance on the target, and fits the probabilities or the noise to that."""
+    return (accuracy if evidence.problem.num_classes else rmse).assess(predictor, evidence)
 
 
 def check_seed(seed: object) -> None:

@@ -47,5 +47,5 @@ def _from_2(model: Json) -> Json:
     return model | {
         "predictor": {"calibrated": calibrated},
         "inputs": model["columns"],
-        "summary": None,
+        **dict.fromkeys(("summary", "shares", "target_domains")),
     }

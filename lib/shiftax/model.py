@@ -15,22 +15,26 @@ from jax.typing import ArrayLike
 from shiftax import serialization
 from shiftax.diagnostics import active_learning
 from shiftax.diagnostics.calibration import Calibrated
+from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Drift, Summary
 from shiftax.diagnostics.evidence import Estimate
-from shiftax.encoding import outliers
+from shiftax.encoding import outliers, preparing
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import tables
+from shiftax.io.table import Table
 from shiftax.io.tabular.sheet import listed
 from shiftax.kernels import as_float
 from shiftax.pipeline import Predictor, cast
+from shiftax.preprocessing.domains import TargetDomains
 
 # The keys of a saved model, and the attributes that they hold.
 _SAVED = {
     **{key: key for key in ("method", "classes", "columns", "ranking", "reasons", "details")},
     **{"notes": "notes", "estimate": "estimate", "predictor": "_predictor", "encoder": "_encoder"},
     **{"reading": "_reading", "inputs": "_inputs", "labelled": "_labelled", "summary": "_summary"},
+    **{"shares": "shares", "target_domains": "_target_domains"},
 }
 
 
@@ -38,6 +42,7 @@ class EncodedRows(NamedTuple):
     """Rows that have been through the model's encoder, and that its methods take as they are."""
 
     x: np.ndarray
+    blanks: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,8 +51,8 @@ class Model:
 
     Attributes:
       method: The name that `adapt` was given.
-      classes: The source's distinct labels, sorted. They order the columns of `predict_proba`.
-        None for regression.
+      classes: The distinct labels of the source and of `target_y`, sorted. They order the columns
+        of `predict_proba`. None for regression.
       columns: The features' names. Columns that were left out are not among them.
       ranking: A dict for each member of an ensemble, or for the one method, best first: its
         description as `candidate`, its `weight`, and its score on held-out source rows.
@@ -57,6 +62,8 @@ class Model:
       warnings: Those of the fit. They quote paths and cells, so they are not saved or pickled.
       estimate: How well the target is probably labelled: its `value` lies between `low` and
         `high` with a chance of 90%. None for a model that was saved in format 1.
+      shares: Each class's share of the target, likewise as `value`, `low` and `high`, [C]. None
+        for regression, and for a model of format 1 or 2.
     """
 
     method: str
@@ -77,6 +84,8 @@ class Model:
     _inputs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     # None in a model of format 1 or 2, which checks nothing.
     _summary: Summary | None = dataclasses.field(default=None, repr=False)
+    shares: Shares | None = dataclasses.field(default=None, repr=False)
+    _target_domains: TargetDomains | None = dataclasses.field(default=None, repr=False)
     # The ensemble, which chooses rows to label better than its student. It holds rows, so it is
     # neither saved nor pickled.
     _teacher: Predictor | None = dataclasses.field(default=None, repr=False)
@@ -89,25 +98,32 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "warnings": [], "_teacher": None}
 
-    def predict(self, x: Any, *, allow_drift: bool = False) -> np.ndarray:
+    def predict(
+        self, x: Any, *, allow_drift: bool = False, target_domains: Any = None
+    ) -> np.ndarray:
         """The label of each row of an array or DataFrame: a class, or a regression output.
 
-        Rows that have plainly left the fitted data's range are refused, unless `allow_drift`.
+        Rows that have plainly left the fitted data's range are refused, unless `allow_drift`. If
+        the fit had `target_domains`, give each row's here too, or else the nearest is assumed.
         """
-        outputs = self._predicted(self._rows(x), allow_drift)
-        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
+        outputs = self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
+        return (
+            outputs[:, 0] if self.classes is None else self.classes[self._predictor.decide(outputs)]
+        )
 
-    def predict_proba(self, x: Any, *, allow_drift: bool = False) -> np.ndarray:
-        """[n, classes]. On the target, the largest ones average `estimate`'s accuracy."""
+    def predict_proba(
+        self, x: Any, *, allow_drift: bool = False, target_domains: Any = None
+    ) -> np.ndarray:
+        """Calibrated probabilities, [n, classes]. They are the same whatever the fit's `metric`."""
         if self.classes is None:
             raise ShiftaxError("This model does regression, and has no classes. Use predict.")
-        return self._predicted(self._rows(x), allow_drift)
+        return self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
 
     def drift(self, x: Any) -> Drift:
         """How far some rows are from the fitted target: overall, and column by column."""
         if self._summary is None:
             raise ShiftaxError("This model was saved before shiftax had `drift`. Fit it again.")
-        rows, by_column = self._rows(x), dict[str, float]()
+        rows, by_column = self._rows(x).x, dict[str, float]()
         distances = self._summary.distances(rows).tolist()
         for (column, _), distance in zip(self._encoder.pieces, distances, strict=True):
             name = self.columns[column]  # Categories and text count by their furthest piece.
@@ -115,21 +131,25 @@ class Model:
         overall = float(np.sqrt(np.mean(np.square([*by_column.values()]))))
         return Drift(overall, by_column, self._out_of_range(rows), self._summary.is_outlier(rows))
 
-    def encode(self, x: Any) -> np.ndarray:
-        """The float array [n, d] that `apply` takes, made on the host."""
-        return cast(self._rows(x) - self._origin)
+    def encode(self, x: Any, *, target_domains: Any = None) -> np.ndarray:
+        """The float array [n, d + 1] that `apply` takes, made on the host.
+
+        Its last column is the variance that the row's blanks add, and is 0 if there are none.
+        """
+        rows, blanks = self._rows(x, target_domains=target_domains)
+        return cast(np.c_[rows - self._origin, np.resize(self._predictor.lost(blanks), len(rows))])
 
     def apply(self, rows: ArrayLike) -> jax.Array:
         """Probabilities [n, C], or predictions [n], as a pure JAX function of encoded rows.
 
-        It works under `jit`, `vmap`, `grad` and `jax.export`, and takes a single row [d] too. It
+        It works under `jit`, `vmap`, `grad` and `jax.export`, and takes a single row too. It
         cannot refuse rows, so check them with `drift`.
         """
-        rows, width = as_float(rows), len(self._origin)
+        rows, width = as_float(rows), len(self._origin) + 1
         if rows.shape[-1:] != (width,):
             raise ShiftaxError(f"apply takes encode's rows of {width} values, not {rows.shape}.")
-        flat = rows.reshape(-1, width)
-        outputs = self._predictor.apply(flat, self._origin)
+        flat, lost = rows[..., :-1].reshape(-1, width - 1), rows[..., -1].reshape(-1)
+        outputs = self._predictor.apply(flat, self._origin, jnp.maximum(lost, 0))
         if self.classes is None:
             return outputs.reshape(rows.shape[:-1])
         if self._summary:
@@ -141,33 +161,38 @@ class Model:
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
-        return finite(self._predictor.transform(self._rows(x, domain), domain=domain), name="x")
+        return finite(self._predictor.transform(self._rows(x, domain).x, domain=domain), name="x")
 
     def predict_interval(
-        self, x: Any, coverage: float = 0.9, *, allow_drift: bool = False
+        self,
+        x: Any,
+        coverage: float = 0.9,
+        *,
+        allow_drift: bool = False,
+        target_domains: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """For regression, the low and the high ends of intervals that hold that share of labels.
 
-        They widen where members disagree. Without target labels, `coverage` is only an aim.
+        They follow the level of the prediction, and widen where members disagree or cells are blank.
+        Without target labels, `coverage` is only an aim.
         """
         if self.classes is not None:
             raise ShiftaxError("This model predicts classes, and not a number. Use predict_proba.")
         if not isinstance(coverage, numbers.Real) or not 0 < float(coverage) < 1:
             raise ShiftaxError(f"coverage must lie between 0 and 1, as in 0.9, not {coverage!r}.")
-        rows = self._rows(x)
+        rows = self._rows(x, target_domains=target_domains)
         middles = self._predicted(rows, allow_drift)[:, 0]
-        widths = self._predictor.half_widths(rows, coverage)
-        return middles - widths, middles + widths
+        return self._predictor.interval(rows.x, middles, coverage, rows.blanks)
 
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
-        """The positions of up to `count` rows whose labels would teach most, the best first.
+        """The positions of up to `count` rows to label: a random one of each cluster, largest first.
 
         Rows that the model has already learned a label for are left out, and so are copies and
         outliers.
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
-        rows = self._rows(target_x)
+        rows = self._rows(target_x).x
         is_known = np.zeros(len(rows), bool)
         if len(self._labelled):
             is_known = np.isin(fingerprints(rows), self._labelled)
@@ -185,10 +210,11 @@ class Model:
             )
             warn([message])
 
-    def _predicted(self, rows: np.ndarray, allow_drift: bool) -> np.ndarray:
+    def _predicted(self, encoded: EncodedRows, allow_drift: bool) -> np.ndarray:
+        rows = encoded.x
         if not allow_drift:
             self._check_drift(rows, "x", "allow_drift=True")
-        outputs = self._with_outliers(rows, self._predictor.predict(rows), "x")
+        outputs = self._with_outliers(rows, self._predictor.predict(*encoded), "x")
         if self._summary and (is_outlier := self._summary.is_outlier(rows)).any():
             message = (
                 f"{is_outlier.sum():,} of {len(rows):,} rows are far outside the fitted data, so "
@@ -222,14 +248,24 @@ class Model:
     def _origin(self) -> np.ndarray:
         return self._summary.origin if self._summary else np.zeros(len(self._encoder.pieces))
 
-    def _rows(self, x: Any, domain: str = "target") -> np.ndarray:
+    def _rows(self, x: Any, domain: str = "target", target_domains: Any = None) -> EncodedRows:
         if isinstance(x, EncodedRows):
-            return x.x
+            return x
         ignore = self._reading.get("ignore", ())
         table = tables.from_frame(x, name="x", ignore=ignore, **self._wanted())
-        rows = self._encoder(table, domain=domain)
+        rows = self._encoded(self._encoder.without_codes(table), domain, target_domains)
         warn([*table.warnings, *Tally(self._encoder, "x", table).surprises()], stacklevel=3)
         return rows
+
+    def _encoded(
+        self, table: Table, domain: str = "target", target_domains: Any = None
+    ) -> EncodedRows:
+        """Takes a table whose codes for "missing" are blank."""
+        x = self._encoder(table, domain=domain)
+        if self._target_domains and domain == "target":
+            names = preparing.domain_names(target_domains, table, self._reading.get("domain"))
+            x = self._target_domains(x, names)
+        return EncodedRows(x, self._encoder.blanks(table))
 
     def _wanted(self) -> dict[str, Any]:
         """The columns to read from new rows, as fields of a `Request`."""

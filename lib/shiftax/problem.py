@@ -14,7 +14,7 @@ from shiftax.jit_cache import padded, padded_size
 from shiftax.kernels import as_float
 from shiftax.pytrees import pytree, static
 
-METRICS = ("accuracy", "balanced_accuracy")
+METRICS = ("accuracy", "balanced_accuracy", "roc_auc")
 
 
 class Rows(Protocol):
@@ -55,7 +55,9 @@ class Problem:
         none. None if there are none at all.
       target_shares: [C], the classes' shares of the target, if they are known.
       num_classes: C, or None for regression.
-      metric: Among classes, what counts as labelling well: "accuracy" or "balanced_accuracy".
+      metric: Among classes, what counts as doing well: one of METRICS.
+      source_blanks, target_blanks: Which cells of the first k columns were filled in, [n, k] and
+        [m, k], or None. Only the test of shift and the calibration read them.
     """
 
     source_x: Any
@@ -68,6 +70,8 @@ class Problem:
     target_shares: Any
     num_classes: int | None = static()
     metric: str = static(default="accuracy")
+    source_blanks: Any = None
+    target_blanks: Any = None
 
     @staticmethod
     def of(
@@ -131,13 +135,25 @@ class Problem:
         """The problem of some rows of each domain."""
         return self._by_row(lambda values: values[source], lambda values: values[target])
 
+    def masked(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows at these positions in each domain, with NaN for cells that were filled in."""
+
+        def taken(x: np.ndarray, blanks: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+            x = np.array(x[rows], np.float64)
+            if blanks is not None:
+                x[:, : blanks.shape[1]][blanks[rows]] = np.nan
+            return x
+
+        source_x = taken(self.source_x, self.source_blanks, source)
+        return source_x, taken(self.target_x, self.target_blanks, target)
+
     def padded(self) -> "Problem":
         """With one of a few numbers of rows, so that its compiled code serves other data."""
 
         def pad(values: Any) -> np.ndarray:
             return padded(values, padded_size(len(values)))
 
-        return self._by_row(pad, pad)
+        return self.replace(source_blanks=None, target_blanks=None)._by_row(pad, pad)
 
     def as_floats(self) -> "Problem":
         """In one floating type, and with zeros in the rows of weight 0, which might overflow."""
@@ -164,11 +180,12 @@ class Problem:
         )
 
     def _by_row(self, on_source: Any, on_target: Any) -> "Problem":
-        source = ("source_x", "source_y", "source_weights", "source_domains")
-        target = ("target_x", "target_weights", *(() if self.target_y is None else ("target_y",)))
+        source = ("source_x", "source_y", "source_weights", "source_domains", "source_blanks")
+        target = ("target_x", "target_weights", "target_y", "target_blanks")
+        fields = {name: values for name, values in vars(self).items() if values is not None}
         return self.replace(
-            **{name: on_source(getattr(self, name)) for name in source},
-            **{name: on_target(getattr(self, name)) for name in target},
+            **{name: on_source(fields[name]) for name in source if name in fields},
+            **{name: on_target(fields[name]) for name in target if name in fields},
         )
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from shiftax import files, migrations
 from shiftax.diagnostics.calibration import Calibrated, Noise
+from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
 from shiftax.encoding.categories import Categories
@@ -27,6 +28,7 @@ from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import Scaling, steps
+from shiftax.preprocessing.domains import TargetDomains
 from shiftax.shallow import classifiers, heads, maps
 from shiftax.shallow.heads.kernel import KernelMachine
 from shiftax.shallow.heads.neighbour_graph import Smoothed
@@ -50,14 +52,18 @@ _LAYOUTS = {
     "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
     "text": _layout(Text, "column", "terms", "axes", rarity="idf"),
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
+    "shares": _layout(Shares, "value", "low", "high"),
+    "target_domains": _layout(TargetDomains, "names", "offsets", "means", "deviation"),
     "summary": _layout(Summary, "mean", "deviation", "low", "high", "class_shares"),
     "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
     "calibrated": _layout(
         Calibrated,
-        *("predictor", "class_factors", "inverse_temperature"),
-        *("label_mean", "label_spread", "noise"),
+        *("predictor", "class_factors", "inverse_temperature", "shares", "blank_variances"),
+        *("class_weights", "label_mean", "label_spread", "support", "noise"),
     ),
-    "noise": _layout(Noise, "floor", "factor", degrees="degrees_of_freedom"),
+    "noise": _layout(
+        Noise, "floor", "factor", "levels", "relative_variances", degrees="degrees_of_freedom"
+    ),
     "ensemble": _layout(Ensemble, "members", "weights", "correction"),
     "correction": _layout(
         correction.Correction, "embedding", "kernel", "weights", "labelled", "coefficients"

@@ -6,6 +6,7 @@ Compiling, XLA and scikit-learn's trees all release Python's global lock, so fit
 import contextlib
 import contextvars
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ import jax
 _Result = TypeVar("_Result")
 # More than two cores need: a thread often waits for a program that another is compiling.
 THREADS = 4
+# scikit-learn's modules import each other, so two threads that load it at once can deadlock.
+IMPORTING = threading.Lock()
 # Every setting that JAX offers as a context manager, such as `jax.default_matmul_precision`.
 _JAX_SETTINGS = [one for one in vars(jax).values() if isinstance(one, type(jax.enable_x64))]
 

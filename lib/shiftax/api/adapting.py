@@ -14,7 +14,7 @@ from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
 from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import Prepared, prepare
+from shiftax.encoding.preparing import Prepared, domain_names, prepare
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import outputs, tables
 from shiftax.io.tabular import frames
@@ -39,6 +39,7 @@ def adapt(
     task: str | None = None,
     sample_weight: Any = None,
     source_domains: Any = None,
+    target_domains: Any = None,
     target_y: Any = None,
     target_shares: Any = None,
     metric: str = "accuracy",
@@ -73,10 +74,12 @@ def adapt(
       sample_weight: For each source row, how many times it counts. Weights are scaled down if
         their mean is above 100.
       source_domains: For each source row, the name of its source, if there are several.
-      target_y: For each target row, a label to learn from, or None or NaN.
+      target_domains: The same for each target row. A method that aligns then aligns each apart.
+      target_y: For each target row, a label to learn from, or None or NaN. It may be a new class.
       target_shares: The classes' shares of the target, if you know them: "source", "equal" or
         {label: share}.
-      metric: What to aim at and to estimate: "accuracy" or "balanced_accuracy".
+      metric: What to estimate, and to set the threshold for: "accuracy", "balanced_accuracy" or
+        "roc_auc".
       report: A file to write the report of `shiftax fit` in, as HTML.
       ignore: Columns that are not features.
       numbers: Columns to take for numbers, whatever they look like.
@@ -123,16 +126,22 @@ def adapt(
         is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
         cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
         known = labels.as_vector(np.asarray(cells, object), rows=len(target), name="target_y")
-        prepared = prepared.with_labels(
-            *prepared.labels.to_learn(known, "Row {} of target_y".format)
-        )
+        place = "Row {} of target_y".format
+        extended, on_new = prepared.labels.with_classes_of(known, place, "as_is='label'")
+        to_learn, on_labels = extended.to_learn(known, place)
+        prepared = prepared.with_labels(extended, to_learn, on_new + on_labels)
+    names = domain_names(target_domains, target, None)
+    prepared = prepared.with_target_domains(names) if config.aligns else prepared
     model, result = fit_model(config, prepared, seed=seed, progress=progress)
     if report is not None:
-        names = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
-        facts = gathering.gather(model, result, prepared, domain_names=names, seed=seed)
+        sources = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
+        facts = gathering.gather(model, result, prepared, domain_names=sources, seed=seed)
         with outputs.replacing_text(page) as stream:
             print(as_html(facts), file=stream)
-    return dataclasses.replace(model, _reading={"ignore": ignore})
+    # New rows that have the column of `target_domains` among those to ignore need not be told.
+    column = getattr(target_domains, "name", None)
+    reading = {"ignore": ignore, "domain": None if column is None else frames.column_name(column)}
+    return dataclasses.replace(model, _reading=reading)
 
 
 def fit_model(
@@ -163,11 +172,13 @@ def fit_model(
         details=result.details,
         notes=prepared.notes,
         estimate=result.assessment.estimates[metric].estimate,
+        shares=result.assessment.shares,
         warnings=[*prepared.warnings, *warnings],
         _predictor=result.predictor,
         _encoder=prepared.encoder,
         _teacher=result.teacher,
         _summary=Summary.fit(problem, numbers, result.outputs, aligns=config.aligns),
+        _target_domains=prepared.target_domains,
         _inputs=prepared.inputs,
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )

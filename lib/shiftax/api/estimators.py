@@ -223,5 +223,4 @@ def _distance(source: Any, target: Any) -> float:
     )
     if source.shape[1] != target.shape[1]:
         return 1.0
-    pieces = [(column, "") for column in range(source.shape[1])]
-    return shifts.mean_distance(shifts.Columns(source, target, pieces)) if pieces else 0.0
+    return float(shifts.distances(source, target).mean()) if source.shape[1] else 0.0

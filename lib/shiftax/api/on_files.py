@@ -16,7 +16,7 @@ from shiftax.api.reading import Reader
 from shiftax.diagnostics.evidence import COVERAGE
 from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import prepare
+from shiftax.encoding.preparing import domain_names, prepare
 from shiftax.encoding.tally import Tally
 from shiftax.errors import check_choice, warn
 from shiftax.io import outputs
@@ -28,6 +28,7 @@ from shiftax.progress import progress_bar
 from shiftax.report import gathering, page
 
 _ROWS_TO_LABEL = 20
+_digits = "{:.6g}".format
 
 
 def fit(
@@ -70,12 +71,15 @@ def fit(
     as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
     target = reader.with_left_out(target_path, prepared.target, prepared.inputs)
     as_written = dataclasses.replace(as_written, carried=target.carried)
-    truth, on_truth = prepared.labels.to_measure(target)
-    target_y, on_labels = to_label.read(
+    extended, target_y, on_labels = to_label.read(
         target_labels, target_path, as_written, prepared.labels, reader
     )
+    truth, on_truth = extended.to_measure(target)
     on_labels += [*on_truth, *to_label.unused(workdir, target_labels)]
-    prepared = dataclasses.replace(prepared, target=target).with_labels(target_y, on_labels)
+    prepared = dataclasses.replace(prepared, target=target)
+    prepared = prepared.with_labels(extended, target_y, on_labels)
+    if config.aligns:
+        prepared = prepared.with_target_domains(domain_names(None, target, reader.domain))
     with progress_bar(f"Fitting {config.method.name}") as progress:
         model, result = fit_model(config, prepared, seed=seed, progress=progress)
     facts = gathering.gather(
@@ -103,8 +107,8 @@ def fit(
         with outputs.replacing_text(workdir / "report.html") as report_file:
             print(html, file=report_file, flush=True)
             with outputs.replacing_text(workdir / "predictions.csv") as stream:
-                x, given = problem.target_x, problem.target_y
-                write_rows(stream, model, x, result.outputs, target, given=given)
+                encoded = EncodedRows(problem.target_x, problem.target_blanks)
+                write_rows(stream, model, encoded, result.outputs, target, given=problem.target_y)
                 dataclasses.replace(model, _reading=reading).save(workdir / "model")
         return summary, to_label.write(workdir, to_fill) if len(wanted) else None
 
@@ -127,11 +131,12 @@ def predict(
     tally = Tally(encoder, str(path))
     for piece in reader.as_saved(model._reading, path).pieces(path, **model._wanted()):
         plain = encoder.without_codes(piece)
-        x = encoder(plain)
+        rows = model._encoded(plain)
         if not allow_drift:
-            model._check_drift(x, str(path), "--allow_drift")
-        predicted = model._with_outliers(x, model._predictor.predict(x), str(path), tally.rows)
-        write_rows(stream, model, x, predicted, plain, header=not tally.rows)
+            model._check_drift(rows.x, str(path), "--allow_drift")
+        predicted = model._predictor.predict(*rows)
+        predicted = model._with_outliers(rows.x, predicted, str(path), tally.rows)
+        write_rows(stream, model, rows, predicted, plain, header=not tally.rows)
         tally.add(piece)
     warn([*piece.warnings, *tally.surprises()])
     return [*piece.notes, *tally.filled()]
@@ -140,36 +145,41 @@ def predict(
 def write_rows(
     stream: TextIO,
     model: Model,
-    x: np.ndarray,
+    rows: EncodedRows,
     predicted: np.ndarray,
     table: Table,
     *,
     header: bool = True,
     given: np.ndarray | None = None,
 ) -> None:
-    """Writes the model's outputs on `x`, the encoded rows of `table`. A full disk shows here.
+    """Writes the model's outputs on the encoded rows of `table`. A full disk shows here.
 
     A row with no value in any feature keeps its place, with an empty prediction.
     A row that was `given` a label, as `Problem.target_y` holds them, keeps it as a certainty.
     """
     results: dict[str, Iterable[object]]
+    last: dict[str, Iterable[object]] = {}
+    if model._summary:
+        last["outlier"] = model._summary.is_outlier(rows.x).astype(int)
     if model.classes is None:
-        numbers, widths = predicted[:, 0], model._predictor.half_widths(x, COVERAGE)
+        numbers = predicted[:, 0]
+        columns = np.array(
+            [numbers, *model._predictor.interval(rows.x, numbers, COVERAGE, rows.blanks)]
+        )
         if given is not None:
-            numbers, widths = np.where(np.isnan(given), [numbers, widths], [given, 0 * widths])
-        columns = {"prediction": numbers, "low": numbers - widths, "high": numbers + widths}
-        results = {name: map(_rounded, values, 2 * widths) for name, values in columns.items()}
+            columns = np.where(np.isnan(given), columns, given)
+        named = zip(("prediction", "low", "high"), columns, strict=True)
+        results = {name: map(_rounded, values, columns[2] - columns[1]) for name, values in named}
     else:
-        codes, confidence = predicted.argmax(axis=1), predicted.max(axis=1)
+        codes = model._predictor.decide(predicted)
         if given is not None:
-            codes, confidence = (
-                np.where(given < 0, codes, given),
-                np.where(given < 0, confidence, 1),
-            )
-        results = {
-            "prediction": model.classes[codes],
-            "confidence": map("{:.6g}".format, confidence),
-        }
+            codes = np.where(given < 0, codes, given)
+            is_given = given[:, None] == np.arange(len(model.classes))
+            predicted = np.where(given[:, None] < 0, predicted, is_given)
+        confidence = predicted[np.arange(len(codes)), codes]
+        results = {"prediction": model.classes[codes], "confidence": map(_digits, confidence)}
+        for label, column in zip(model.classes, predicted.T, strict=True):
+            last[f"probability_{label}"] = map(_digits, column)
     is_empty = table.is_empty()
     if given is not None:
         is_empty &= np.isnan(given) if model.classes is None else given < 0
@@ -177,9 +187,8 @@ def write_rows(
     def shown(values: Iterable[object]) -> Iterable[object]:
         return ("" if is_blank else value for value, is_blank in zip(values, is_empty, strict=True))
 
-    results = {name: shown(values) for name, values in results.items()}
-    marks = {"outlier": shown(model._summary.is_outlier(x).astype(int))} if model._summary else {}
-    outputs.write_predictions(stream, results, table.carried, marks, header=header)
+    results, last = ({name: shown(one) for name, one in part.items()} for part in (results, last))
+    outputs.write_predictions(stream, results, table.carried, last, header=header)
     stream.flush()
 
 

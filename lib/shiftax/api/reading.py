@@ -68,6 +68,7 @@ class Reader:
         return {
             "label": self.label,
             "ignore": self._carried(),
+            "domain": self.domain,
             "backbone": self.backbone,
             "weights_sha256": self._checksum(),
         }

@@ -75,12 +75,16 @@ def _checksum(content: bytes) -> bytes:
 
 def read(
     paths: Sequence[Path], target_path: Path, target: Table, labels: Labels, reader: Reader
-) -> tuple[np.ndarray, list[str]]:
-    """A label for each row of the target, as `Problem.target_y` holds them; and warnings."""
+) -> tuple[Labels, np.ndarray, list[str]]:
+    """The labels with any new classes, each target row's as in `Problem.target_y`, and warnings."""
     target_y, warnings = np.full(len(target), labels.unknown, labels.y.dtype), []
     places: dict[int, str] = {}
-    for path in paths:
-        filled, positions = _read_rows(path, target, reader)
+    contents = [_read_rows(path, target, reader) for path in paths]
+    for filled, _ in contents:
+        overrule = filled.option("as_is", reader.label)
+        labels, found = labels.with_classes_of(np.asarray(filled.labels), filled.place, overrule)
+        warnings += found
+    for filled, positions in contents:
         positions = _checked(filled, positions, target, _spacer_rows(target_path, target, reader))
         given, found = labels.to_learn(
             np.asarray(filled.labels), filled.place, filled.label_numbers
@@ -94,7 +98,7 @@ def read(
                     "different labels. Correct one of them."
                 )
             target_y[position], places[position] = given[row], filled.place(row)
-    return target_y, warnings
+    return labels, target_y, warnings
 
 
 def _read_rows(path: Path, target: Table, reader: Reader) -> tuple[Table, np.ndarray]:

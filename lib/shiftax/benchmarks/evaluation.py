@@ -7,20 +7,20 @@ import numpy as np
 from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import metrics
 from shiftax.fitting import Result
-from shiftax.problem import METRICS
 
 # The columns of results.csv that can be shown as tables.
 MEASURES = (
-    *("balanced_accuracy", "rmse", "r2", "estimate"),
+    *("balanced_accuracy", "roc_auc", "rmse", "r2", "estimate"),
     *("seconds", "kept_rows", "mmd_before", "mmd_after", "clean_percent"),
 )
 
 
-def score(outputs: np.ndarray, task: Task) -> dict[str, float]:
+def score(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> dict[str, float]:
     """From class probabilities [m, C] or regression outputs [m, 1], on the rows that have a label.
 
     Accuracies are in percent, and the balanced one is the mean over the classes that the target
-    has. `relative_rmse` is over the standard deviation of the target's labels.
+    has. `relative_rmse` is over the standard deviation of the target's labels. The predicted
+    `labels` are by default the likeliest classes.
     """
     if task.problem.num_classes is None:
         known = ~np.isnan(task.truth)
@@ -29,14 +29,19 @@ def score(outputs: np.ndarray, task: Task) -> dict[str, float]:
         figures = {"relative_rmse": relative, "rmse": rmse, "r2": 1 - relative**2}
         return {name: float(f"{value:.6g}") for name, value in figures.items()}
     known = task.truth >= 0
-    truth, predicted = task.truth[known], outputs[known].argmax(axis=1)
-    return {name: round(100 * metrics.score(truth, predicted, name), 4) for name in METRICS}
+    labels = outputs.argmax(axis=1) if labels is None else labels
+    scored = {"accuracy": labels, "balanced_accuracy": labels}
+    scored |= {"roc_auc": outputs} if task.problem.metric == "roc_auc" else {}
+    return {
+        name: round(100 * metrics.score(task.truth[known], predicted[known], name), 4)
+        for name, predicted in scored.items()
+    }
 
 
-def outcome(outputs: np.ndarray, task: Task) -> dict[str, Any]:
+def outcome(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> dict[str, Any]:
     """The scores of a run, which are blank if it diverged. Rows of weight 0 cannot make it so."""
     diverged = not np.isfinite(outputs[task.problem.target_weights > 0]).all()
-    scores = score(outputs, task)
+    scores = score(outputs, task, labels)
     return {**(dict.fromkeys(scores, "") if diverged else scores), "diverged": diverged}
 
 

@@ -146,7 +146,8 @@ class _Runner:
             result = fit(config)
         seconds = round(time.perf_counter() - start, 2)
         warn(result.warnings)
-        outcome = {**evaluation.outcome(result.outputs, task), "classifier": _head(config, task)}
+        outcome = evaluation.outcome(result.outputs, task, result.predictor.decide(result.outputs))
+        outcome["classifier"] = _head(config, task)
         return {**outcome, "seconds": seconds, **evaluation.method_figures(result, task)}
 
     def _train(

@@ -50,12 +50,18 @@ class Task(NamedTuple):
         return Task(problem, target.y, clean)
 
     def with_labels(self, rows: np.ndarray) -> "Task":
-        """Hands over the labels of these target rows, which then no longer evaluate."""
-        blank = -1 if self.problem.num_classes else np.nan
+        """Hands over the labels of these target rows, which then no longer evaluate.
+
+        The problem gains any class of theirs that the source lacks.
+        """
+        classes = self.problem.num_classes
+        blank = -1 if classes else np.nan
         is_given = np.isin(np.arange(len(self.truth)), rows)
-        can_learn = is_given & (self.truth < (self.problem.num_classes or np.inf))
-        target_y = np.where(can_learn, self.truth, blank) if can_learn.any() else None
-        problem = self.problem.replace(target_y=target_y)
+        problem = self.problem.replace(target_y=np.where(is_given, self.truth, blank))
+        if not problem.is_labelled.any():
+            problem = self.problem
+        elif classes:
+            problem = problem.replace(num_classes=max(classes, int(problem.target_y.max()) + 1))
         return self._replace(problem=problem, truth=np.where(is_given, blank, self.truth))
 
     @property

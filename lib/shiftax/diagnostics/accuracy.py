@@ -1,175 +1,287 @@
-"""Estimates the accuracy on the target, with an interval, and the temperature that matches it.
+"""Estimates a classifier's performance on the target, and calibrates its probabilities to that.
 
-A row is predicted right with the probability σ(logit(its confidence) + b). The prior of the offset
-b is centred where the mean of those is the expected accuracy. Target labels then update b, which
-allows for whether the labelled rows are easy or hard. docs/trust.md says how well this holds.
+Without target labels the accuracy is predicted from signs that need none. With them it is measured,
+with each labelled row weighted by the inverse of its chance of being drawn. The other metrics and
+the class shares follow from the calibrated probabilities. docs/trust.md says how well this holds.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy.optimize
 import scipy.stats
 from scipy.special import expit, logit
 
-from shiftax.diagnostics import calibration, metrics
-from shiftax.diagnostics.calibration import weighted_mean
-from shiftax.diagnostics.evidence import (
-    COVERAGE,
-    Assessment,
-    Comparison,
-    Estimate,
-    Evidence,
-    is_small,
-)
+from shiftax.diagnostics import calibration, class_shares, metrics
+from shiftax.diagnostics.calibration import Calibrated, weighted_mean
+from shiftax.diagnostics.class_shares import Shares
+from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
 from shiftax.preprocessing import MIN_ROWS
-from shiftax.problem import Problem
 
-# These constants were developed on the suites of real tables, with experiments/label_study.py.
-# The prior's standard deviations in log-odds, below and above its mode.
-PRIOR_SPREAD = (0.7, 0.6)
-UNSHIFTED_PRIOR_SPREAD = (0.3, 0.15)
-# k labels raise the mode, and the spread above it, by these × log(1 + k).
-GAIN_FROM_LABELS = (0.1, 0.2)
-# The standard deviation of the difference in b between labelled and unlabelled rows, since the
-# labelled ones are no random sample. It shrinks with hundreds of labels.
-SELECTION_BIAS = 0.7
-_MANY_LABELS = 200
-# Near 100% an interval in log-odds is narrower than a few rows, so it gains this / √rows.
-PADDING = 0.3
+
+class Fit(NamedTuple):
+    """What experiments/estimate_study.py fits to the suites of real tables.
+
+    Attributes:
+      coefficients: Of the logistic regression of an ensemble's accuracy on its `signs`.
+      half_width: Of the interval under a drift. It is on the scale arcsin √p, where the noise of
+        a proportion is the same at every level, and where an interval can reach 100%.
+      share_width: The same for a class's share, as a multiple of √(1 − accuracy).
+    """
+
+    coefficients: tuple[float, ...] = (0.48, 0.1, 0.58, 0.34, -0.74)
+    half_width: float = 0.25
+    share_width: float = 0.55
+
+
+# With no drift only the labels' meaning can have changed, which this half-width allows for.
+UNSHIFTED_HALF_WIDTH = 0.04
+# The estimate without labels counts as this many of them, as its typical error implies.
+PRIOR_LABELS = 10
+# k labels that are learned from raise the log-odds of the accuracy by about this × log(1 + k).
+GAIN_FROM_LABELS = 0.15
 # Adapting "changed nothing" if it changed less than this share of the predictions.
 NOTICEABLE = 0.01
 # Without labels, adapting "helped" if the method gives its own labels this much more probability.
 CLEAR_GAIN = 0.12
 # Class shares this far from the source's move a boundary between two classes by a lot.
 FAR_SHARES = 0.25
-_OFFSETS = np.linspace(-9, 9, 145)
+_Z = float(scipy.stats.norm.ppf((1 + COVERAGE) / 2))
 
 
-class _Posterior(NamedTuple):
-    """For each value of b, its probability, and the metrics and each class's recall under it."""
-
-    probabilities: np.ndarray
-    metrics: dict[str, np.ndarray]
-    recalls: np.ndarray
-
-    def mean(self, metric: str) -> float:
-        return float(self.probabilities @ self.metrics[metric])
-
-    def interval(self, metric: str) -> np.ndarray:
-        ends = np.cumsum(self.probabilities) - self.probabilities / 2
-        return np.interp([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], ends, self.metrics[metric])
-
-
-def assess(evidence: Evidence, class_factors: np.ndarray | None) -> tuple[Assessment, float]:
-    """Gives the estimates, and the inverse temperature that matches the confidence to them."""
+def assess(
+    predictor: Calibrated, evidence: Evidence, fit: Fit = Fit()
+) -> tuple[Calibrated, Assessment]:
+    """Gives the predictor with its probabilities calibrated, and the estimates."""
     problem, weights = evidence.problem, evidence.problem.target_weights
-    outputs = probabilities = evidence.outputs
-    if class_factors is not None:
-        outputs = calibration.reweighted(outputs, class_factors)
-    if problem.target_shares is not None:
-        factors = calibration.sinkhorn_factors(problem.target_shares, probabilities, weights)
-        probabilities = calibration.reweighted(probabilities, factors)
-    expected = _expected_accuracy(evidence)
-    sharpening = calibration.fit_inverse_temperature(expected, probabilities, weights)
-    probabilities = calibration.tempered(probabilities, sharpening)
+    outputs = predictor.correct(evidence.outputs)
+    likeliest = np.eye(outputs.shape[1])[outputs.argmax(axis=1)]
+    expected = _expected_accuracy(predictor, evidence, fit)
+    accuracy = _with_labels(evidence, expected, likeliest, "accuracy")[0]
+    predictor = _calibrated(predictor, evidence, outputs, accuracy)
+    probabilities = predictor.correct(evidence.outputs, predictor.lost(problem.target_blanks))
+    predictor = predictor.with_threshold(problem, probabilities)
 
-    predicted, unadapted = outputs.argmax(axis=1), evidence.unadapted.argmax(axis=1)
-    shares = _prior_shares(problem)
+    decided = predictor.decide(probabilities)
+    shares = _shares(evidence, probabilities, accuracy, fit)
     ours, plain, constant = (
-        _posterior(evidence, probabilities, labels, expected)
-        for labels in (predicted, unadapted, np.full(len(predicted), shares.argmax()))
+        np.eye(outputs.shape[1])[labels]
+        for labels in (
+            decided,
+            evidence.unadapted.argmax(axis=1),
+            0 * decided + shares.value.argmax(),
+        )
     )
-    guesses = {
-        "accuracy": constant.mean("accuracy") if problem.target_shares is None else shares.max(),
-        "balanced_accuracy": 1 / np.count_nonzero(shares),
-    }
-    padding = PADDING / len(weights) ** 0.5 if evidence.num_labels else 0
+    truth = _likely_truth(probabilities, weights, expected)
+    half_width = fit.half_width if evidence.may_have_drifted else UNSHIFTED_HALF_WIDTH
     estimates = {}
-    for metric, guess in guesses.items():
-        value = ours.mean(metric)
-        low, high = ours.interval(metric).tolist()
-        low, high = max(min(low, value) - padding, 0.0), min(max(high, value) + padding, 1.0)
-        estimate = Estimate(value, low, high, metric, evidence.basis())
-        estimates[metric] = Comparison(estimate, plain.mean(metric), float(guess))
+    for metric in dict.fromkeys(("accuracy", "balanced_accuracy", problem.metric)):
+        compared = (probabilities, evidence.unadapted) if metric == "roc_auc" else (ours, plain)
+        (value, measured, count), (unadapted, *_), (guess, *_) = (
+            _with_labels(evidence, metrics.soft_score(truth, one, metric), one, metric)
+            for one in (*compared, constant)
+        )
+        if count:
+            low, high = _wilson(measured, count)
+        else:
+            rows = 1 / sum(1 / _rows(one, metric) for one in _class_counts(evidence, truth))
+            low, high = _around(value, np.hypot(half_width, _Z / 2 / np.sqrt(rows)))
+        ends = float(min(low, value)), float(max(high, value))
+        estimate = Estimate(value, *ends, metric, evidence.basis())
+        estimates[metric] = Comparison(estimate, unadapted, guess)
     is_ambiguous = _is_label_shift_ambiguous(evidence)
-    assessment = Assessment(
+    return predictor, Assessment(
         estimates=estimates,
-        verdict=_verdict(evidence, predicted, unadapted, is_ambiguous),
+        verdict=_verdict(evidence, probabilities, decided, is_ambiguous),
         num_labels=evidence.num_labels,
         assumes=evidence.assumes,
-        recalls=np.where(shares > 0, ours.probabilities @ ours.recalls, np.nan),
-        commonest=int(shares.argmax()),
+        shift=evidence.shift,
+        recalls=np.where(shares.high > 0, metrics.recalls(truth, ours), np.nan),
+        shares=shares,
         is_label_shift_ambiguous=is_ambiguous,
     )
-    if is_small(problem):
-        return assessment, 1.0
-    return assessment, calibration.fit_inverse_temperature(ours.mean("accuracy"), outputs, weights)
 
 
-def _prior_shares(problem: Problem) -> np.ndarray:
-    return problem.source_shares if problem.target_shares is None else problem.target_shares
+def signs(evidence: Evidence, outputs: np.ndarray) -> np.ndarray:
+    """The signs of accuracy that need no target label, given the probabilities [m, C].
 
-
-def _expected_accuracy(evidence: Evidence) -> float:
-    """The accuracy on the source, times the square root of the share of members that agree."""
+    They are the log-odds of the accuracy on held-out source rows, of the share of members that
+    agree, and of the mean confidence; the change in the members' confidence from source to target;
+    and 1.
+    """
     problem, members = evidence.problem, evidence.members
-    # Outputs that target labels have corrected rightly disagree with the members.
-    labels = (members.pooled() if evidence.num_labels else evidence.outputs).argmax(axis=1)
-    agreement = members.weights @ (members.outputs.argmax(axis=2) == labels)
-    rows = len(problem.source_x)
-    value = (evidence.source_score * rows + 0.5) / (rows + 1)
-    if evidence.is_shifted:
-        value *= np.sqrt(np.maximum(weighted_mean(agreement, problem.target_weights), 1e-6))
+    agreement = members.weights @ (members.outputs.argmax(axis=2) == outputs.argmax(axis=1))
+    on_target = [agreement, outputs.max(axis=1), members.pooled().max(axis=1)]
+    means = [weighted_mean(values, problem.target_weights) for values in on_target]
+    on_source = weighted_mean(evidence.held_out.max(axis=1), problem.source_weights)
+    odds = logit(np.clip([evidence.source_score, *means, on_source], 0.005, 0.995))
+    return np.array([*odds[:3], odds[3] - odds[4], 1])
+
+
+def _expected_accuracy(predictor: Calibrated, evidence: Evidence, fit: Fit) -> float:
+    """The accuracy that is to be expected before any target label is scored."""
+    problem, found = evidence.problem, signs(evidence, predictor.correct(evidence.label_free))
+    if not evidence.may_have_drifted:
+        value = _on_source(predictor, evidence) - _cost_of_blanks(predictor, evidence)
+    elif evidence.are_own_members:
+        value = expit(found @ fit.coefficients)
+    else:  # A single method's probabilities can be on any scale, so only its labels are read.
+        value = expit(found[0]) * np.sqrt(expit(found[1]))
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
-        value = max(value, min(problem.target_shares.max(), 0.995))
-    return float(expit(logit(value) + GAIN_FROM_LABELS[0] * np.log1p(evidence.num_labels)))
+        value = max(value, problem.target_shares.max())
+    gain = GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
+    return float(expit(logit(np.clip(value, 0.005, 0.998)) + gain))
 
 
-def _posterior(
-    evidence: Evidence, probabilities: np.ndarray, labels: np.ndarray, expected: float
-) -> _Posterior:
-    """The posterior of b for the predictions `labels` [m], given the probabilities [m, C]."""
+def _on_source(predictor: Calibrated, evidence: Evidence) -> float:
+    """The accuracy on held-out source rows, were they in the target's class shares."""
+    problem, held_out = evidence.problem, evidence.held_out
+    assert evidence.shares is not None
+    if evidence.class_factors is not None:
+        held_out = calibration.reweighted(held_out, evidence.class_factors)
+    hits = predictor.correct(held_out).argmax(axis=1) == problem.source_y
+    shares = evidence.shares.mean if evidence.is_label_shift else problem.source_shares
+    shares = shares if problem.target_shares is None else problem.target_shares
+    ratios = shares[problem.source_y] / problem.source_shares[problem.source_y]
+    value = weighted_mean(hits, problem.source_weights * (ratios + 1e-12))
+    return float((value * len(hits) + 0.5) / (len(hits) + 1))
+
+
+def _cost_of_blanks(predictor: Calibrated, evidence: Evidence) -> float:
+    """How much less confidence the target's blanks leave than the source's, which its score has paid."""
     problem = evidence.problem
-    weights = problem.target_weights / problem.target_weights.sum()
-    one_hot = np.eye(probabilities.shape[1])[labels]
-    confidence = np.clip(np.sum(probabilities * one_hot, axis=1), 0.005, 0.995)
-    logits = logit(confidence) + _OFFSETS[:, None]
-    is_right = expit(logits)
-    accuracy = is_right @ weights
-    hits = (is_right * weights) @ one_hot
-    if_wrong = calibration.normalised((probabilities + 1e-12) * (1 - one_hot) + 1e-300)
-    recalls = hits / np.maximum(hits + ((1 - is_right) * weights) @ if_wrong, 1e-12)
+    if problem.target_blanks is None:
+        return 0.0
 
-    # Temperature scaling may not reach the expected accuracy, so the mode is set directly.
-    mode = weights @ confidence * expected / (weights @ probabilities.max(axis=1))
-    gaps = logit(accuracy) - logit(np.clip(mode, 1e-3, 1 - 1e-3))
-    spread = np.where(gaps < 0, *(PRIOR_SPREAD if evidence.is_shifted else UNSHIFTED_PRIOR_SPREAD))
-    spread += (gaps > 0) * GAIN_FROM_LABELS[1] * np.log1p(evidence.num_labels)
-    rows = 1 / (1 / len(problem.source_x) + 1 / len(problem.target_x))
-    variance = spread**2 + 1 / (rows * expected * (1 - expected) + 0.3)
-    # Student's t, so that labels can overrule a prior that is far off.
-    log_density = scipy.stats.t.logpdf(gaps / np.sqrt(variance), 8) + np.log(np.gradient(gaps))
-    if evidence.num_labels:
-        signed = np.where(labels == problem.target_y, 1, -1) * logits
-        log_likelihood = scipy.special.log_expit(signed[:, problem.is_labelled]).sum(axis=1)
-        bias = SELECTION_BIAS / np.sqrt(1 + evidence.num_labels / _MANY_LABELS)
-        distances = (_OFFSETS[:, None] - _OFFSETS) / bias
-        log_density += scipy.special.logsumexp(log_likelihood - distances**2 / 2, axis=1)
-    balanced = recalls[:, _prior_shares(problem) > 0].mean(axis=1)
-    scores = {"accuracy": accuracy, "balanced_accuracy": balanced}
-    return _Posterior(scipy.special.softmax(log_density), scores, recalls)
+    def confidence(outputs: np.ndarray, blanks: np.ndarray | None) -> float:
+        shrunk = calibration.shrunk(outputs, problem.source_shares, 1.0, predictor.lost(blanks))
+        return float(shrunk.max(axis=1).mean())
+
+    on_target = confidence(evidence.members.pooled(), problem.target_blanks)
+    return max(confidence(evidence.held_out, problem.source_blanks) - on_target, 0)
+
+
+def _calibrated(
+    predictor: Calibrated, evidence: Evidence, outputs: np.ndarray, accuracy: float
+) -> Calibrated:
+    problem = evidence.problem
+    shares = weighted_mean(outputs, class_shares.comparable_weights(problem))
+    if evidence.may_have_drifted and problem.target_shares is None and not evidence.num_labels:
+        shares = (shares + problem.source_shares) / 2  # A drift can pass for changed shares.
+    if evidence.shift is None:
+        value = 1.0
+    elif evidence.may_have_drifted or evidence.num_labels or not evidence.are_own_members:
+        lost = predictor.lost(problem.target_blanks)
+        value = calibration.fit_to_accuracy(accuracy, outputs, problem.target_weights, shares, lost)
+    else:
+        lost = predictor.lost(problem.source_blanks)
+        value = calibration.fit_to_labels(problem, evidence.held_out, lost)
+    return dataclasses.replace(predictor, inverse_temperature=value, shares=shares)
+
+
+def _likely_truth(probabilities: np.ndarray, weights: np.ndarray, accuracy: float) -> np.ndarray:
+    """Each row's weight, spread over the classes [m, C] so that the likeliest gets `accuracy`."""
+    is_top = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
+    odds = logit(np.clip(probabilities.max(axis=1), 0.001, 0.999))
+    offset = scipy.optimize.brentq(
+        lambda b: weighted_mean(expit(odds + b), weights) - accuracy, -30, 30
+    )
+    is_right = expit(odds + offset)[:, None]
+    others = calibration.normalised((probabilities + 1e-12) * (1 - is_top) + 1e-300)
+    return weights[:, None] * (is_right * is_top + (1 - is_right) * others)
+
+
+def _with_labels(
+    evidence: Evidence, prior: float, outputs: np.ndarray, metric: str
+) -> tuple[float, float, float]:
+    """The estimate, the metric on the labelled rows alone, and the rows that those are worth."""
+    problem, weights = evidence.problem, evidence.label_weights
+    if weights is None:
+        return prior, prior, 0
+    truth = np.eye(outputs.shape[1])[problem.target_y[problem.is_labelled]] * weights[:, None]
+    counts = truth.sum(axis=0) ** 2 / np.maximum(np.square(truth).sum(axis=0), 1e-300)
+    count = weights.sum() ** 2 / np.square(weights).sum()
+    if metric != "accuracy":  # These need a label of each class that is predicted.
+        is_wanted = (counts > 0) | np.isin(np.arange(len(counts)), evidence.outputs.argmax(axis=1))
+        if not counts[is_wanted].all() or is_wanted.sum() < 2:
+            return prior, prior, 0
+        count = _rows(counts, metric)
+    measured = metrics.soft_score(truth, outputs[problem.is_labelled], metric)
+    return float(np.average([prior, measured], weights=[PRIOR_LABELS, count])), measured, count
+
+
+def _class_counts(evidence: Evidence, truth: np.ndarray) -> list[np.ndarray]:
+    """The distinct rows of each class, in the source and in the target."""
+    in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
+    return [
+        np.bincount(evidence.problem.source_y),
+        np.maximum(in_target, in_target == in_target.max()),
+    ]
+
+
+def _rows(counts: np.ndarray, metric: str) -> float:
+    """The sample size of a metric, from each class's. A mean over classes feels the rarest most."""
+    counts = counts[counts > 0]
+    return float(counts.sum() if metric == "accuracy" else len(counts) ** 2 / np.sum(1 / counts))
+
+
+def _wilson(share: float, count: float) -> tuple[float, float]:
+    """Wilson's score interval. SciPy's takes only whole counts."""
+    extra = _Z**2 / count
+    half = np.sqrt(extra * share * (1 - share) + extra**2 / 4)
+    return max((share + extra / 2 - half) / (1 + extra), 0), min(
+        (share + extra / 2 + half) / (1 + extra), 1
+    )
+
+
+def angle(share: np.ndarray | float) -> np.ndarray:
+    """The variance-stabilising transform of a proportion, arcsin √p."""
+    return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+
+
+def _around(share: np.ndarray | float, half_width: np.ndarray | float) -> list[np.ndarray]:
+    ends = angle(share) - half_width, angle(share) + half_width
+    return [np.sin(np.clip(end, 0, np.pi / 2)) ** 2 for end in ends]
+
+
+def _shares(evidence: Evidence, probabilities: np.ndarray, accuracy: float, fit: Fit) -> Shares:
+    problem, posterior = evidence.problem, evidence.shares
+    if problem.target_shares is not None:
+        return Shares(*[np.asarray(problem.target_shares)] * 3)
+    value = weighted_mean(probabilities, problem.target_weights)
+    if (weights := evidence.label_weights) is not None:
+        # Prediction-powered inference (Angelopoulos et al. 2023): the labels measure the bias.
+        labels = np.eye(len(value))[problem.target_y[problem.is_labelled]]
+        residuals = labels - probabilities[problem.is_labelled]
+        count = weights.sum() ** 2 / np.square(weights).sum()
+        bias = weighted_mean(residuals, weights) * count / (count + PRIOR_LABELS)
+        least = np.minimum(value, weighted_mean(labels, weights))
+        value = calibration.normalised(np.maximum(value + bias, least))
+        low, high = _around(value, _Z / 2 / np.sqrt(count + PRIOR_LABELS))
+    elif evidence.may_have_drifted or posterior is None:
+        noise = _Z / 2 / np.sqrt(len(problem.source_x))
+        low, high = _around(value, np.hypot(fit.share_width * np.sqrt(1 - accuracy), noise))
+    else:
+        # With no shift, the posterior of a weak classifier is noisier than its mean probability.
+        slack = 0 if evidence.is_label_shift else posterior.deviation
+        value = calibration.normalised(value.clip(posterior.mean - slack, posterior.mean + slack))
+        low, high = (posterior.mean + sign * _Z * posterior.deviation for sign in (-1, 1))
+    return Shares(value, np.clip(low, 0, value), np.clip(high, value, 1))
 
 
 def _verdict(
-    evidence: Evidence, predicted: np.ndarray, unadapted: np.ndarray, is_ambiguous: bool
+    evidence: Evidence, probabilities: np.ndarray, predicted: np.ndarray, is_ambiguous: bool
 ) -> str:
     problem, weights = evidence.problem, evidence.problem.target_weights
+    unadapted = evidence.unadapted.argmax(axis=1)
     changed = weighted_mean(predicted != unadapted, weights)
     if not changed or (changed < NOTICEABLE and problem.metric == "accuracy"):
         return "same"
     if evidence.num_labels:
-        labelled = (one[problem.is_labelled] for one in (problem.target_y, predicted, unadapted))
+        is_ranked = problem.metric == "roc_auc"
+        compared = (probabilities, evidence.unadapted) if is_ranked else (predicted, unadapted)
+        labelled = (one[problem.is_labelled] for one in (problem.target_y, *compared))
         return metrics.paired_test(*labelled, metric=problem.metric)
     # Only an ensemble measures a drift. Two reference models are too few to go by.
     if is_ambiguous or problem.metric != "accuracy" or not evidence.drift:
@@ -183,7 +295,7 @@ def _is_label_shift_ambiguous(evidence: Evidence) -> bool:
     """Whether no adaptation sees class shares far from the source's, and nothing says why."""
     problem, shares = evidence.problem, evidence.problem.source_shares
     is_known = problem.target_shares is not None or evidence.num_labels
-    if is_known or not evidence.is_shifted or len(problem.target_x) < MIN_ROWS:
+    if is_known or not evidence.may_have_drifted or len(problem.target_x) < MIN_ROWS:
         return False
     counts = np.bincount(evidence.unadapted.argmax(axis=1), problem.target_weights, len(shares))
     total_variation = np.abs(counts / counts.sum() - shares).sum() / 2

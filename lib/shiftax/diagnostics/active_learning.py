@@ -1,4 +1,8 @@
-"""Active learning: chooses the target rows whose labels would teach most."""
+"""Active learning by stratified sampling: one row, at random, from each cluster of the target.
+
+The clusters make the labels teach much. The known chances let them also test the model without
+bias, as in active testing (Kossen et al. 2021).
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,34 +27,64 @@ def rows_to_label(
     order = np.random.default_rng(_SEED).permutation(len(x))
     order = order[~np.isin(order, barred)]
     labelled, free = order[is_labelled[order]][:TARGET_ROWS], order[~is_labelled[order]]
-    rows = np.sort(np.concatenate([labelled, free[: max(TARGET_ROWS, count)]]))
+    rows = np.concatenate([labelled, np.sort(free[: max(TARGET_ROWS, count)])])
+    # Adding 0 makes −0 into 0.
+    _, first, copies = np.unique(x[rows] + 0.0, axis=0, return_index=True, return_counts=True)
+    rows = rows[first]
     outputs, features = predictor.member_outputs(x[rows]).outputs, predictor.transform(x[rows])
     is_finite = np.isfinite(outputs).all(axis=(0, 2)) & np.isfinite(features).all(axis=1)
     rows, outputs, features = rows[is_finite], outputs[:, is_finite], features[is_finite]
     if is_labelled[rows].all():
         return rows[:0]
-    copies = np.unique(x[rows] + 0.0, axis=0, return_inverse=True)[1]  # Adding 0 makes −0 into 0.
-    return rows[cluster_centres(outputs, features, count, is_labelled[rows], copies)]
+    return rows[draw(outputs, features, copies[is_finite], count, is_labelled[rows])]
 
 
-def cluster_centres(
+def draw(
     outputs: np.ndarray,
     features: np.ndarray,
+    weights: np.ndarray,
     count: int,
     is_labelled: np.ndarray,
-    copies: np.ndarray | None = None,
+    seed: int = _SEED,
 ) -> np.ndarray:
-    """Clusters the rows by k-means, and gives the position of the row nearest each centre.
-
-    Large clusters come first, and those that hold a labelled row come last.
+    """The position of a random row of each cluster. Large clusters come first, and those that hold
+    a labelled row come last.
 
     Args:
       outputs: The members' outputs, [M, n, C].
       features: The adapted features, [n, d].
+      weights: How many rows each stands for, [n]. Its chance is in proportion to that.
       count: How many rows to give, at most.
       is_labelled: Which rows have a label already, [n].
-      copies: The same number for equal rows, of which one is given at most, [n].
+      seed: Decides the draw, and not the clusters.
     """
+    wanted = count + min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
+    clusters = _clusters(outputs, features, weights, wanted)
+    order = np.argsort(np.random.default_rng(seed).exponential(size=len(weights)) / weights)
+    free = order[~is_labelled[order]]
+    sizes = np.bincount(clusters, weights)
+    priority = sizes / (1 + weights.sum() * np.bincount(clusters, is_labelled))
+    return free[np.lexsort((-priority[clusters[free]], ranks_in_group(clusters[free])))][:count]
+
+
+def label_weights(
+    outputs: np.ndarray, features: np.ndarray, weights: np.ndarray, is_labelled: np.ndarray
+) -> np.ndarray:
+    """How many rows each of the k labelled ones stands for, [k]. The arguments are as for `draw`.
+
+    The clusters are found again, and each is shared out among its labelled rows. For the rows of
+    `draw` that is the inverse of their chances, and for any others it is post-stratification.
+    """
+    count = min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
+    clusters = _clusters(outputs, features, weights, count)
+    own = clusters[is_labelled]
+    return np.bincount(clusters, weights)[own] / np.bincount(own)[own]
+
+
+def _clusters(
+    outputs: np.ndarray, features: np.ndarray, weights: np.ndarray, count: int
+) -> np.ndarray:
+    """Each row's cluster by k-means. It is the same for any order of the rows."""
     from sklearn.cluster import KMeans
 
     joined = np.hstack(list(outputs)) / np.sqrt(len(outputs))
@@ -58,14 +92,6 @@ def cluster_centres(
         joined = joined / (np.sqrt(joined.var(axis=0).sum()) or 1)
     spread = np.sqrt(features.var(axis=0).sum()) or 1
     points = np.hstack([FEATURE_SPREAD * features / spread, joined]).astype(np.float32)
-    copies = np.arange(len(points)) if copies is None else copies
-    distinct = min(copies.max() + 1, len(np.unique(points, axis=0)))
-    wanted = count + min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
-    means = KMeans(min(wanted, distinct), n_init=2, random_state=_SEED).fit(points)
-
-    clusters = means.labels_
-    distances = np.sum((points - means.cluster_centers_[clusters]) ** 2, axis=1)
-    free = np.flatnonzero(~is_labelled)[np.argsort(distances[~is_labelled], kind="stable")]
-    free = free[ranks_in_group(copies[free]) == 0]
-    priority = np.bincount(clusters) / (1 + len(points) * np.bincount(clusters, is_labelled))
-    return free[np.lexsort((-priority[clusters[free]], ranks_in_group(clusters[free])))][:count]
+    points, places = np.unique(np.nan_to_num(points), axis=0, return_inverse=True)
+    means = KMeans(min(count, len(points)), n_init=2, random_state=_SEED)
+    return means.fit(points, sample_weight=np.bincount(places, weights)).labels_[places]

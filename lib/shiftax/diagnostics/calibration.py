@@ -1,6 +1,7 @@
-"""Calibration of any fitted method: prior adjustment, temperature scaling, and interval widths."""
+"""Calibration of any fitted method: class shares, blanks, thresholds and interval widths."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -12,23 +13,35 @@ from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree
 
 _SINKHORN_STEPS = 30
-_INVERSE_TEMPERATURES = (0.02, 10.0)
+_INVERSE_TEMPERATURES = (0.1, 10.0)
+# A confidence that misses the accuracy by the first weighs as much as a log-temperature that is the
+# second from 0. Beside a rare class the confidence hardly depends on the temperature at all.
+_TOLERANCES = (0.015, 0.7)
+_LEAST_PROBABILITY = 1e-6
 
 
 @pytree
 class Noise:
-    """A regression error follows Student's t, with the squared scale floor + factor × disagreement.
+    """A regression error, in z-scores, follows Student's t.
 
-    The error is in z-scores, and the disagreement is the members' on the row.
+    Its squared scale is floor × the relative variance at the predicted level + factor × the members'
+    disagreement on the row. The relative variance is interpolated between `levels`, or is 1.
     """
 
     floor: float
     factor: float
     degrees_of_freedom: float
+    levels: np.ndarray | None = None
+    relative_variances: np.ndarray | None = None
 
-    def half_widths(self, disagreement: np.ndarray, coverage: float) -> np.ndarray:
-        quantile = scipy.stats.t.ppf((1 + coverage) / 2, self.degrees_of_freedom)
-        return quantile * np.sqrt(self.floor + self.factor * disagreement)
+    def variances(self, predictions: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
+        if self.levels is None or self.relative_variances is None:
+            return self.floor + self.factor * disagreement
+        relative = np.interp(predictions, self.levels, self.relative_variances)
+        return self.floor * relative + self.factor * disagreement
+
+    def half_widths(self, variances: np.ndarray, coverage: float) -> np.ndarray:
+        return scipy.stats.t.ppf((1 + coverage) / 2, self.degrees_of_freedom) * np.sqrt(variances)
 
 
 @pytree
@@ -37,71 +50,96 @@ class Calibrated:
 
     Attributes:
       predictor: The fitted method.
-      class_factors: They multiply the probabilities, to meet known class shares or to weigh the
-        classes equally, [C].
-      inverse_temperature: Probabilities are raised to this power, which changes no label.
+      class_factors: They multiply the probabilities, to meet known class shares, [C].
+      inverse_temperature: Below 1 it shrinks the probabilities towards `shares`, and above 1 it
+        sharpens them. That changes no label.
+      shares: [C]. None in a model of format 1 or 2, which shrinks towards equal shares.
+      blank_variances: What a blank in each column leaves unknown: the variance of the log-odds or,
+        in regression, of the z-score, [d].
+      class_weights: They multiply the probabilities only to choose a label, [C].
       label_mean, label_spread: They turn predicted z-scores back into the labels' units.
+      support: The least and the greatest label that there can be, [2].
       noise: In regression, the distribution of the errors.
     """
 
     predictor: Predictor
     class_factors: np.ndarray | None = None
     inverse_temperature: float = 1.0
+    shares: np.ndarray | None = None
+    blank_variances: np.ndarray | None = None
+    class_weights: np.ndarray | None = None
     label_mean: float = 0.0
     label_spread: float = 1.0
+    support: np.ndarray | None = None
     noise: Noise | None = None
 
-    def predict(self, x: Rows) -> np.ndarray:
+    def predict(self, x: Rows, blanks: np.ndarray | None = None) -> np.ndarray:
         """Class probabilities [n, C], or regression outputs [n, 1]."""
-        return self.correct(self.predictor.predict(x).astype(np.float64))
+        return self.correct(self.predictor.predict(x).astype(np.float64), self.lost(blanks))
 
-    def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
+    def apply(self, x: jax.Array, origin: np.ndarray, lost: jax.Array) -> jax.Array:
         """`predict` as a pure JAX function, of rows that have had `origin` taken off."""
-        return self.correct(self.predictor.apply(x, origin))
+        return self.correct(self.predictor.apply(x, origin), lost)
 
-    def correct(self, outputs: Array) -> Array:
+    def correct(self, outputs: Array, lost: Array = np.zeros(1)) -> Array:
         """Applies the corrections to the outputs of `predictor`."""
         if self.class_factors is not None:
             outputs = reweighted(outputs, self.class_factors)
-        return self.with_temperature(outputs) * self.label_spread + self.label_mean
+        if self.shares is not None:
+            return shrunk(outputs, self.shares, self.inverse_temperature, lost)
+        if self.inverse_temperature != 1:
+            return tempered(outputs, self.inverse_temperature)
+        return self.within_support(outputs * self.label_spread + self.label_mean)
 
-    def with_temperature(self, outputs: Array) -> Array:
-        if self.inverse_temperature == 1:
-            return outputs
-        return tempered(outputs, self.inverse_temperature)
+    def lost(self, blanks: np.ndarray | None) -> np.ndarray:
+        """The variance that each row's blanks [n, k] add, [n]; or [1], if there are none."""
+        if blanks is None or self.blank_variances is None:
+            return np.zeros(1)
+        return blanks @ self.blank_variances[: blanks.shape[1]]
+
+    def within_support(self, values: Array) -> Array:
+        return values if self.support is None else values.clip(*self.support)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's class, by the threshold that suits the metric."""
+        weights = 1 if self.class_weights is None else self.class_weights
+        return np.argmax(probabilities * weights, axis=1)
 
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         return self.predictor.transform(x, domain=domain)
 
-    def half_widths(self, x: Rows, coverage: float) -> np.ndarray:
-        """In regression, half the width of each row's prediction interval, [n]."""
+    def interval(
+        self, x: Rows, predictions: np.ndarray, coverage: float, blanks: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In regression, the ends of the intervals around the rows' predictions, [n]."""
         assert self.noise is not None
         disagreement = in_batches(
             lambda rows: self.predictor.member_outputs(rows).disagreement(), x
         )
-        return self.label_spread * self.noise.half_widths(disagreement, coverage)
+        levels = (predictions - self.label_mean) / self.label_spread
+        variances = self.noise.variances(levels, disagreement) + self.lost(blanks)
+        widths = self.label_spread * self.noise.half_widths(variances, coverage)
+        return self.within_support(predictions - widths), self.within_support(predictions + widths)
 
-    def adjusted_to_prior(self, problem: Problem, probabilities: np.ndarray) -> "Calibrated":
-        """Sets the class factors from the predictor's probabilities on the problem's target."""
-        if not has_prior(problem):
+    def with_known_shares(self, problem: Problem, outputs: np.ndarray) -> "Calibrated":
+        """Sets the class factors, from the outputs of `predictor` on the problem's target."""
+        if problem.target_shares is None:
             return self
         is_live = problem.target_weights > 0
-        probabilities, weights = probabilities[is_live], problem.target_weights[is_live]
-        if problem.target_shares is None:
-            # Part of the source's shares, so that a class that seems absent is not blown up.
-            shares = 0.9 * weighted_mean(probabilities, weights) + 0.1 * problem.source_shares
-            factors = np.ones(len(shares))
-        else:
-            shares = problem.target_shares
-            factors = sinkhorn_factors(shares, probabilities, weights)
-        if problem.metric == "balanced_accuracy":
-            factors = factors / np.where(shares > 0, shares, np.inf)
+        weights = problem.target_weights[is_live]
+        factors = sinkhorn_factors(problem.target_shares, outputs[is_live], weights)
         return dataclasses.replace(self, class_factors=factors)
 
-
-def has_prior(problem: Problem) -> bool:
-    """Whether the target's class shares are known, or the metric weighs all classes equally."""
-    return problem.target_shares is not None or problem.metric == "balanced_accuracy"
+    def with_threshold(self, problem: Problem, probabilities: np.ndarray) -> "Calibrated":
+        """For the balanced accuracy, weighs each class by the inverse of its share."""
+        if problem.metric != "balanced_accuracy":
+            return self
+        shares, is_live = problem.target_shares, problem.target_weights > 0
+        if shares is None:
+            shares = weighted_mean(probabilities[is_live], problem.target_weights[is_live])
+            # Part of the source's shares, so that a class that seems absent is not blown up.
+            shares = 0.9 * shares + 0.1 * problem.source_shares
+        return dataclasses.replace(self, class_weights=1 / np.where(shares > 0, shares, np.inf))
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -135,20 +173,51 @@ def tempered(probabilities: Array, inverse_temperature: float) -> Array:
     return normalised((relative + is_zero) ** inverse_temperature * ~is_zero)
 
 
-def fit_inverse_temperature(
-    confidence: float, probabilities: np.ndarray, weights: np.ndarray
-) -> float:
-    """The inverse temperature at which the rows' mean top probability is nearest `confidence`.
+def shrunk(
+    probabilities: Array, shares: np.ndarray, inverse_temperature: float, lost: Array
+) -> Array:
+    """Calibrates probabilities towards the class shares: p^β · shares^(1 − β), normalised.
 
-    The usual fit to the log-likelihood needs labels. `accuracy.assess` passes its estimate.
+    A plain temperature would push a rare class towards one half. No share counts for more than that
+    of the row's likeliest class, so its label stays. A variance `lost` [n] in the log-odds lowers β,
+    by the probit approximation (MacKay 1992). Above 1, β only sharpens.
     """
+    xp = probabilities.__array_namespace__()
+    power = inverse_temperature / xp.sqrt(1 + np.pi / 8 * inverse_temperature**2 * lost)[:, None]
+    capped = xp.minimum(shares, xp.asarray(shares)[probabilities.argmax(axis=1)][:, None])
+    logits = power * xp.log(probabilities + _LEAST_PROBABILITY)
+    logits = logits + xp.maximum(1 - power, 0) * xp.log(capped + _LEAST_PROBABILITY)
+    return normalised(xp.exp(logits - logits.max(axis=1, keepdims=True)) * (shares > 0))
 
-    def excess(value: float) -> float:
-        return (
-            float(weighted_mean(tempered(probabilities, value).max(axis=1), weights)) - confidence
+
+def fit_to_accuracy(
+    accuracy: float, outputs: np.ndarray, weights: np.ndarray, shares: np.ndarray, lost: np.ndarray
+) -> float:
+    """The inverse temperature for `shrunk` at which the mean confidence is about `accuracy`."""
+
+    def loss(value: float) -> float:
+        confidence = weighted_mean(shrunk(outputs, shares, value, lost).max(axis=1), weights)
+        return float(
+            np.square(np.divide([confidence - accuracy, np.log(value)], _TOLERANCES)).sum()
         )
 
-    low, high = _INVERSE_TEMPERATURES
-    if excess(low) >= 0:
-        return low
-    return high if excess(high) <= 0 else scipy.optimize.brentq(excess, low, high, xtol=1e-3)
+    return _least(loss)
+
+
+def fit_to_labels(problem: Problem, held_out: np.ndarray, lost: np.ndarray) -> float:
+    """The inverse temperature for `shrunk` with the least log loss on held-out source rows."""
+    rows, shares = np.arange(len(held_out)), problem.source_shares
+
+    def loss(value: float) -> float:
+        likelihoods = shrunk(held_out.clip(0), shares, value, lost)[rows, problem.source_y]
+        mean = weighted_mean(-np.log(likelihoods + 1e-3), problem.source_weights)
+        return float(2 * len(rows) * mean + (np.log(value) / _TOLERANCES[1]) ** 2)
+
+    return _least(loss)
+
+
+def _least(loss: Callable[[float], float]) -> float:
+    found = scipy.optimize.minimize_scalar(
+        lambda log: loss(np.exp(log)), bounds=np.log(_INVERSE_TEMPERATURES), options={"xatol": 1e-4}
+    )
+    return float(np.exp(found.x))

@@ -53,7 +53,7 @@ def predictions(outputs: np.ndarray, problem: Problem, classes: np.ndarray) -> l
         return []
     counts = np.bincount(outputs.argmax(axis=1), minlength=len(classes))
     known = problem.target_shares
-    expected = np.bincount(problem.source_y, problem.source_weights) if known is None else known
+    expected = problem.source_shares if known is None else known
     is_expected = expected[counts.argmax()] >= (2 * _COLLAPSED_SHARE - 1) * expected.sum()
     if counts.sum() <= 1 or counts.max() < _COLLAPSED_SHARE * counts.sum() or is_expected:
         return []

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import shifts, validation
+from shiftax.diagnostics import active_learning, class_shares, shifts, validation
+from shiftax.diagnostics.class_shares import Posterior, Shares
+from shiftax.diagnostics.shifts import Shift
 from shiftax.pipeline import MemberOutputs, MethodConfig, Predictor
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
@@ -23,25 +25,47 @@ class Evidence(NamedTuple):
       problem: A subsample of the data, with m target rows.
       outputs: The method's outputs on them, [m, C]. Those of a labelled row come from a fit that
         lacked its label.
+      label_free: The same, without what the target labels taught.
       members: The outputs of several models, whose agreement is a sign of accuracy.
       are_own_members: Whether those are the method's own, so that new rows have them too.
-      source_score: Their accuracy or mean squared error on held-out source rows.
+      source_score, held_out: Their accuracy or mean squared error on held-out source rows, and
+        their outputs there, [n, C].
       baseline, unadapted: The model with no adaptation, and its outputs.
-      is_shifted: Whether the domains differ, or are too small to tell.
+      shift: The test of shift. None if a domain is too small for it.
       assumes: What must hold for the method to help, in words.
       drift: How far the features have moved, if the method measured that, and otherwise 0.
+      shares: Among classes, the target's class shares if only those have changed.
+      class_factors: The method's correction of the prior to those, if it made one, [C].
+      label_weights: How many rows each labelled one stands for, [k].
     """
 
     problem: Problem
     outputs: np.ndarray
+    label_free: np.ndarray
     members: MemberOutputs
     are_own_members: bool
     source_score: float
+    held_out: np.ndarray
     baseline: Predictor
     unadapted: np.ndarray
-    is_shifted: bool
+    shift: Shift | None
     assumes: tuple[str, ...]
     drift: float = 0.0
+    shares: Posterior | None = None
+    class_factors: np.ndarray | None = None
+    label_weights: np.ndarray | None = None
+
+    @property
+    def may_have_drifted(self) -> bool:
+        """Whether held-out source rows can fail to stand for the target, even class by class."""
+        if self.shift is None or self.shift.is_drift:
+            return True
+        # A single method that aligns the domains takes label shift for a drift, and goes wrong.
+        return self.is_label_shift and not self.are_own_members
+
+    @property
+    def is_label_shift(self) -> bool:
+        return self.shift is not None and self.shift.is_label_shift
 
     @property
     def num_labels(self) -> int:
@@ -54,13 +78,14 @@ class Evidence(NamedTuple):
             noun = "target label" if self.num_labels == 1 else "target labels"
             return (
                 f"It rests on {self.num_labels:,} {noun}, each scored by a fit that had not seen "
-                "it, and allows for how hard those rows are."
+                "it, and weighted by how many rows it stands for."
             )
-        if not self.is_shifted:
-            return "It rests on held-out source rows, as no shift was found."
+        if not self.may_have_drifted:
+            found = "only the class shares changed" if self.is_label_shift else "no shift was found"
+            return f"It rests on held-out source rows, as {found}."
         return (
             "No target label backs it, so the interval is wide. It rests on held-out source rows "
-            "and on how far different methods agree, and they can all be wrong together."
+            "and on how sure different methods are, and they can all be wrong together."
         )
 
 
@@ -71,7 +96,7 @@ class Estimate:
     Attributes:
       value: The metric: a fraction, or an RMSE in the labels' units.
       low, high: A 90% interval.
-      metric: "accuracy", "balanced_accuracy" or "rmse".
+      metric: "accuracy", "balanced_accuracy", "roc_auc" or "rmse".
       basis: What the figures rest on, in sentences.
     """
 
@@ -98,8 +123,9 @@ class Assessment(NamedTuple):
       verdict: On adapting: "helped", "hurt", "same" or "unknown".
       num_labels: How many distinct target rows had a label to learn from.
       assumes: What must hold, in words.
+      shift: As in `Evidence`.
       recalls: Each class's estimated recall. NaN for one that the target is known to lack.
-      commonest: The class that the constant guess names.
+      shares: The target's class shares.
       is_label_shift_ambiguous: Whether changed class shares and a drift explain the target alike.
       held_out: In regression, each given label beside the prediction of a fit without it, [k, 2].
     """
@@ -108,19 +134,17 @@ class Assessment(NamedTuple):
     verdict: str
     num_labels: int
     assumes: tuple[str, ...]
+    shift: Shift | None
     recalls: np.ndarray | None = None
-    commonest: int = 0
+    shares: Shares | None = None
     is_label_shift_ambiguous: bool = False
     held_out: np.ndarray | None = None
 
 
-def is_small(problem: Problem) -> bool:
-    """Whether a domain has too few rows to test for a shift, or to adapt to."""
-    return min(len(problem.source_x), len(problem.target_x)) < MIN_ROWS
-
-
-def is_shifted(problem: Problem) -> bool:
-    return is_small(problem) or shifts.measure(problem.source_x, problem.target_x).is_found
+def shift_of(problem: Problem) -> Shift | None:
+    """None if a domain has too few rows to test for a shift, or to adapt to."""
+    is_small = min(len(problem.source_x), len(problem.target_x)) < MIN_ROWS
+    return None if is_small else shifts.measure(problem)
 
 
 def from_reference_models(
@@ -132,16 +156,22 @@ def from_reference_models(
     domain's z-scores. `problem` is a subsample of the one that `predictor` was fitted to.
     """
     unlabelled = problem.replace(target_y=None)
-    linear = validation.baseline(unlabelled)
-    plain = linear if is_small(problem) else validation.baseline(unlabelled, config.head)
+    linear, shift = validation.baseline(unlabelled), shift_of(problem)
+    plain = linear if shift is None else validation.baseline(unlabelled, config.head)
     scaling, scaled = plain.scale(unlabelled)
     unaligned = plain.fit_scaled(scaling, scaled, seed=seed)
     by_domain = dataclasses.replace(plain, preprocessing=("domain_zscore",))
     models = predictor, unaligned, by_domain.fit(unlabelled, seed=seed)
     outputs = np.stack([model.predict(problem.target_x) for model in models], dtype=np.float64)
 
-    labelled = np.flatnonzero(problem.is_labelled)
+    labelled, label_weights = np.flatnonzero(problem.is_labelled), None
     if len(labelled):
+        label_weights = active_learning.label_weights(
+            outputs[1:],
+            unaligned.transform(problem.target_x),
+            problem.target_weights,
+            problem.is_labelled,
+        )
         folds = validation.stratified_folds(problem.target_y[labelled], _LABEL_FOLDS)
         for fold in np.unique(folds):
             held, known = labelled[folds == fold], problem.target_y.copy()
@@ -150,14 +180,22 @@ def from_reference_models(
             outputs[0, held] = refitted.predict(problem.target_x[held])
 
     baseline = unaligned if plain.head == linear.head else linear.fit(unlabelled, seed=seed)
+    score, errors = validation.cross_validate(plain, scaled, seed=seed)
+    held_out = validation.outputs_of(errors, problem)
     return Evidence(
         problem=problem,
         outputs=outputs[0],
+        label_free=outputs[0],
         members=MemberOutputs(outputs, np.full(len(models), 1 / len(models))),
         are_own_members=False,
-        source_score=validation.cross_validate(plain, scaled, seed=seed).score,
+        source_score=score,
+        held_out=held_out,
         baseline=baseline,
         unadapted=baseline.predict(problem.target_x),
-        is_shifted=is_shifted(problem),
+        shift=shift,
         assumes=config.method.assumes,
+        shares=class_shares.posterior(problem, held_out, outputs[1], None)
+        if problem.num_classes
+        else None,
+        label_weights=label_weights,
     )

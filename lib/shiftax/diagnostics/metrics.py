@@ -6,17 +6,55 @@ import scipy.special
 # "helped" and "hurt" need this probability of being true.
 SURE = 0.95
 _FEWEST_ROWS_FOR_A_T_TEST = 5
+_RESAMPLES, _RESAMPLED_ROWS = 100, 2000
 
 
 def score(truth: np.ndarray, predicted: np.ndarray, metric: str) -> float:
-    """The "accuracy", "rmse" or "balanced_accuracy", which is over the classes in `truth`."""
+    """Scores labels [n] or, for "roc_auc", probabilities [n, C].
+
+    "balanced_accuracy" and "roc_auc" are means over the classes in `truth`.
+    """
     from sklearn import metrics  # Slow to load, and `shiftax predict` measures nothing.
 
     if metric == "rmse":  # scikit-learn would refuse the predictions of a fit that diverged.
         return float(np.sqrt(np.mean(np.square(truth - predicted))))
+    if metric == "roc_auc":
+        return soft_score(_one_hot(truth, predicted), predicted, metric)
     if metric == "accuracy":
         return float(metrics.accuracy_score(truth, predicted))
     return float(metrics.recall_score(truth, predicted, labels=np.unique(truth), average="macro"))
+
+
+def soft_score(truth: np.ndarray, outputs: np.ndarray, metric: str) -> float:
+    """As `score`, where each row's weight is spread over the classes as `truth` [n, C] says.
+
+    `outputs` holds one-hot labels, or probabilities for "roc_auc". scikit-learn takes no soft labels.
+    """
+    totals, weights = truth.sum(axis=0), truth.sum(axis=1)
+    if metric == "accuracy":
+        return float(np.sum(truth[:, : outputs.shape[1]] * outputs) / totals.sum())
+    present = np.flatnonzero(totals[: outputs.shape[1]] > 1e-4 * totals.sum())
+    if metric == "balanced_accuracy":
+        return float(recalls(truth, outputs)[present].mean())
+    areas = []
+    for label in present:  # Each class against the rest.
+        ranks = np.unique(outputs[:, label], return_inverse=True)[1]
+        inside = np.bincount(ranks, truth[:, label])
+        outside = np.bincount(ranks, weights - truth[:, label])
+        if outside.sum() > 0:
+            areas.append(inside @ (np.cumsum(outside) - outside / 2) / inside.sum() / outside.sum())
+    return float(np.mean(areas)) if areas else 0.5
+
+
+def recalls(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Each class's recall, with the arguments of `soft_score`."""
+    return np.sum(truth * predicted, axis=0) / np.maximum(truth.sum(axis=0), 1e-300)
+
+
+def _one_hot(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """With a last column for the classes that the source lacks."""
+    classes = probabilities.shape[1]
+    return np.eye(classes + 1)[np.minimum(truth, classes)]
 
 
 def paired_test(
@@ -25,7 +63,7 @@ def paired_test(
     """Says "helped", "hurt" or "unknown", from rows that neither prediction learned from.
 
     For classes it is a Bayesian sign test on the rows that only one of them gets right. For the
-    RMSE it is a t-test of the squared errors.
+    RMSE it is a t-test of the squared errors, and for the ROC AUC a Bayesian bootstrap.
     """
     if metric == "rmse":
         gains = np.square(unadapted - truth) - np.square(adapted - truth)
@@ -33,6 +71,13 @@ def paired_test(
             return "unknown"
         statistic = gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))
         probability = scipy.special.stdtr(len(gains) - 1, statistic)
+    elif metric == "roc_auc":
+        random = np.random.default_rng(0)
+        rows = random.permutation(len(truth))[:_RESAMPLED_ROWS]
+        labels, pair = _one_hot(truth[rows], adapted), (adapted[rows], unadapted[rows])
+        resamples = (labels * random.exponential(size=(len(rows), 1)) for _ in range(_RESAMPLES))
+        areas = np.array([[soft_score(one, side, metric) for side in pair] for one in resamples])
+        probability = (1 + np.sign(areas[:, 0] - areas[:, 1]).mean()) / 2
     else:
         weights = (adapted != unadapted).astype(float)
         if metric == "balanced_accuracy":

@@ -1,15 +1,18 @@
 """Estimates the RMSE on the target, with an interval, and the noise behind prediction intervals.
 
-A row's squared error is s × (the error on held-out source rows + the members' disagreement on it).
-The factor s has a broad scaled inverse chi-squared prior, which target labels update.
+A row's squared error is s × (the error on held-out source rows at its level + the members'
+disagreement on it). The factor s has a broad scaled inverse chi-squared prior, which target labels update.
 """
+
+import dataclasses
 
 import numpy as np
 import scipy.stats
 
 from shiftax.diagnostics import metrics
-from shiftax.diagnostics.calibration import Noise, weighted_mean
+from shiftax.diagnostics.calibration import Calibrated, Noise, weighted_mean
 from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
+from shiftax.problem import Problem
 
 # These constants were developed on the suites of real tables, with experiments/label_study.py.
 # The prior of s, as a typical value and the number of labels that it is worth.
@@ -20,23 +23,31 @@ DISAGREEMENT_FACTOR = 0.3
 NOTICEABLE = 0.02
 # Errors have heavy tails, so a label says less of their mean square than a normal one would.
 _LABELS_FOR_A_DEGREE = 2.5
+_ROWS_AT_A_LEVEL, _MOST_LEVELS = 75, 10
+# This part of the variance is the same at all levels: with no drift, and with one.
+_EVEN_PARTS = (0.02, 0.25)
+# An end of the labels' range is a bound if this share of them lies exactly on it.
+_SHARE_ON_A_BOUND = 0.05
 
 
-def assess(evidence: Evidence, label_mean: float, label_spread: float) -> tuple[Assessment, Noise]:
-    """Gives the estimate in the labels' units, and the distribution of the errors in z-scores."""
+def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
+    """Gives the predictor with the distribution of its errors, and the estimate."""
     problem, weights = evidence.problem, evidence.problem.target_weights
+    label_mean, label_spread = predictor.label_mean, predictor.label_spread
+    outputs = (predictor.correct(evidence.outputs) - label_mean) / label_spread
     disagreement = evidence.members.disagreement()
     floor, factor = evidence.source_score + 1e-12, DISAGREEMENT_FACTOR
     if not evidence.are_own_members:  # New rows will have no disagreement, so all get the mean.
         floor, factor = floor + factor * float(weighted_mean(disagreement, weights)), 0
-    variances = floor + factor * disagreement
+    noise = Noise(floor, factor, 0, *_by_level(evidence))
+    variances = noise.variances(outputs[:, 0], disagreement)
     # The columns are the method, no adaptation, and the source's mean.
-    predictions = np.hstack([evidence.outputs, evidence.unadapted, 0 * evidence.outputs])
+    predictions = np.hstack([outputs, evidence.unadapted, 0 * outputs])
     truth = problem.target_y[problem.is_labelled] if evidence.num_labels else np.zeros(0)
     ours, unadapted, _ = predictions[problem.is_labelled].T
     errors = np.square(predictions[problem.is_labelled] - truth[:, None])
 
-    prior_scale, prior_degrees = PRIOR if evidence.is_shifted else UNSHIFTED_PRIOR
+    prior_scale, prior_degrees = PRIOR if evidence.may_have_drifted else UNSHIFTED_PRIOR
     prior_degrees = min(prior_degrees, len(problem.source_x) / 2 + 2)
     degrees = prior_degrees + len(truth)
     observed = np.sum(errors[:, 0] / variances[problem.is_labelled])
@@ -47,7 +58,7 @@ def assess(evidence: Evidence, label_mean: float, label_spread: float) -> tuple[
     value, low, high = (label_spread * np.sqrt(mse * np.r_[1, effective / quantiles])).tolist()
 
     # Where the method is right on average, another's error is its own plus their distance.
-    distances = weighted_mean(np.square(predictions - evidence.outputs), weights)
+    distances = weighted_mean(np.square(predictions - outputs), weights)
     others = mse + distances
     if len(truth):
         measured = mse * errors.mean(axis=0) / (errors[:, 0].mean() + 1e-30)
@@ -59,6 +70,48 @@ def assess(evidence: Evidence, label_mean: float, label_spread: float) -> tuple[
         verdict="same" if is_same else metrics.paired_test(truth, ours, unadapted, metric="rmse"),
         num_labels=evidence.num_labels,
         assumes=evidence.assumes,
+        shift=evidence.shift,
         held_out=label_mean + label_spread * np.stack([truth, ours], axis=1),
     )
-    return assessment, Noise(float(scale * floor), float(scale * factor), float(degrees))
+    noise = dataclasses.replace(
+        noise,
+        floor=float(scale * floor),
+        factor=float(scale * factor),
+        degrees_of_freedom=float(degrees),
+    )
+    return dataclasses.replace(predictor, noise=noise), assessment
+
+
+def support(problem: Problem) -> np.ndarray:
+    """The least and the greatest label that there can be, [2], going by those that are known.
+
+    Labels of one sign keep it, fractions stay under 1, and none passes an end where many pile up.
+    """
+    known = () if problem.target_y is None else problem.target_y[problem.is_labelled]
+    labels = np.r_[problem.source_y[problem.source_weights > 0], known]
+    low, high = labels.min(), labels.max()
+    ends = [0 if low >= 0 else -np.inf, 0 if high <= 0 else np.inf]
+    if low >= 0 and 0.9 < high <= 1:
+        ends[1] = 1
+    for side, end in enumerate((low, high)):
+        if np.sum(labels == end) >= max(_SHARE_ON_A_BOUND * len(labels), 10):
+            ends[side] = end
+    return np.array(ends, np.float64)
+
+
+def _by_level(evidence: Evidence) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Some levels of the prediction, and the relative variance of the held-out errors at each."""
+    problem, predicted = evidence.problem, evidence.held_out[:, 0]
+    if (count := min(len(predicted) // _ROWS_AT_A_LEVEL, _MOST_LEVELS)) < 2:
+        return None, None
+    weights, squares = problem.source_weights, np.square(predicted - problem.source_y) + 1e-12
+    bins = np.array_split(np.argsort(predicted), count)
+    levels, variances = (
+        np.array([weighted_mean(values[rows], weights[rows]) for rows in bins])
+        for values in (predicted, squares / weighted_mean(squares, weights))
+    )
+    # Past the last level, the standard deviation goes on rising as it does from the first.
+    deviations, span = np.sqrt(variances), levels[-1] - levels[0]
+    furthest = deviations[-1] + 3 * max(deviations[-1] - deviations[0], 0)
+    even = _EVEN_PARTS[evidence.may_have_drifted]
+    return np.r_[levels, levels[-1] + 3 * span], even + (1 - even) * np.r_[variances, furthest**2]

@@ -1,119 +1,180 @@
-"""Do the domains differ? Both tests read only ranks, so units and outliers drop out."""
+"""The one test of shift: do the domains differ and, if so, only in their class shares?
 
-from collections.abc import Sequence
+It reads only ranks, so units and outliers drop out. Blanks are masked, and a column that one domain
+has rounded is rounded alike in the other.
+"""
+
 from typing import NamedTuple
 
 import jax
 import numpy as np
+import scipy.optimize
 import scipy.special
 import scipy.stats
 
 from shiftax import jit_cache, losses
+from shiftax.problem import Problem
 
 # The chance of a false alarm: of the joint test, and of all the features' tests together.
 LEVEL = 0.01
 
 _FEATURE_ROWS = 5000
 # The joint test takes one of these numbers of rows, so that its compiled program serves again.
-_JOINT_ROWS = (1000, 640, 400, 250, 160, 100)
+_JOINT_ROWS = (1000, 640, 400, 250, 160, 100, 64, 40, 20)
 _CELLS_IN_A_SAMPLE = 5_000_000
-_FEATURES_LISTED = 10
-
-
-class Columns(NamedTuple):
-    """Encoded rows, whose blanks are masked. `pieces` is each column's origin, as in `Encoder`."""
-
-    source_x: np.ndarray
-    target_x: np.ndarray
-    pieces: Sequence[tuple[int, str]]
-
-
-class Feature(NamedTuple):
-    """A shifted column: its Kolmogorov–Smirnov distance, and its moments in source and target.
-
-    Of a column of categories or text, `piece` names the part that moved most. The means are then
-    a category's shares, or mean nothing if the piece is "wording".
-    """
-
-    column: int
-    distance: float
-    means: tuple[float, float]
-    deviations: tuple[float, float]
-    piece: str = ""
+_ROWS_FOR_DECIMALS, _MOST_DECIMALS = 200, 4
+_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 class Shift(NamedTuple):
-    """The count of shifted features, and the furthest. If there are none, a joint test's result."""
+    """How the target differs from the source.
 
-    shifted: int
-    furthest: list[Feature]
+    Attributes:
+      distances: Each column's Kolmogorov–Smirnov distance, [d].
+      is_moved: Whether that is more than chance, [d].
+      p_value: If no column has moved, that of a joint test of all.
+      is_label_shift: Whether the domains differ, and yet the source explains the target once its
+        classes are reweighted.
+    """
+
+    distances: np.ndarray
+    is_moved: np.ndarray
     p_value: float | None = None
+    is_label_shift: bool = False
 
     @property
     def is_found(self) -> bool:
         return self.p_value is None or self.p_value <= LEVEL
 
-
-def measure(
-    source_x: np.ndarray, target_x: np.ndarray, pieces: Sequence[tuple[int, str]] = ()
-) -> Shift:
-    """Tests each column for a shift and, if none has moved, all of them jointly."""
-    pieces = pieces or [(column, "") for column in range(source_x.shape[1])]
-    distances, p_values = _kolmogorov_smirnov(
-        *(_sample(x, _FEATURE_ROWS) for x in (source_x, target_x))
-    )
-    moved: dict[int, int] = {}  # For each of the user's columns, its furthest piece.
-    for index in np.argsort(-distances, kind="stable"):
-        if p_values[index] <= LEVEL / len(p_values):  # Bonferroni's correction.
-            moved.setdefault(pieces[index][0], index)
-    furthest = []
-    for column, index in list(moved.items())[:_FEATURES_LISTED]:
-        first, second = (np.ma.compressed(x[:, index]) for x in (source_x, target_x))
-        moments = (first.mean(), second.mean()), (first.std(), second.std())
-        furthest.append(Feature(column, distances[index], *moments, pieces[index][1]))
-    return Shift(len(moved), furthest, None if moved else _joint_test(source_x, target_x))
+    @property
+    def is_drift(self) -> bool:
+        return self.is_found and not self.is_label_shift
 
 
-def mean_distance(columns: Columns) -> float:
-    """The mean Kolmogorov–Smirnov distance of the user's columns, each by its furthest piece."""
-    distances, _ = _kolmogorov_smirnov(*(_sample(x, _FEATURE_ROWS) for x in columns[:2]))
-    owners = np.unique([column for column, _ in columns.pieces], return_inverse=True)[1]
-    furthest = np.zeros(owners.max() + 1)
-    np.maximum.at(furthest, owners, distances)
-    return float(furthest.mean())
+def measure(problem: Problem) -> Shift:
+    """Tests the source as it is and, if that differs, with the class shares that fit best."""
+    in_source, in_target = _sample(problem.source_x), _sample(problem.target_x)
+    source, target = _rounded_alike(*problem.masked(in_source, in_target))
+    shift = _test(source, target, np.ones(len(source)))
+    if not shift.is_found or problem.num_classes is None:
+        return shift
+    labels = np.unique(problem.source_y[in_source], return_inverse=True)[1]
+    weights = (_best_shares(source, labels, target) / np.bincount(labels))[labels]
+    return shift._replace(is_label_shift=not _test(source, target, weights).is_found)
 
 
-def _joint_test(source_x: np.ndarray, target_x: np.ndarray) -> float:
+def distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each column's Kolmogorov–Smirnov distance, on a sample of rows that have NaN for blanks."""
+    source, target = _rounded_alike(source[_sample(source)], target[_sample(target)])
+    return _kolmogorov_smirnov(source, target, np.ones(len(source)))[0]
+
+
+def _test(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Shift:
+    """Tests each column and, if none has moved, all of them jointly. `weights` are the source's."""
+    found, p_values = _kolmogorov_smirnov(source, target, weights)
+    is_moved = p_values <= LEVEL / len(p_values)  # Bonferroni's correction.
+    if is_moved.any():
+        return Shift(found, is_moved)
+    # Rejection sampling gives independent rows with the weights' class shares.
+    is_kept = np.random.default_rng(0).random(len(weights)) * weights.max() < weights
+    return Shift(found, is_moved, _joint_test(source[is_kept], target))
+
+
+def _best_shares(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The mixture of the classes' distribution functions that is nearest the target's."""
+    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+    ranks = _ranks(source, target)
+
+    def distribution(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        below = np.hstack([groups @ (rows <= quantile) for quantile in _QUANTILES])
+        counts = np.tile(groups @ np.isfinite(rows), len(_QUANTILES))
+        return below / np.where(counts > 0, counts, np.nan)
+
+    by_class = distribution(ranks[: len(source)], members)
+    wanted = distribution(ranks[len(source) :], np.ones((1, len(target)), np.float32))
+    gaps = np.nan_to_num(by_class - wanted).T
+    # The last row draws the shares' sum towards 1, and the minimum then lies along the best ones.
+    system = np.vstack([gaps / np.sqrt(len(gaps)), np.ones(len(members))])
+    shares = scipy.optimize.nnls(system, np.r_[np.zeros(len(gaps)), 1])[0]
+    return shares / shares.sum()
+
+
+def _joint_test(source: np.ndarray, target: np.ndarray) -> float:
     """The p-value of a permutation test of the MMD, which sees changed correlations too."""
     source, target = (
-        _sample(x, next((rows for rows in _JOINT_ROWS if rows <= len(x)), len(x)))
-        for x in (source_x, target_x)
+        x[: next((rows for rows in _JOINT_ROWS if rows <= len(x)), len(x))]
+        for x in (source, target)
     )
     if min(len(source), len(target)) < 4:  # So few rows have too few orders to reach the level.
         return 1.0
-    ranks = scipy.stats.rankdata(np.concatenate([source, target]), axis=0, nan_policy="omit")
-    ranks = np.nan_to_num(ranks / np.maximum(np.isfinite(ranks).sum(axis=0), 1), nan=0.5)
-    halves = np.split(ranks.astype(np.float32), [len(source)])
-    return round(float(jit_cache.run(_p_value, *halves)), 3)
+    first, second = np.split(_ranks(source, target), [len(source)])
+    # Each domain gets the other's blanks too, or more of them in one would be a difference.
+    ours, theirs = np.isnan(first), np.isnan(second)
+    first = np.where(ours | np.resize(theirs[::-1], ours.shape), 0.5, first)
+    second = np.where(theirs | np.resize(ours[::-1], theirs.shape), 0.5, second)
+    return round(float(jit_cache.run(_p_value, first, second)), 3)
 
 
 def _p_value(source: jax.Array, target: jax.Array) -> jax.Array:
     return losses.two_sample_test(jax.random.key(0), source, target).p_value
 
 
-def _sample(x: np.ndarray, most: int) -> np.ndarray:
-    """Rows, with NaN for blanks. Tables of one size give the same ones, so a copy has no shift."""
-    count = min(most, _CELLS_IN_A_SAMPLE // x[0].size)
-    return np.ma.filled(x[np.random.default_rng(0).permutation(len(x))[:count]], np.nan)
+def _ranks(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each value's rank in its column of both domains, from 0 to 1. Blanks stay NaN."""
+    pooled = np.concatenate([source, target])
+    is_blank = np.isnan(pooled)
+    ranks = scipy.stats.rankdata(np.where(is_blank, np.inf, pooled), axis=0)
+    return np.where(is_blank, np.nan, ranks / np.maximum((~is_blank).sum(axis=0), 1)).astype("f")
 
 
-def _kolmogorov_smirnov(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sample(x: np.ndarray) -> np.ndarray:
+    """Positions of rows. Tables of one size give the same ones, so a copy has no shift."""
+    count = min(_FEATURE_ROWS, _CELLS_IN_A_SAMPLE // np.prod(x.shape[1:]))
+    return np.random.default_rng(0).permutation(len(x))[:count]
+
+
+def _rounded_alike(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Brings each column to the precision of the domain that has less of it."""
+    pairs = [_precision(x[:_ROWS_FOR_DECIMALS]) for x in (source, target)]
+    steps, is_single = np.max(pairs, axis=0)
+    factors = 1 / np.where(steps > 0, steps, 1)
+
+    def rounded(x: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            coarse = np.where(is_single, x.astype(np.float32), x)
+        return np.where(steps > 0, np.round(x * factors) / factors, coarse)
+
+    return rounded(source), rounded(target)
+
+
+def _precision(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's decimal step, or 0, and whether it has been through single precision.
+
+    A column of fewer than three steps has none, since rounding to it would hide a real change.
+    """
+    spans, x = np.fmax.reduce(x) - np.fmin.reduce(x), np.nan_to_num(x)
+    steps = np.zeros(x.shape[1])
+    for decimals in range(_MOST_DECIMALS, -1, -1):
+        is_round = np.abs(x - np.round(x, decimals)) <= np.minimum(
+            1e-6 * np.abs(x), 0.01 * 0.1**decimals
+        )
+        steps[is_round.all(axis=0) & (spans > 1.5 * 0.1**decimals)] = 0.1**decimals
+    with np.errstate(over="ignore"):
+        return steps, (x == x.astype(np.float32)).all(axis=0)
+
+
+def _kolmogorov_smirnov(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's distance and asymptotic p-value, which is too high if values are tied."""
-    # SciPy's `ks_2samp` loops over the columns in Python, which is slow on a wide table.
-    n, m = ((~np.isnan(x)).sum(axis=0) for x in (source, target))
+    # SciPy's `ks_2samp` takes no weights, and loops over the columns in Python.
+    ours, theirs = ~np.isnan(source.T) * weights, 1.0 * ~np.isnan(target.T)
+    totals, m = ours.sum(axis=1), theirs.sum(axis=1)
+    n = totals**2 / np.maximum(np.square(ours).sum(axis=1), 1e-300)  # The effective sample size.
     pooled = np.concatenate([source.T, target.T], axis=1)
     order = np.argsort(pooled, axis=1)  # NaN comes last, and ends no tie.
-    gaps = np.abs(np.cumsum(np.where(order < len(source), m[:, None], -n[:, None]), axis=1))[:, :-1]
+    rises = np.concatenate([ours * m[:, None], -theirs * totals[:, None]], axis=1)
+    gaps = np.abs(np.cumsum(np.take_along_axis(rises, order, axis=1), axis=1))[:, :-1]
     is_last_of_tie = np.diff(np.take_along_axis(pooled, order, axis=1), axis=1) > 0
-    distances = np.max(gaps * is_last_of_tie, axis=1) / np.maximum(n * m, 1)
-    return distances, scipy.special.kolmogorov(distances * np.sqrt(n * m / np.maximum(n + m, 1)))
+    found = np.max(gaps * is_last_of_tie, axis=1) / np.maximum(totals * m, 1e-300)
+    return found, scipy.special.kolmogorov(found * np.sqrt(n * m / np.maximum(n + m, 1)))

@@ -44,9 +44,15 @@ def stratified_folds(labels: np.ndarray, count: int, ties: np.ndarray | None = N
     return np.argsort(np.lexsort((labels,) if ties is None else (ties, labels))) % count
 
 
-def cross_validate(config: MethodConfig, scaled: Problem, *, seed: int) -> Validation:
-    """Scores a method in three folds of the scaled source. Each fold in turn is its target."""
-    labels, weights, classes = scaled.source_y, scaled.source_weights, scaled.num_classes
+def cross_validate(
+    config: MethodConfig, scaled: Problem, *, seed: int, rows: int | None = None
+) -> Validation:
+    """Scores a method in three folds of the scaled source. Each fold in turn is its target.
+
+    If `rows` is given, only that many are dealt into folds, and the later ones always train.
+    """
+    labels, weights = scaled.source_y[:rows], scaled.source_weights[:rows]
+    classes, later = scaled.num_classes, (0, len(scaled.source_y) - len(labels))
     outputs = np.zeros((len(labels), classes or 1), np.float32)
     if len(labels) < 2:
         return Validation(float(not classes), outputs)
@@ -59,11 +65,13 @@ def cross_validate(config: MethodConfig, scaled: Problem, *, seed: int) -> Valid
             outputs[held, left[0]] = 1
             continue
         # Rows of weight 0 keep the shapes, and so the compiled code, of the whole fit.
-        part = scaled.replace(source_weights=weights * ~held)
+        is_held = np.pad(held, later)
+        part = scaled.replace(source_weights=scaled.source_weights * ~is_held)
         if config.method.name != "source_only":
-            target = {"target_x": scaled.source_x, "target_weights": weights * held}
-            part = part.replace(**target, target_shares=None)
-        outputs[held] = config.fit_scaled(Scaling(), part, seed=seed).predict(scaled.source_x[held])
+            target = {"target_x": part.source_x, "target_weights": scaled.source_weights * is_held}
+            part = part.replace(**target, target_shares=None, target_blanks=part.source_blanks)
+        fitted = config.fit_scaled(Scaling(), part, seed=seed)
+        outputs[held] = fitted.predict(scaled.source_x[is_held])
     if not classes:
         errors = outputs - labels[:, None]
         return Validation(float(np.average(errors[:, 0] ** 2, weights=weights)), errors)
@@ -72,12 +80,24 @@ def cross_validate(config: MethodConfig, scaled: Problem, *, seed: int) -> Valid
     return Validation(accuracy, outputs)
 
 
+def outputs_of(errors: np.ndarray, problem: Problem) -> np.ndarray:
+    """The outputs on held-out source rows that have these errors, [n, C] or [n, 1]."""
+    if problem.num_classes is None:
+        return errors + problem.source_y[:, None]
+    return np.maximum(errors + np.eye(problem.num_classes)[problem.source_y], 0)
+
+
 def subsample(problem: Problem, seed: int) -> Problem:
     """A bounded, stratified sample of distinct rows, which is the same for any order of the rows.
 
     Copies become one row of greater weight, so that none is validated on its own twin. Rare classes
     and labelled target rows are kept first.
     """
+    return with_all_rows(problem, seed)[0]
+
+
+def with_all_rows(problem: Problem, seed: int) -> tuple[Problem, Problem]:
+    """The `subsample`, and the same with each domain's other distinct rows after its own."""
     random = np.random.default_rng(seed)
     keys = [problem.source_y, problem.source_domains]
     source, weights = _distinct(problem.source_x, problem.source_weights, keys, random)
@@ -85,16 +105,20 @@ def subsample(problem: Problem, seed: int) -> Problem:
     sizes = np.bincount(classes)
     quotas = np.minimum(np.maximum(sizes * SOURCE_ROWS // len(source), _ROWS_OF_A_CLASS), sizes)
     kept = ranks_in_group(classes) < quotas[classes]
-    weights = (weights * sizes[classes] / quotas[classes])[kept] * min(kept.mean(), 1)
+    scaled_up = (weights * sizes[classes] / quotas[classes])[kept] * min(kept.mean(), 1)
 
     keys = [] if problem.target_y is None else [np.nan_to_num(problem.target_y, nan=np.inf)]
     target, counts = _distinct(problem.target_x, problem.target_weights, keys, random)
     is_labelled = problem.is_labelled[target]
     is_first = is_labelled & (np.cumsum(is_labelled) <= LABELLED_ROWS)
     others = ~is_labelled & (np.cumsum(~is_labelled) <= TARGET_ROWS - is_first.sum())
-    part = problem.rows(source[kept], target[is_first | others])
-    part = part.replace(source_weights=weights, target_weights=counts[is_first | others])
-    return part if is_first.any() else part.replace(target_y=None)
+    is_taken = is_first | others
+    in_source, in_target = (np.argsort(~one, kind="stable") for one in (kept, is_taken))
+    whole = problem.rows(source[in_source], target[in_target])
+    whole = whole.replace(source_weights=weights[in_source], target_weights=counts[in_target])
+    whole = whole if is_first.any() else whole.replace(target_y=None)
+    sample = whole.rows(slice(kept.sum()), slice(is_taken.sum()))
+    return sample.replace(source_weights=scaled_up), whole
 
 
 def repeats_by_chance(x: np.ndarray) -> bool:

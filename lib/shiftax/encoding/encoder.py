@@ -136,13 +136,10 @@ class Encoder:
             start += len(part.pieces)
         return x
 
-    def blanked(self, x: np.ndarray, table: Table) -> np.ndarray:
-        """The matrix `x` of a table without codes, not copied, with the filled numbers masked."""
-        is_blank = np.isnan(table.x)[:, self.numbers]
-        if not is_blank.any():
-            return x
-        others = x.shape[1] - len(self.numbers)
-        return np.ma.masked_array(x, np.pad(is_blank, ((0, 0), (0, others))))
+    def blanks(self, table: Table) -> np.ndarray | None:
+        """Which of the `numbers` are blank in a table without codes, [rows, k]. None if none is."""
+        is_blank = _take(np.isnan(table.x), self.numbers)
+        return is_blank if is_blank.any() else None
 
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:

@@ -76,29 +76,17 @@ def match(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([*found, -1], np.int32)[codes]
 
 
-def handed_over(
-    labels: np.ndarray, classes: np.ndarray, place: Callable[[int], str]
-) -> tuple[np.ndarray, list[str]]:
-    """The classes of target labels that a person typed, or else −1; and a warning on new ones."""
-    codes = match(labels, classes)
-    rows = np.flatnonzero(codes == len(classes)).tolist()
-    if not rows:
-        return codes, []
-    forms = [spellings.normalised(label).casefold() for label in classes]
-    new = {str(labels[row]): row for row in reversed(rows)}
-    for row in sorted(new.values()):
-        if (meant := _meant(spellings.normalised(labels[row]).casefold(), forms)) is not None:
-            raise ShiftaxError(
-                f"{place(row)}: the source has no class {shown(labels[row])}. Did you mean "
-                f"{shown(classes[meant])}?\nCorrect it or, if it is a class of its own, blank it."
-            )
-    warning = (
-        f"{place(rows[0])}: the source has no class {listed(sorted(new))}, so the model cannot "
-        f"know it. Such labels ({len(rows):,} of {np.sum(codes >= 0):,}) are left out, and the "
-        "estimate does not count their rows as errors. Add such rows to the source."
-    )
-    codes[rows] = -1
-    return codes, [warning]
+def _in_type_of(classes: np.ndarray, new: list[Any]) -> np.ndarray:
+    """The classes and then the new labels, in the classes' type where that can hold them."""
+    if all(isinstance(label, str) for label in classes.tolist()):
+        return np.array(
+            [*classes.tolist(), *map(str, new)], object if classes.dtype == object else str
+        )
+    numbers = cells.as_numbers(np.fromiter(new, object))
+    if classes.dtype.kind in "iuf" and np.isfinite(numbers).all():
+        is_whole = classes.dtype.kind != "f" and not (numbers % 1).any()
+        return np.array([*classes.tolist(), *numbers.astype(int if is_whole else float).tolist()])
+    return np.fromiter([*classes.tolist(), *new], object)
 
 
 def _meant(form: str, forms: list[str]) -> int | None:
@@ -121,7 +109,7 @@ class Labels:
     """What is predicted.
 
     Attributes:
-      classes: The source's distinct labels, or None for regression.
+      classes: The distinct labels, or None for regression.
       y: The source's labels: int32 positions in `classes`, or float64.
       weights: 0 where the label is an outlier or a code for "missing", and otherwise 1.
       codes: The labels that were declared or found to mean "missing".
@@ -230,15 +218,52 @@ class Labels:
         """What stands for a row without a label."""
         return np.nan if self.classes is None else -1
 
+    def with_classes_of(
+        self, given: np.ndarray, place: Callable[[int], str], overrule: str
+    ) -> tuple["Labels", list[str]]:
+        """Adds the new classes among target labels that were handed over, and warns of them.
+
+        One that looks like a slip for a known class is refused, with the remedy `overrule`.
+        """
+        if self.classes is None:
+            return self, []
+        given = self._handed_over(given)[0]
+        rows = np.flatnonzero(match(given, self.classes) == len(self.classes)).tolist()
+        if not rows:
+            return self, []
+        forms = [spellings.normalised(label).casefold() for label in self.classes]
+        first_rows: dict[str, int] = {}
+        for row in rows:
+            first_rows.setdefault(spellings.normalised(given[row]).casefold(), row)
+        for form, row in first_rows.items():
+            if not self.as_is and (meant := _meant(form, forms)) is not None:
+                raise ShiftaxError(
+                    f"{place(row)}: the source has no class {shown(given[row])}. Did you mean "
+                    f"{shown(self.classes[meant])}?\nCorrect it or, if it is a class of its own, "
+                    f"give {overrule}."
+                )
+        new = given[[*first_rows.values()]].tolist()
+        classes, codes = encode(_in_type_of(self.classes, new), name="the source with these labels")
+        warning = (
+            f"{place(rows[0])}: the source has no class {listed([*map(str, new)])}. The model "
+            f"learns it from these {len(rows):,} labelled rows alone. If it only means 'unsure', "
+            "blank it."
+        )
+        return dataclasses.replace(self, classes=classes, y=codes[self.y]), [warning]
+
     def to_learn(
         self, given: np.ndarray, place: Callable[[int], str], numbers: np.ndarray | None = None
     ) -> tuple[np.ndarray, list[str]]:
-        """Target labels that were handed over, as `Problem.target_y` holds them; and warnings."""
-        given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
-        numbers = cells.as_numbers(given) if numbers is None else numbers
-        given, numbers = self._without_codes(given, numbers)
+        """Target labels as `Problem.target_y` holds them, after `with_classes_of`; and warnings."""
+        given, numbers = self._handed_over(given, numbers)
         if self.classes is not None:
-            return handed_over(given, self.classes, place)
+            codes = match(given, self.classes)
+            if (is_unclear := codes == len(self.classes)).any():
+                row = int(is_unclear.argmax())
+                raise ShiftaxError(
+                    f"{place(row)}: {shown(given[row])} could be more than one class."
+                )
+            return codes, []
         _check_numbers(given, numbers, place)
         sound = self.y[self.weights > 0]
         is_far = np.abs(numbers - sound.mean()) > _OUTLIER_FACTOR * np.ptp(sound)
@@ -272,6 +297,12 @@ class Labels:
                 f"{target.name} has labels that the source lacks: {listed(unknown)}. {outcome}."
             )
         return codes if is_any_known else None, warnings
+
+    def _handed_over(
+        self, given: np.ndarray, numbers: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
+        return self._without_codes(given, cells.as_numbers(given) if numbers is None else numbers)
 
     def _without_codes(self, given: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         """Target labels, as given and as numbers, with the codes for "missing" made blank."""

@@ -14,8 +14,10 @@ from shiftax.encoding.kinds import Declared
 from shiftax.encoding.labels import Labels, match
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.io.table import Table
+from shiftax.io.tabular.columns import positions_by_name
 from shiftax.io.tabular.frames import unmasked
-from shiftax.io.tabular.sheet import listed, name_key
+from shiftax.io.tabular.sheet import listed, name_key, tidy
+from shiftax.preprocessing.domains import TargetDomains
 from shiftax.problem import Problem
 
 
@@ -30,6 +32,7 @@ class Prepared:
       inputs: The source's columns as they were read, those that were left out among them.
       encoder: From tables to the problem's rows.
       notes, warnings: As `Model` has them.
+      target_domains, unaligned_x: What aligned the target's domains, and its rows before that.
     """
 
     problem: Problem
@@ -40,15 +43,43 @@ class Prepared:
     encoder: Encoder
     notes: list[str]
     warnings: list[str]
+    target_domains: TargetDomains | None = None
+    unaligned_x: np.ndarray | None = None
 
-    def with_labels(self, target_y: np.ndarray, warnings: Sequence[str]) -> "Prepared":
-        """Hands over target labels to learn from, as `Labels.to_learn` gives them."""
+    def with_target_domains(self, names: np.ndarray | None) -> "Prepared":
+        """Aligns the target's domains with each other, if it has several."""
+        numbers, x = len(self.encoder.numbers), self.problem.target_x
+        if names is None or not (aligned := TargetDomains.fit(self.problem, names, numbers)):
+            return self
+        return dataclasses.replace(
+            self,
+            problem=self.problem.replace(target_x=aligned(x, names)),
+            notes=[*self.notes, f"The target's {len(aligned.names):,} domains were aligned apart."],
+            target_domains=aligned,
+            unaligned_x=x,
+        )
+
+    def with_labels(
+        self, labels: Labels, target_y: np.ndarray, warnings: Sequence[str]
+    ) -> "Prepared":
+        """Hands over target labels to learn from. `labels` may have gained their new classes."""
         problem, notes = self.problem.replace(target_y=target_y), list(self.notes)
+        if labels.classes is not None and labels.num_classes != problem.num_classes:
+            shares = problem.target_shares
+            if shares is not None:  # A new class gets its share of the labels.
+                old = match(np.asarray(self.labels.classes), labels.classes)
+                given = target_y[target_y >= 0]
+                shares = np.bincount(given, minlength=len(labels.classes)) / (len(given) + 1)
+                shares[old] = 0
+                shares[old] = problem.target_shares * (1 - shares.sum())
+            problem = problem.replace(
+                source_y=labels.y, num_classes=labels.num_classes, target_shares=shares
+            )
         if count := np.count_nonzero(problem.is_labelled * problem.target_weights):
             notes.append(f"The fit learned from the labels of {count:,} of the target's rows.")
         problem = problem if problem.is_labelled.any() else self.problem
         return dataclasses.replace(
-            self, problem=problem, notes=notes, warnings=[*self.warnings, *warnings]
+            self, problem=problem, labels=labels, notes=notes, warnings=[*self.warnings, *warnings]
         )
 
 
@@ -113,6 +144,9 @@ def prepare(
         target_weights=encoded.target_weights,
         target_shares=class_shares(target_shares, classes, labels.y, weights),
         metric=metric,
+    ).replace(
+        source_blanks=encoded.encoder.blanks(encoded.source),
+        target_blanks=encoded.encoder.blanks(encoded.target),
     )
     notes = [*labels.notes, *encoded.notes, *dict.fromkeys(source.notes + target.notes)]
     warnings = [*source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]
@@ -165,6 +199,19 @@ def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
             f"Row {np.argmax(codes < 0)} of source_domains is blank. Name its source."
         )
     return codes.astype(np.int32)
+
+
+def domain_names(target_domains: Any, table: Table, column: str | None) -> np.ndarray | None:
+    """Each target row's domain as text: those that are given, or else the table's own `column`."""
+    if target_domains is None and column is not None:
+        if found := positions_by_name(list(table.carried.columns), [column]):
+            target_domains = table.carried.iloc[:, found[column]]
+    if target_domains is None:
+        return None
+    values = np.asarray(unmasked(target_domains), object)
+    _check_length("target_domains", values, len(table))
+    codes, distinct = pd.factorize(values)
+    return np.array([*(tidy(str(name)) for name in distinct), ""])[codes]
 
 
 def class_shares(

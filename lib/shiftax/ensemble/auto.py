@@ -8,14 +8,18 @@ The settings were developed on the suites of real tables, with experiments/auto_
 import dataclasses
 from collections.abc import Sequence
 
+from shiftax.diagnostics.validation import SOURCE_ROWS
 from shiftax.ensemble.members import Alignment, Member
 from shiftax.ensemble.method import combine
+from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
+from shiftax.shallow.heads import Boosting
 
 LOGISTIC = Member("source_only", {"cost": 5.0})
 RIDGE = Member("source_only", {"classifier": "ridge"})
 KERNEL_RIDGE = Member("source_only", {"classifier": "kernel_ridge"})
 TREES = Member("source_only", {"classifier": "trees"})
+BOOSTING = Member("source_only", {"classifier": Boosting()}, all_rows=True)
 SELF_TRAINING = Member(
     "self_training",
     {"iterations": 8, "cost": 5.0, "balance": 0.7, "balance_classes": False},
@@ -35,7 +39,7 @@ def _on(alignment: Alignment, *members: Member) -> tuple[Member, ...]:
     return tuple(dataclasses.replace(member, alignment=alignment) for member in members)
 
 
-_NONLINEAR = (KERNEL_RIDGE, TREES)
+_NONLINEAR = (KERNEL_RIDGE, TREES, BOOSTING)
 _FIXED_PRIOR = (GRAPH, SELF_TRAINING)
 
 # The first member of each gives the model its features. The linear baseline is always added.
@@ -46,23 +50,34 @@ SHIFTED = (
 )
 SHIFTED_WITH_KNOWN_SHARES = (
     *_on("domain_mix", LOGISTIC, *_NONLINEAR, *_FIXED_PRIOR),
-    *_on("source", LOGISTIC, *_NONLINEAR, *_FIXED_PRIOR),
+    *_on("source", *_FIXED_PRIOR),
 )
 UNSHIFTED = _on("source", LOGISTIC, *_NONLINEAR)
 SHIFTED_REGRESSION = (
     *_on("offset", RIDGE, *_NONLINEAR),
-    *_on("domain", RIDGE, *_NONLINEAR),
+    *_on("domain", RIDGE, KERNEL_RIDGE, TREES),
     *_on("source", *_NONLINEAR),
 )
 UNSHIFTED_REGRESSION = _on("source", *_NONLINEAR)
 
 
-def members(problem: Problem, is_shifted: bool) -> Sequence[Member]:
+# Boosting grows a tree for each class in each round.
+_MOST_CLASSES_TO_BOOST = 30
+
+
+def members(problem: Problem, has_drifted: bool) -> Sequence[Member]:
     if problem.num_classes is None:
-        return SHIFTED_REGRESSION if is_shifted else UNSHIFTED_REGRESSION
-    if not is_shifted:
-        return UNSHIFTED
-    return SHIFTED if problem.target_shares is None else SHIFTED_WITH_KNOWN_SHARES
+        chosen = SHIFTED_REGRESSION if has_drifted else UNSHIFTED_REGRESSION
+    elif has_drifted:
+        chosen = SHIFTED if problem.target_shares is None else SHIFTED_WITH_KNOWN_SHARES
+    else:
+        chosen = UNSHIFTED
+    # Of a wide table it reads the principal components, which it overfits unless the table is long.
+    rows, columns = problem.source_x.shape
+    is_wide = columns > COMPONENTS and rows < SOURCE_ROWS / 2
+    if is_wide or (problem.num_classes or 0) > _MOST_CLASSES_TO_BOOST:
+        return [member for member in chosen if member.settings is not BOOSTING.settings]
+    return chosen
 
 
 AUTO = combine("auto", members, summary="An ensemble of methods, weighted without target labels.")

@@ -1,4 +1,4 @@
-"""Learns from a few target labels: new member weights, and a Gaussian process on the residuals."""
+"""Learns from a few target labels: member weights, a Gaussian process on residuals, and a forest."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from shiftax.diagnostics import calibration, validation
 from shiftax.pipeline import MemberOutputs
 from shiftax.problem import Problem
 from shiftax.pytrees import pytree
+from shiftax.shallow.heads.trees import Forest, Trees
 
 # These constants were developed on the suites of real tables, with experiments/label_study.py.
 FOLDS = 10
@@ -17,6 +18,11 @@ NEIGHBOURS = 7
 CREDIT = 0.5
 # The variance of a label's noise. In regression it is a multiple of the source's error.
 CLASS_NOISE, REGRESSION_NOISE = 0.15, 2.0
+# The parts of the Gaussian process, of the forest and of the label-free ensemble in a probability.
+MIXTURE = (0.45, 0.4, 0.15)
+# In the forest, the labelled rows together weigh at least this part of the source.
+LABELLED_WEIGHT = 0.2
+_FOREST_FOLDS, _TREES_IN_A_FOLD = 4, 8
 
 
 class KernelInputs(NamedTuple):
@@ -169,3 +175,43 @@ def fit(
         held = folds == fold
         held_out[held] = fit_to(~held).at_embeddings(outputs[:, held], embeddings[held])
     return fit_to(folds >= 0), held_out
+
+
+def forest_inputs(x: np.ndarray, features: np.ndarray, *, is_target: bool) -> np.ndarray:
+    """The rows as given and as adapted, and a column that tells the domains apart."""
+    return np.c_[x, features, np.full(len(x), is_target)]
+
+
+def fit_forest(
+    problem: Problem, source_features: np.ndarray, features: np.ndarray, seed: int
+) -> tuple[Forest, np.ndarray]:
+    """Trains a forest on the source and the k labelled rows, so it can learn any class of theirs.
+
+    Also gives the labelled rows' out-of-fold probabilities, [k, C].
+    """
+    is_labelled, rows = problem.is_labelled, len(problem.source_y)
+    labelled = forest_inputs(problem.target_x[is_labelled], features[is_labelled], is_target=True)
+    x = np.r_[forest_inputs(problem.source_x, source_features, is_target=False), labelled]
+    y = np.r_[problem.source_y, problem.target_y[is_labelled]]
+    each = max(LABELLED_WEIGHT * rows / len(labelled), 1) * problem.source_weights.mean()
+
+    def fit_to(is_used: np.ndarray, trees: int) -> Forest:
+        weights = np.r_[problem.source_weights, each * is_used]
+        return Trees(seed, trees).fit(x, y, num_classes=problem.num_classes, weights=weights)
+
+    held_out = np.zeros((len(labelled), problem.num_classes or 0))
+    folds = validation.stratified_folds(y[rows:], _FOREST_FOLDS)
+    for fold in np.unique(folds):
+        held = folds == fold
+        held_out[held] = fit_to(~held, _TREES_IN_A_FOLD).outputs(labelled[held])
+    return fit_to(folds >= 0, 48), held_out
+
+
+def mixed(
+    corrected: np.ndarray, forest: np.ndarray, label_free: np.ndarray, is_new: np.ndarray
+) -> np.ndarray:
+    """A class that the source lacks gets the greater of its first two probabilities, undiluted."""
+    mixture = np.tensordot(MIXTURE, [corrected, forest, label_free], 1)
+    new = np.maximum(corrected, forest) * is_new
+    others = calibration.normalised(mixture * ~is_new + 1e-12)
+    return calibration.normalised(new + others * np.maximum(1 - new.sum(axis=1, keepdims=True), 0))

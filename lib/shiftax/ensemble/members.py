@@ -13,9 +13,11 @@ from shiftax import methods, preprocessing, threads
 from shiftax.diagnostics.validation import Validation, cross_validate
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.methods import contract
-from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast_rows
+from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast, cast_rows, in_batches
 from shiftax.preprocessing import Scaling, geometry
+from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
+from shiftax.shallow.heads import Boosting
 
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
@@ -39,6 +41,7 @@ class Member:
         whether the method assumes that the shares are the same.
       gets_source_shares: Whether the source's class shares stand in for unknown `target_shares`.
       min_rows_per_class: It is left out if the target has fewer rows than this for each class.
+      all_rows: Whether it trains on all of a long source, and not on the ensemble's subsample.
     """
 
     method: Any
@@ -49,6 +52,7 @@ class Member:
     fixed_prior: bool | None = None
     gets_source_shares: bool = False
     min_rows_per_class: int = 0
+    all_rows: bool = False
 
     def config(self) -> MethodConfig:
         """Checks the member, and fills in its method's defaults."""
@@ -94,10 +98,13 @@ class _Scaled(NamedTuple):
 
 
 class PreprocessingCache:
-    """Fits each sequence of preprocessing steps to one problem only once."""
+    """Fits each sequence of preprocessing steps to one problem only once.
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    `whole` is that problem with further rows after its own, for members that take them all.
+    """
+
+    def __init__(self, problem: Problem, whole: Problem | None = None) -> None:
+        self.problem, self._whole = problem, whole or problem
         self._scaled: dict[tuple[str, ...], _Scaled] = {(): _Scaled((), Scaling(), problem)}
         self._last_steps: Scaling | None = None
 
@@ -121,10 +128,15 @@ class PreprocessingCache:
         else:
             scaled = self._aligned(member.alignment)
             # Trees split on the user's own columns, which the last steps would mix.
-            if config.head != "trees":
+            is_narrow = self.problem.source_x.shape[1] <= COMPONENTS
+            if config.head != "trees" and not (isinstance(config.head, Boosting) and is_narrow):
                 scaled = self._with_last_steps(scaled)
             config = dataclasses.replace(config, preprocessing=scaled.steps)
             scaling, problem = scaled.scaling, cast_rows(scaled.problem)
+        if member.all_rows and len(self._whole.source_x) > len(problem.source_x):
+            source_x = in_batches(lambda x: cast(scaling(x, domain="source")), self._whole.source_x)
+            whole = self._whole.rows(slice(None), slice(len(problem.target_x)))
+            problem = whole.replace(source_x=source_x, target_x=problem.target_x, target_y=None)
         if member.gets_source_shares and problem.target_shares is None:
             problem = problem.replace(target_shares=problem.source_shares)
         return config, scaling, problem
@@ -165,18 +177,19 @@ def fit_members(
     prepared = {member: cache.prepare(member) for member in members}
     same_fit = {member: _member_with_same_fit(member, prepared) for member in members}
     jobs: dict[Hashable, Callable[[], Any]] = {}
+    rows = len(cache.problem.source_x)
     # Each kind of member compiles on its first fit, so those start first.
     kinds = [*map(_kind, members)]
     earlier = {member: kinds[:at].count(kinds[at]) for at, member in enumerate(members)}
     for member in sorted(dict.fromkeys(same_fit.values()), key=earlier.__getitem__):
         config, scaling, problem = prepared[member]
         jobs[member] = functools.partial(config.fit_scaled, scaling, problem, seed=seed)
-    validated = {member: _validated_for(member) for member in members}
-    for one in {_kind(one): one for one in validated.values()}.values():
+    validated = {member: _validated_for(member, cache.problem) for member in members}
+    for key, one in {(_kind(one), one.alignment): one for one in validated.values()}.items():
         config, _, problem = prepared.get(one) or cache.prepare(one)
-        jobs[_kind(one)] = functools.partial(cross_validate, config, problem, seed=seed)
+        jobs[key] = functools.partial(cross_validate, config, problem, seed=seed, rows=rows)
 
-    is_long = len(cache.problem.source_x) > _ROWS_FOR_FEWER_THREADS
+    is_long = rows > _ROWS_FOR_FEWER_THREADS
     done = {}
     for key, result in zip(
         jobs, threads.run(jobs.values(), 2 if is_long else threads.THREADS), strict=True
@@ -195,7 +208,7 @@ def fit_members(
         return FittedMember(
             description=config.describe(),
             predictor=dataclasses.replace(predictor, **changes),
-            validation=done[_kind(validated[member])],
+            validation=done[_kind(validated[member]), validated[member].alignment],
             is_aligned=config.aligns or _has_map_for_each_domain(predictor),
             fixed_prior=fixed_prior and cache.problem.target_shares is None,
         )
@@ -219,10 +232,14 @@ def _kind(member: Member) -> Hashable:
     return id(member.method), id(member.settings), steps
 
 
-def _validated_for(member: Member) -> Member:
-    """The member that is cross-validated for this one. Folds of the source need no aligning."""
+def _validated_for(member: Member, problem: Problem) -> Member:
+    """The member that is cross-validated for this one. Folds of one source need no aligning."""
     validated = member.proxy or member
-    return dataclasses.replace(validated, alignment="source") if member.alignment else validated
+    if not member.alignment:
+        return validated
+    # In regression, a line through several unaligned sources says little of one through each.
+    is_apart = problem.num_classes is None and np.ptp(problem.source_domains) > 0
+    return dataclasses.replace(validated, alignment=member.alignment if is_apart else "source")
 
 
 def _member_with_same_fit(

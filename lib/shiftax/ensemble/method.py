@@ -9,21 +9,23 @@ import jax
 import numpy as np
 
 from shiftax import threads
-from shiftax.diagnostics import evidence, validation
+from shiftax.diagnostics import active_learning, calibration, class_shares, evidence, validation
 from shiftax.diagnostics.evidence import Evidence
+from shiftax.diagnostics.shifts import Shift
 from shiftax.ensemble import correction, student, weights
 from shiftax.ensemble.correction import Correction
 from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
-from shiftax.preprocessing import MIN_ROWS
+from shiftax.preprocessing import MIN_ROWS, domains
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Setting
 from shiftax.shallow import heads
+from shiftax.shallow.heads.trees import Forest
 
-# Gives the members for a problem, and for whether its domains differ.
+# Gives the members for a problem, and for whether its features have drifted.
 MemberChoice = Callable[[Problem, bool], Sequence[Member]]
 
 
@@ -43,23 +45,39 @@ class Ensemble:
     Attributes:
       members: The first one gives the features.
       weights: Their weights, from no target label, [M].
-      correction: What target labels taught, if there were any.
+      class_factors: They correct the prior to the estimated class shares, [C].
+      correction, forest: What target labels taught, if there were any.
+      is_new: Which classes only those labels have, [C].
       explanation: It is not needed to predict, and is not saved.
     """
 
     members: tuple[Predictor, ...]
     weights: np.ndarray
+    class_factors: np.ndarray | None = None
     correction: Correction | None = None
+    forest: Forest | None = None
+    is_new: np.ndarray | None = None
     explanation: Explanation | None = None
 
     def predict(self, x: Rows) -> np.ndarray:
         def on_batch(rows: np.ndarray) -> np.ndarray:
-            members = self.member_outputs(rows)
-            if self.correction is None:
-                return members.pooled()
-            return self.correction(members.outputs, self.transform(rows))
+            features = self.transform(rows) if self.correction else rows
+            return self.combined(self.member_outputs(rows).outputs, rows, features)
 
         return in_batches(on_batch, x)
+
+    def combined(self, outputs: np.ndarray, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The ensemble's outputs, from its members' [M, n, C] on rows with these features."""
+        pooled = MemberOutputs(outputs, np.asarray(self.weights)).pooled()
+        if self.class_factors is not None:
+            pooled = calibration.reweighted(pooled, self.class_factors)
+        if self.correction is None:
+            return pooled
+        corrected = self.correction(outputs, features)
+        if self.forest is None:
+            return corrected
+        voted = self.forest.outputs(correction.forest_inputs(x, features, is_target=True))
+        return correction.mixed(corrected, voted, pooled, np.asarray(self.is_new))
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
         if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
@@ -88,21 +106,23 @@ def combine(
     Args:
       name: The ensemble's name.
       members: Each is a name, a `methods.Method`, a `deep.Objective` or a `Member`. Or a function
-        that gives them from the problem, and from whether its domains differ. Members that need
-        classes are left out in regression.
+        that gives them from the problem, and from whether its features have drifted. Members
+        that need classes are left out in regression.
       summary: One line, for `shiftax list`.
     """
     listed = [] if callable(members) else _checked(members)
 
-    def choose(problem: Problem, is_shifted: bool) -> list[Member]:
-        return _checked(members(problem, is_shifted)) if callable(members) else listed
+    def choose(problem: Problem, has_drifted: bool) -> list[Member]:
+        return _checked(members(problem, has_drifted)) if callable(members) else listed
 
     def fit(
         problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None
     ) -> student.Student:
-        sample = validation.subsample(problem, int(seed))
-        weighted = fit_weighted(choose, sample, seed=int(seed), head=classifier, progress=progress)
-        return distilled(with_labels(weighted, sample), int(seed))
+        sample, whole = validation.with_all_rows(problem, seed := int(seed))
+        weighted = fit_weighted(
+            choose, sample, whole, seed=seed, head=classifier, progress=progress
+        )
+        return distilled(finished(weighted, sample, seed), whole, seed)
 
     settings = {"classifier": Setting(None, heads.checked)}
     return Method(name, summary, fit, settings, (), regresses=True, is_ensemble=True)
@@ -123,27 +143,34 @@ class Weighted(NamedTuple):
     Attributes:
       members: The members.
       on_target: Their outputs on the target, and their weights.
-      features: The target's adapted features, [m, d].
+      source_features, features: The adapted features of the source and the target.
       reasons: Why they are weighted so, in sentences.
-      is_shifted, assumes, drift: As in `Evidence`.
+      shift, assumes, drift: As in `Evidence`.
     """
 
     members: list[FittedMember]
     on_target: MemberOutputs
+    source_features: np.ndarray
     features: np.ndarray
     reasons: list[str]
-    is_shifted: bool
-    assumes: tuple[str, ...] = (contract.SAME_RULE,)
-    drift: float = 0.0
+    shift: Shift | None
+    assumes: tuple[str, ...]
+    drift: float
 
 
 def fit_weighted(
-    choose: MemberChoice, sample: Problem, *, seed: int, head: Any = None, progress: Any = None
+    choose: MemberChoice,
+    sample: Problem,
+    whole: Problem | None = None,
+    *,
+    seed: int,
+    head: Any = None,
+    progress: Any = None,
 ) -> Weighted:
-    """Fits and weights the members on a subsample. The user's own `head` is the baseline."""
+    """Fits and weights the members on what `with_all_rows` gives. A user's `head` is the baseline."""
     problem = sample.replace(target_y=None)
-    is_shifted, is_small = evidence.is_shifted(problem), evidence.is_small(problem)
-    is_adapted = is_shifted and not is_small
+    shift = evidence.shift_of(problem)
+    is_adapted = shift is not None and shift.is_drift
     baseline = Member("source_only", {} if head is None else {"classifier": head})
     wanted = choose(problem, is_adapted)
     others = [member for member in wanted if member.suits(problem)]
@@ -155,7 +182,7 @@ def fit_weighted(
     others += [] if head is None else [Member("source_only")]
     chosen = [*others, baseline] if len(problem.source_x) >= MIN_ROWS else [baseline]
 
-    cache = PreprocessingCache(problem)
+    cache = PreprocessingCache(problem, whole)
     fitted = fit_members(chosen, cache, seed=seed, progress=progress)
     members = [
         one._replace(is_baseline=member is baseline)
@@ -164,41 +191,74 @@ def fit_weighted(
     equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
     outputs = equal.member_outputs(problem.target_x).outputs
 
-    drift, assumes = 0.0, Weighted._field_defaults["assumes"]
+    drift = 0.0
     if is_adapted:
         if problem.num_classes:
             drift = cache.drift()
             member_weights = weights.for_classes(members, outputs, problem, drift)
         else:
-            drift = weights.drift_probability(problem)
+            drift = domains.drift_probability(problem)
             member_weights = weights.for_regression(members, drift)
         reason, assumes = _explain_shift(problem, drift)
         reasons = [f"{len(members)} members are weighted by how they do on held-out source rows."]
         reasons.append(reason)
     else:
         member_weights = weights.by_stacking(members, problem)
-        reasons = ["No shift was found.", "The members were stacked on held-out source rows."]
-        if is_small:
-            reasons = [f"Under {MIN_ROWS} distinct rows in a domain are too few to adapt to."]
+        reason, assumes = _explain_no_drift(shift)
+        reasons = [reason, "The members were stacked on held-out source rows."]
+    if whole is not None and len(whole.source_x) > len(problem.source_x):
+        rest = (
+            "Boosting trains on all of them, and the others"
+            if any(one.all_rows for one in chosen)
+            else "The members train"
+        )
+        reasons.append(
+            f"The source has {len(whole.source_x):,} distinct rows. {rest} on a sample of "
+            f"{len(problem.source_x):,}."
+        )
     if unsuited := [one.config().method.name for one in wanted if not one.suits(problem)]:
         reasons.append(
             f"Left out as unsuited to this problem: {', '.join(dict.fromkeys(unsuited))}."
         )
-    on_target, features = MemberOutputs(outputs, member_weights), equal.transform(problem.target_x)
-    return Weighted(members, on_target, features, reasons, is_shifted, assumes, drift)
+    features = equal.transform(problem.source_x, domain="source"), equal.transform(problem.target_x)
+    on_target = MemberOutputs(outputs, member_weights)
+    return Weighted(members, on_target, *features, reasons, shift, assumes, drift)
 
 
-def with_labels(weighted: Weighted, sample: Problem) -> Ensemble:
-    """The ensemble of the weighted members, corrected by the subsample's target labels, if any."""
+def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
+    """The ensemble of the weighted members, with its prior corrected and its target labels learned."""
     members, on_target, reasons = weighted.members, weighted.on_target, list(weighted.reasons)
-    ensemble = Ensemble(tuple(member.predictor for member in members), on_target.weights)
-    source_score = float(on_target.weights @ [member.validation.score for member in members])
-    outputs, member_weights = on_target.pooled(), on_target.weights
-    if sample.is_labelled.any():
-        learned, held_out = correction.fit(sample, on_target, weighted.features, source_score)
-        ensemble = dataclasses.replace(ensemble, correction=learned)
-        outputs, member_weights = learned(on_target.outputs, weighted.features), learned.weights
-        outputs[sample.is_labelled] = held_out
+    shift, features, member_weights = weighted.shift, weighted.features, on_target.weights
+    source_score = float(member_weights @ [member.validation.score for member in members])
+    errors = np.tensordot(member_weights, [member.validation.errors for member in members], 1)
+    held_out, shares, factors = validation.outputs_of(errors, sample), None, None
+    if sample.num_classes:
+        drift = weighted.drift if shift and shift.is_drift else None
+        shares = class_shares.posterior(sample, held_out, on_target.pooled(), drift)
+        if shift and shift.is_found and sample.target_shares is None:
+            factors = class_shares.prior_factors(
+                sample, on_target.pooled(), shares.mean, is_drift=shift.is_drift
+            )
+    ensemble = Ensemble(tuple(member.predictor for member in members), member_weights, factors)
+    outputs = label_free = ensemble.combined(on_target.outputs, sample.target_x, features)
+
+    is_labelled, label_weights = sample.is_labelled, None
+    if is_labelled.any():
+        learned, out_of_fold = correction.fit(sample, on_target, features, source_score)
+        ensemble, member_weights = (
+            dataclasses.replace(ensemble, correction=learned),
+            learned.weights,
+        )
+        if sample.num_classes:
+            forest, voted = correction.fit_forest(sample, weighted.source_features, features, seed)
+            is_new = sample.source_shares == 0
+            ensemble = dataclasses.replace(ensemble, forest=forest, is_new=is_new)
+            out_of_fold = correction.mixed(out_of_fold, voted, label_free[is_labelled], is_new)
+            label_weights = active_learning.label_weights(
+                on_target.outputs, features, sample.target_weights, is_labelled
+            )
+        outputs = ensemble.combined(on_target.outputs, sample.target_x, features)
+        outputs[is_labelled] = out_of_fold
         what = "the weights, the class shares" if sample.num_classes else "the offset, the gain"
         reasons.append(f"The target labels then corrected {what} and the predictions near them.")
 
@@ -206,14 +266,19 @@ def with_labels(weighted: Weighted, sample: Problem) -> Ensemble:
     found = Evidence(
         problem=sample,
         outputs=outputs,
+        label_free=label_free,
         members=on_target,
         are_own_members=True,
         source_score=source_score,
+        held_out=held_out,
         baseline=members[baseline].predictor,
         unadapted=on_target.outputs[baseline],
-        is_shifted=weighted.is_shifted,
+        shift=shift,
         assumes=weighted.assumes,
         drift=weighted.drift,
+        shares=shares,
+        class_factors=factors,
+        label_weights=label_weights,
     )
     ranking = [
         _ranked(members[at], member_weights[at], sample)
@@ -222,18 +287,19 @@ def with_labels(weighted: Weighted, sample: Problem) -> Ensemble:
     return dataclasses.replace(ensemble, explanation=Explanation(ranking, reasons, found))
 
 
-def distilled(ensemble: Ensemble, seed: int) -> student.Student:
+def distilled(ensemble: Ensemble, whole: Problem, seed: int) -> student.Student:
     """The student that is shipped, with the ensemble's explanation and its own outputs in that."""
     assert ensemble.explanation is not None
     found = ensemble.explanation.evidence
     problem, shipped = found.problem, None
     if np.count_nonzero(ensemble.weights) == 1 and ensemble.correction is None:
-        shipped = student.of_linear(ensemble.members[ensemble.weights.argmax()])
+        only = ensemble.members[ensemble.weights.argmax()]
+        shipped = student.of_linear(only, ensemble.class_factors)
     if shipped is None:
         first = ensemble.members[0]
         assert isinstance(first, Pipeline | student.Student)
-        is_shifted = found.is_shifted and not evidence.is_small(problem)
-        shipped = student.distil(ensemble, first.scaling, problem, is_shifted=is_shifted, seed=seed)
+        has_drifted = found.shift is not None and found.shift.is_drift
+        shipped = student.distil(ensemble, first.scaling, whole, has_drifted=has_drifted, seed=seed)
     # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
     outputs = np.where(
         problem.is_labelled[:, None], found.outputs, shipped.predict(problem.target_x)
@@ -249,6 +315,19 @@ def _ranked(member: FittedMember, weight: float, problem: Problem) -> dict[str, 
     score = member.validation.score
     scored = {"source validation": score} if problem.num_classes else {"source error": score**0.5}
     return {"candidate": member.description, "weight": float(weight), **scored}
+
+
+def _explain_no_drift(shift: Shift | None) -> tuple[str, tuple[str, ...]]:
+    """The reason for aligning nothing, and what that assumes."""
+    if shift is None:
+        reason = f"Under {MIN_ROWS} distinct rows in a domain are too few to adapt to."
+        return reason, (contract.SAME_RULE,)
+    if not shift.is_label_shift:
+        return "No shift was found.", (contract.SAME_RULE,)
+    reason = (
+        "Other class shares explain the target, so the prior was corrected and nothing aligned."
+    )
+    return reason, (contract.SAME_CLASSES,)
 
 
 def _explain_shift(problem: Problem, drift: float) -> tuple[str, tuple[str, ...]]:
@@ -271,4 +350,5 @@ def _explain_shift(problem: Problem, drift: float) -> tuple[str, tuple[str, ...]
     if problem.target_shares is not None:
         return reason, (looks, "the class shares that were given are right")
     reason += " Those that keep the source's class shares count less if the others see them change."
+    reason += " The prior was then moved halfway to the estimated class shares."
     return reason, (looks, "the target's class mix is not far from the source's")

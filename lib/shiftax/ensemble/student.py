@@ -26,6 +26,10 @@ BATCH = 128
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 # A step for each row, within these limits. Regression must be matched more closely than a class.
 CLASS_STEPS, REGRESSION_STEPS = (400, 800), (1000, 1500)
+# A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
+_ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000
+# The target rows that have a label get at least this share of the training, so that they keep it.
+_LABELLED_SHARE = 0.08
 # The teacher also labels made-up rows, which get this share of the training.
 MADE_UP_ROWS, MADE_UP_SHARE = 3000, 0.6
 _SWAPPED_SHARE = 0.2
@@ -103,7 +107,7 @@ def _perceptron(layers: Layers, x: Array) -> Array:
     return x @ layers[-1][0] + layers[-1][1]
 
 
-def of_linear(predictor: Predictor) -> Student | None:
+def of_linear(predictor: Predictor, class_factors: np.ndarray | None) -> Student | None:
     """The exact student of a linear model on scaled rows, and None for any other."""
     if not isinstance(predictor, Pipeline) or predictor.head is not None:
         return None
@@ -112,29 +116,35 @@ def of_linear(predictor: Predictor) -> Student | None:
         return None
     if fitted.target_map or fitted.correction is not None:
         return None
-    linear = fitted.classifier.weights, fitted.classifier.bias
+    offsets = 0 if class_factors is None else np.log(class_factors + 1e-30).astype(np.float32)
+    linear = fitted.classifier.weights, fitted.classifier.bias + offsets
     return Student(predictor.scaling, linear, (), fitted.is_regression)
 
 
 def distil(
-    teacher: Predictor, scaling: Scaling, problem: Problem, *, is_shifted: bool, seed: int
+    teacher: Predictor, scaling: Scaling, problem: Problem, *, has_drifted: bool, seed: int
 ) -> Student:
     """Trains a student on the teacher's outputs, for the target's rows and for made-up ones.
 
     Args:
       teacher: The ensemble.
       scaling: The preprocessing that the student starts from.
-      problem: The rows. Its labels are not read.
-      is_shifted: If not, the source's rows serve as further rows of the target.
+      problem: The rows, in a random order. The source's labels are not read.
+      has_drifted: If not, the source's rows serve as further rows of the target.
       seed: Decides everything random.
     """
     random = np.random.default_rng(seed)
-    rows, weights = (problem.target_x, problem.target_weights) if is_shifted else _both(problem)
+    rows, weights = problem.target_x[:MOST_ROWS], problem.target_weights[:MOST_ROWS]
+    if not has_drifted:
+        room = max(MOST_ROWS - len(rows), 0)
+        rows = np.concatenate([rows, problem.source_x[:room]])
+        weights = np.concatenate([weights, problem.source_weights[:room]])
     made_up = _made_up(rows, random)
     rows, real = np.concatenate([rows, made_up]), steps.Sample(scaling(rows), weights)
+    made_up_share = MADE_UP_SHARE * min(2 * MADE_UP_ROWS / len(weights), 1)
     shares = np.r_[
-        (1 - MADE_UP_SHARE) * weights / weights.sum(),
-        np.full(len(made_up), MADE_UP_SHARE / len(made_up)),
+        (1 - made_up_share) * weights / weights.sum(),
+        np.full(len(made_up), made_up_share / len(made_up)),
     ]
     # The mean square of a feature becomes 1.
     step = (steps.centre if scaling.target else steps.zscore)(real, real)
@@ -144,6 +154,9 @@ def distil(
 
     if problem.num_classes:
         wanted = teacher.predict(rows)
+        if len(labelled := np.flatnonzero(problem.is_labelled[:MOST_ROWS])):
+            wanted[labelled] = np.eye(problem.num_classes)[problem.target_y[labelled]]
+            shares[labelled] += _LABELLED_SHARE / len(labelled)
     else:
         members = teacher.member_outputs(rows)
         pooled = members.pooled() if problem.target_y is None else teacher.predict(rows)
@@ -152,13 +165,9 @@ def distil(
     features = steps.Sample(scaling(rows).astype(np.float32), shares / shares.sum())
     is_regression = problem.num_classes is None
     count = int(np.clip(len(weights), *(REGRESSION_STEPS if is_regression else CLASS_STEPS)))
+    count = max(count, len(weights) // _ROWS_FOR_A_STEP)
     linear, layers = _fit(features, np.nan_to_num(wanted), is_regression, count, random)
     return Student(scaling, linear, layers, is_regression)
-
-
-def _both(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.concatenate([problem.source_x, problem.target_x])
-    return rows, np.concatenate([problem.source_weights, problem.target_weights])
 
 
 def _made_up(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -201,7 +210,8 @@ def _fit(
         (random.normal(0, deviation, size).astype(np.float32), np.zeros(size[1], np.float32))
         for deviation, size in zip(deviations, sizes, strict=True)
     )
-    batches = random.choice(len(x), (REGRESSION_STEPS[1], BATCH), p=shares).astype(np.int32)
+    most = REGRESSION_STEPS[1] if count <= REGRESSION_STEPS[1] else MOST_ROWS // _ROWS_FOR_A_STEP
+    batches = random.choice(len(x), (most, BATCH), p=shares).astype(np.int32)
     size = jit_cache.padded_size(len(x))
     data = [jit_cache.padded(one.astype(np.float32), size) for one in (inputs, offsets, wanted)]
     (first, bias), *middle, last = jit_cache.run(

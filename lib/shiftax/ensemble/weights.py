@@ -12,7 +12,6 @@ import scipy.special
 
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember
-from shiftax.preprocessing import steps
 from shiftax.problem import Problem
 
 
@@ -33,8 +32,6 @@ class Rule(NamedTuple):
     drift: float = 1.0
 
 
-# In regression: at this Mahalanobis distance, a moved mean is as likely a drift as not.
-EVEN_ODDS_DISTANCE = 4.0
 # It keeps the stacking weights stable where members make nearly the same errors.
 _RIDGE = 1e-3
 _STANDARD_ERRORS = 2
@@ -45,9 +42,9 @@ _RESTORED = 0.08
 
 
 def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray:
-    """With no shift: the convex weights with the least squared error on held-out source rows.
+    """With no drift: the convex weights with the least squared error on held-out source rows.
 
-    For accuracy the baseline is kept alone, unless those weights are clearly better.
+    Among classes the baseline is kept alone, unless those weights are clearly better.
     """
     errors = [member.validation.errors for member in members]
     roots = np.sqrt(problem.source_weights, dtype=np.float32)[:, None]
@@ -58,16 +55,14 @@ def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray
     factor = np.linalg.cholesky(products)
     weights = scipy.optimize.nnls(factor.T, np.linalg.solve(factor, np.ones(len(members))))[0]
     weights /= weights.sum()
-    if not problem.num_classes or problem.metric != "accuracy":
+    if not problem.num_classes:
         return weights
 
-    def hits(mixture: np.ndarray) -> np.ndarray:
-        outputs = np.tensordot(mixture, errors, 1)
-        outputs[np.arange(len(outputs)), problem.source_y] += 1
-        return 1.0 * (outputs.argmax(axis=1) == problem.source_y)
+    def brier_scores(mixture: np.ndarray) -> np.ndarray:
+        return np.square(np.tensordot(mixture, errors, 1)).sum(axis=1)
 
     baseline = np.array([member.is_baseline for member in members], float)
-    gains = (hits(weights) - hits(baseline)) * problem.source_weights
+    gains = (brier_scores(baseline) - brier_scores(weights)) * problem.source_weights
     is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
     return weights if is_clear else baseline
 
@@ -117,18 +112,3 @@ def for_regression(members: Sequence[FittedMember], p_drift: float) -> np.ndarra
     for group, share in (is_aligned, p_drift), (~is_aligned, 1 - p_drift):
         weights[group] *= share / max(group.sum(), 1)
     return weights / weights.sum()
-
-
-def drift_probability(problem: Problem) -> float:
-    """d² / (d² + 4²), where d is the Mahalanobis distance of the target's mean in the source.
-
-    A move that comes from the labels follows the source's own correlations, and a drift need not.
-    """
-    source = steps.Sample(problem.source_x, problem.source_weights)
-    target = steps.Sample(problem.target_x, problem.target_weights)
-    scale = steps.zscore(source, target)
-    rows = scale(source.x) * np.sqrt(source.weights / source.weights.sum())[:, None]
-    moved, (_, sizes, axes) = scale(target.mean()), np.linalg.svd(rows, full_matrices=False)
-    along, floor = axes @ moved, 0.01
-    squared = np.sum(along**2 / (sizes**2 + floor)) + (moved @ moved - along @ along) / floor
-    return float(squared / (squared + EVEN_ODDS_DISTANCE**2))

@@ -24,15 +24,15 @@ def write_predictions(
     stream: TextIO,
     results: Mapping[str, Iterable[object]],
     carried: pd.DataFrame,
-    marks: Mapping[str, Iterable[object]],
+    last: Mapping[str, Iterable[object]],
     *,
     header: bool,
 ) -> None:
-    """Writes the named results, the carried columns, and then the marks."""
-    names = [f"input_{name}" if name in {*results, *marks} else name for name in carried.columns]
+    """Writes the named results, the carried columns, and then the `last` results."""
+    names = [f"input_{name}" if name in {*results, *last} else name for name in carried.columns]
     copied = (column for _, column in carried.items())
-    rows = zip(*results.values(), *copied, *marks.values(), strict=True)
-    lines = map(_line, itertools.chain([[*results, *names, *marks]] if header else [], rows))
+    rows = zip(*results.values(), *copied, *last.values(), strict=True)
+    lines = map(_line, itertools.chain([[*results, *names, *last]] if header else [], rows))
     stream.writelines(map(printable, lines) if stream.isatty() else lines)
 
 

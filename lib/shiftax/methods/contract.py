@@ -90,7 +90,8 @@ class Method:
             if "seed" in parameters:
                 given["seed"] = seed
             if takes_fields:
-                return solve(**vars(problem), **given)
+                fields = {k: v for k, v in vars(problem).items() if not k.endswith("_blanks")}
+                return solve(**fields, **given)
             return solve(problem.as_floats(), **given)
 
         fit.__name__ = f"fit_{re.sub(r'[^0-9a-zA-Z]', '_', name)}"  # It names its compiled code.

@@ -16,7 +16,7 @@ _DIMENSIONS = 128
 # Covariances get this much of their mean variance in every direction.
 _SHRINKAGE = 0.3
 # The prior variance of the target's shares, as a part of that of shares drawn wholly at random.
-_MIX_VARIANCE = 0.6
+MIX_VARIANCE = 0.6
 _DRIFTS = np.geomspace(1, 1e6, 40)
 
 Scale = Callable[[Sample, Sample], Rescale]
@@ -55,12 +55,21 @@ class _Moments:
         self.members = (self.classes == np.arange(len(totals))[:, None]) * source.weights
         self.members /= totals[:, None]
         self.means, self.squares = self.members @ source.x, self.members @ source.x**2
+        # With many columns much of a class's mean is noise, which the target does not share. To
+        # move it by that would make it look like the class, more so in each round. So the means
+        # are shrunk, as James and Stein's are.
+        variances = np.sum(self.squares - self.means**2, axis=1)
+        noise = (self.shares * (1 - self.shares)) @ (variances * np.sum(self.members**2, axis=1))
+        self.mean = self.shares @ self.means
+        between = self.shares @ np.sum((self.means - self.mean) ** 2, axis=1)
+        self.reliability = max(1 - noise / between, 0) if between > 0 else 0
 
     def mixed(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the deviation in another mix. A constant column keeps its scale."""
         mean = shares @ self.means
         variance = np.maximum(shares @ self.squares - mean**2, 0)
         variance = variance if self.is_by_column else variance.sum()
+        mean = self.mean + self.reliability * (mean - self.mean)
         return mean, np.sqrt(np.where(variance > 1e-12, variance, 1))
 
 
@@ -92,7 +101,7 @@ def _from_mean(
     means: np.ndarray, moved: np.ndarray, shares: np.ndarray, noise: float
 ) -> np.ndarray:
     """The posterior mean of q, where moved = (q − shares) @ means + a drift of unknown size."""
-    prior = (np.diag(shares) - np.outer(shares, shares)) * _MIX_VARIANCE / (len(shares) + 1)
+    prior = (np.diag(shares) - np.outer(shares, shares)) * MIX_VARIANCE / (len(shares) + 1)
     values, directions = np.linalg.eigh(means.T @ prior @ means)
     along, variances = moved @ directions, np.maximum(values, 0) + noise * _DRIFTS[:, None]
     chances = scipy.special.softmax(-np.sum(along**2 / variances + np.log(variances), axis=1) / 2)

@@ -11,7 +11,12 @@ from shiftax.report.findings import Report
 _RARE = 1 / 3
 _FEW_ROWS = 30
 _RECALLS_NAMED = 5
-_METRICS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "rmse": "RMSE"}
+_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+}
 _IN_PYTHON = {"--target_labels": "target_y", "--target_shares": "target_shares"}
 
 
@@ -31,7 +36,8 @@ def for_background(report: Report) -> list[Answer]:
 
 def leading_metric(report: Report) -> str:
     """Accuracy flatters a model that never finds a rare class."""
-    return "balanced_accuracy" if _has_rare_class(report) else report.metric
+    is_flattered = report.metric == "accuracy" and _has_rare_class(report)
+    return "balanced_accuracy" if is_flattered else report.metric
 
 
 def figure(value: float, metric: str, *, is_estimate: bool = False) -> str:
@@ -70,8 +76,8 @@ def _accuracy(report: Report) -> Answer:
         for one in (estimate.value, estimate.low, estimate.high, *others)
     )
     guessing = "always guessing the source's mean"
-    if report.change:
-        guessing = f"always guessing {report.classes[report.assessment.commonest][:40]!r}"
+    if shares := report.assessment.shares:
+        guessing = f"always guessing {report.classes[shares.value.argmax()][:40]!r}"
     if measured := report.measured:
         after, before, constant = (figure(one, metric) for one in measured.scores[metric])
         headline = f"{name}{after}"
@@ -145,7 +151,7 @@ def _adapting(report: Report) -> Answer:
 
 def _assumptions(report: Report) -> Answer:
     assessment = report.assessment
-    assumes = [*assessment.assumes, "the target has no class that the source lacks"]
+    assumes = [*assessment.assumes, "the target has no class that the labels lack"]
     assumes = assumes if report.classes else assumes[:-1]
     detail = f"It assumes that {'; that '.join(assumes)}." if assumes else ""
     if assessment.is_label_shift_ambiguous:
@@ -197,9 +203,12 @@ def _next_step(report: Report) -> Answer:
 
 def _shift(report: Report) -> Answer:
     shift = report.shift
-    if shift.furthest:
-        name = report.columns[shift.furthest[0].column][:40]
-        moved = f"{shift.shifted:,} of {len(report.columns):,} features moved, {name!r} most."
+    if shift.is_label_shift:
+        detail = "With other class shares the source looks like the target, so nothing has drifted."
+        return Answer("Shift", "Only the class shares differ", detail)
+    if report.furthest:
+        name = report.columns[report.furthest[0].column][:40]
+        moved = f"{report.moved:,} of {len(report.columns):,} features moved, {name!r} most."
         return Answer("Shift", "The domains differ", moved)
     test = f"No feature stands out alone. A test of all together gives p = {shift.p_value:.3g}."
     if shift.is_found:

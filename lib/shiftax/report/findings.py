@@ -12,8 +12,21 @@ import numpy as np
 from shiftax.diagnostics import metrics
 from shiftax.diagnostics.evidence import Assessment
 from shiftax.diagnostics.shifts import Shift
-from shiftax.problem import METRICS
 from shiftax.report.views import View
+
+
+class Feature(NamedTuple):
+    """A shifted column: its Kolmogorov–Smirnov distance, and its moments in source and target.
+
+    Of a column of categories or text, `piece` names the part that moved most. The means are then
+    a category's shares, or mean nothing if the piece is "wording".
+    """
+
+    column: int
+    distance: float
+    means: tuple[float, float]
+    deviations: tuple[float, float]
+    piece: str = ""
 
 
 class Source(NamedTuple):
@@ -84,6 +97,7 @@ class Report:
 
     Attributes:
       metric: The one that the fit aimed at.
+      moved, furthest: How many of the user's columns have shifted, and those that did most.
       is_command: Whether advice names flags, and not Python's arguments.
     """
 
@@ -105,6 +119,8 @@ class Report:
     measured: Measured | None
     doubts: Sequence[UncertainRow]
     shift: Shift
+    moved: int
+    furthest: Sequence[Feature]
     sources: Sequence[Source]
     change: Change | None
     before: View
@@ -116,17 +132,30 @@ def compare(source_y: np.ndarray, before: np.ndarray, after: np.ndarray, classes
     return Change(float(np.mean(before != after)), np.array(counts))
 
 
+class Compared(NamedTuple):
+    """A model's labels [m], and its probabilities [m, C] or regression outputs [m, 1]."""
+
+    labels: np.ndarray
+    outputs: np.ndarray
+
+
 def measure(
-    truth: np.ndarray, after: np.ndarray, before: np.ndarray, guess: float, metric: str
+    truth: np.ndarray, after: Compared, before: Compared, guess: float, metric: str
 ) -> Measured | None:
     """`truth` is −1, or NaN in regression, for a row with no label."""
     is_known = ~np.isnan(truth) if metric == "rmse" else truth >= 0
     if not is_known.any():
         return None
-    truth, after, before = truth[is_known], after[is_known], before[is_known]
-    predictions = after, before, np.full(len(truth), guess, after.dtype)
-    scores = {
-        name: Scores(*(metrics.score(truth, one, name) for one in predictions))
-        for name in (["rmse"] if metric == "rmse" else METRICS)
-    }
-    return Measured(truth, after, scores, metrics.paired_test(truth, after, before, metric=metric))
+    truth = truth[is_known]
+
+    def pair(name: str) -> list[np.ndarray]:
+        return [
+            (one.outputs if name == "roc_auc" else one.labels)[is_known] for one in (after, before)
+        ]
+
+    scores = {}
+    for name in [metric] if metric == "rmse" else {"accuracy", "balanced_accuracy", metric}:
+        predictions = *pair(name), np.full_like(pair(name)[0], guess)
+        scores[name] = Scores(*(metrics.score(truth, one, name) for one in predictions))
+    verdict = metrics.paired_test(truth, *pair(metric), metric=metric)
+    return Measured(truth, after.labels[is_known], scores, verdict)

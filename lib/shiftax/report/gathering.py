@@ -16,6 +16,7 @@ from shiftax.report import findings, views
 from shiftax.report.findings import Source
 
 _DOUBTS = 10
+_FEATURES_LISTED = 10
 
 
 def gather(
@@ -31,17 +32,18 @@ def gather(
     assert result.assessment is not None and result.baseline is not None
     problem, encoder = prepared.problem, prepared.encoder
     source, target = prepared.source, prepared.target
-    # Outliers would squeeze the pictures, and filled blanks would look like a shift.
+    # Outliers would squeeze the pictures.
     in_source, in_target = (_live(w) for w in (problem.source_weights, problem.target_weights))
-    outputs = result.outputs, result.baseline.predict(problem.target_x)
+    unaligned = problem.target_x if prepared.unaligned_x is None else prepared.unaligned_x
+    outputs = result.outputs, result.baseline.predict(unaligned)
     is_empty = target.is_empty()
     change = measured = None
-    if problem.num_classes:
-        after, before = (one.argmax(axis=1) for one in outputs)
+    if problem.num_classes and model.shares:
+        after, before = result.predictor.decide(outputs[0]), outputs[1].argmax(axis=1)
         change = findings.compare(
             problem.source_y[in_source], before[~is_empty], after[~is_empty], problem.num_classes
         )
-        metric, guess = problem.metric, float(result.assessment.commonest)
+        metric, guess = problem.metric, float(model.shares.value.argmax())
     else:
         after, before = (one[:, 0] for one in outputs)
         metric, guess = "rmse", result.predictor.label_mean
@@ -50,14 +52,12 @@ def gather(
         if is_seen.any() and not validation.repeats_by_chance(problem.target_x):
             is_seen = np.isin(fingerprints(problem.target_x), model._labelled)
         unseen = np.where(is_seen | is_empty, prepared.labels.unknown, truth)
-        measured = findings.measure(unseen, after, before, guess, metric)
+        compared = findings.Compared(after, outputs[0]), findings.Compared(before, outputs[1])
+        measured = findings.measure(unseen, *compared, guess, metric)
 
     rows = problem.source_x[in_source], problem.target_x[in_target]
-    columns = shifts.Columns(
-        encoder.blanked(problem.source_x, source),
-        encoder.blanked(problem.target_x, target)[in_target],
-        encoder.pieces,
-    )
+    shift = result.assessment.shift or shifts.measure(problem.rows(in_source, in_target))
+    moved, furthest = _moved(problem, shift, encoder.pieces)
     return findings.Report(
         **context,
         source=source.name,
@@ -74,12 +74,47 @@ def gather(
         assessment=result.assessment,
         measured=measured,
         doubts=_doubts(result, prepared, after, before),
-        shift=shifts.measure(*columns._replace(source_x=columns.source_x[in_source])),
-        sources=_compare_sources(problem, domain_names, columns),
+        shift=shift,
+        moved=moved,
+        furthest=furthest,
+        sources=_compare_sources(problem, domain_names, encoder.pieces),
         change=change,
-        before=views.adapted_view(result.baseline.transform, *rows),
+        before=views.adapted_view(result.baseline.transform, rows[0], unaligned[in_target]),
         after=views.adapted_view(result.predictor.transform, *rows),
     )
+
+
+def _moved(
+    problem: Problem, shift: shifts.Shift, pieces: Sequence[tuple[int, str]]
+) -> tuple[int, list[findings.Feature]]:
+    """How many of the user's columns have shifted, and those that did most."""
+    moved: dict[int, int] = {}  # For each of the user's columns, its furthest piece.
+    for index in np.argsort(-shift.distances, kind="stable"):
+        if shift.is_moved[index]:
+            moved.setdefault(pieces[index][0], index)
+    domains = (
+        (problem.source_x, problem.source_weights, problem.source_blanks),
+        (problem.target_x, problem.target_weights, problem.target_blanks),
+    )
+    furthest = []
+    for column, index in list(moved.items())[:_FEATURES_LISTED]:
+        first, second = (
+            x[
+                (weights > 0)
+                & ~(
+                    blanks[:, index]
+                    if blanks is not None and index < blanks.shape[1]
+                    else np.False_
+                ),
+                index,
+            ]
+            for x, weights, blanks in domains
+        )
+        moments = (first.mean(), second.mean()), (first.std(), second.std())
+        furthest.append(
+            findings.Feature(column, shift.distances[index], *moments, pieces[index][1])
+        )
+    return len(moved), furthest
 
 
 def _doubts(
@@ -88,10 +123,13 @@ def _doubts(
     """The unlabelled rows of the lowest confidence, or the widest intervals and furthest moves."""
     problem, classes, target = prepared.problem, prepared.labels.classes, prepared.target
     if classes is None:
-        sureness = result.predictor.half_widths(problem.target_x, COVERAGE)
+        low, high = result.predictor.interval(
+            problem.target_x, after, COVERAGE, problem.target_blanks
+        )
+        sureness = np.maximum(high - after, after - low)
         doubt = sureness + np.abs(after - before)
     else:
-        sureness = result.outputs.max(axis=1)
+        sureness = result.outputs[np.arange(len(after)), after]
         doubt, after, before = -sureness, classes[after], classes[before]
     order = np.argsort(-doubt, kind="stable")
     rows = order[~(problem.is_labelled | target.is_empty())[order]][:_DOUBTS]
@@ -110,21 +148,25 @@ _SOURCES_LISTED = 12
 _ROWS = 2000
 
 
-def _compare_sources(problem: Problem, names: Sequence[str], view: shifts.Columns) -> list[Source]:
+def _compare_sources(
+    problem: Problem, names: Sequence[str], pieces: Sequence[tuple[int, str]]
+) -> list[Source]:
     """The largest sources, if there are several. `names` follows `problem.source_domains`."""
     domains, is_live = problem.source_domains, problem.source_weights > 0
     sizes = np.bincount(domains[is_live])
     if np.count_nonzero(sizes) < 2:
         return []
-    sources = []
+    sources, target = [], _sample(problem.target_weights > 0)
+    columns = np.unique([column for column, _ in pieces], return_inverse=True)[1]
     for domain in np.sort(np.argsort(-sizes, kind="stable")[:_SOURCES_LISTED]):
         if sizes[domain]:
             own, others = (
                 _sample(is_live & is_in) for is_in in (domains == domain, domains != domain)
             )
-            distance = shifts.mean_distance(view._replace(source_x=view.source_x[own]))
+            furthest = np.zeros(columns.max() + 1)  # Each column counts by its furthest piece.
+            np.maximum.at(furthest, columns, shifts.distances(*problem.masked(own, target)))
             scores = _predicted_from(problem, others, own)
-            sources.append(Source(names[domain], int(sizes[domain]), distance, *scores))
+            sources.append(Source(names[domain], int(sizes[domain]), furthest.mean(), *scores))
     return sources
 
 

@@ -65,6 +65,9 @@ def _of_classes(report: Report) -> dict[str, object]:
     confusion = report.measured and report.measured.confusion(classes)
     return {
         "shares": counts / counts.sum(axis=1, keepdims=True),
+        "expected": np.round(np.multiply(report.assessment.shares or (), counts[2].sum())).astype(
+            int
+        ),
         "recalls": answers.recalls(report),
         "class_order": list(order),
         "classes_shown": _CLASSES_SHOWN,

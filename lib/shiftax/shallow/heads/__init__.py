@@ -12,6 +12,7 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.settings import ABOVE_ZERO, Setting
 from shiftax.shallow import classifiers
 from shiftax.shallow.heads import regressors
+from shiftax.shallow.heads.boosting import Boosting
 from shiftax.shallow.heads.kernel import KernelRidge, KernelSVM
 from shiftax.shallow.heads.scikit_learn import Estimator
 from shiftax.shallow.heads.trees import Trees
@@ -63,12 +64,12 @@ def build(head: Any, cost: Any, seed: Any) -> Any:
         return _Untrained()
     if isinstance(head, str):
         return _BY_NAME[head](cost, seed)
-    return head if isinstance(head, Trees) else dataclasses.replace(_wrapped(head), seed=seed)
+    return dataclasses.replace(_wrapped(head), seed=seed)
 
 
-def _wrapped(estimator: Any) -> Estimator:
+def _wrapped(estimator: Any) -> Any:
     """A scikit-learn estimator as a head, unless it is one already."""
-    is_head = isinstance(estimator, Estimator)
+    is_head = isinstance(estimator, Estimator | Trees | Boosting)
     return estimator if is_head else Estimator(estimator)
 
 
@@ -78,6 +79,8 @@ def is_traceable(head: Any) -> bool:
 
 
 def name_of(head: Any) -> str:
+    if isinstance(head, Boosting):
+        return head.name
     return head if isinstance(head, str) else type(_wrapped(head).estimator).__name__
 
 

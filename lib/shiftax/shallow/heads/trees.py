@@ -77,7 +77,8 @@ class Trees:
     def fit(
         self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
     ) -> Forest:
-        from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+        with threads.IMPORTING:
+            from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
         used = weights > 0
         rows = np.asfortranarray(x[used], np.float32), y[used], weights[used].astype(np.float64)

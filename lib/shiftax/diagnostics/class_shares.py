@@ -1,0 +1,92 @@
+"""Estimates the target's class shares, and corrects the prior to them.
+
+The mean of a model's probabilities understates a change in the shares, since its errors pull every
+row towards the source's. Black-box shift estimation (Lipton, Wang and Smola 2018) undoes that with
+the confusion matrix on held-out source rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftax.diagnostics import calibration
+from shiftax.diagnostics.calibration import weighted_mean
+from shiftax.preprocessing import MIN_ROWS
+from shiftax.preprocessing.class_mix import MIX_VARIANCE
+from shiftax.problem import Problem
+
+# These constants were developed on the suites of real tables, with experiments/auto_study.py.
+# A drift of one deviation moves the mean probabilities as much as a sample of 100 rows does.
+_VARIANCE_FROM_DRIFT = 0.01
+# Under a drift the confusion matrix is only roughly right, so the prior is corrected this far.
+_STEP_UNDER_DRIFT = 0.5
+# No class is taken to keep less than this part of its share, so that it can still be predicted.
+_LEAST_PART = 0.05
+# Filled cells bias the mean output, if the target has this much more of them in a column.
+_MORE_BLANKS = 0.1
+
+
+class Shares(NamedTuple):
+    """Each class's share of the target, [C], between the ends of a 90% interval."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Posterior(NamedTuple):
+    """The mean and the standard deviation of each class's share, [C], under label shift."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def posterior(
+    problem: Problem, held_out: np.ndarray, outputs: np.ndarray, drift: float | None
+) -> Posterior:
+    """Bayesian linear regression of mean(outputs) = shares · confusion + noise.
+
+    Args:
+      problem: With n source rows and m target rows.
+      held_out: A model's probabilities on held-out source rows, [n, C].
+      outputs: Its probabilities on the target, [m, C].
+      drift: How far the features have moved, in standard deviations. None if they have not.
+    """
+    shares, identity = problem.source_shares, np.eye(outputs.shape[1])
+    members = identity[problem.source_y].T * problem.source_weights
+    confusion = members @ held_out / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
+    multinomial = np.diag(shares) - np.outer(shares, shares)
+    prior = multinomial * MIX_VARIANCE / (np.count_nonzero(shares) + 1)
+    if drift is None:
+        weights, errors = comparable_weights(problem), held_out - confusion[problem.source_y]
+        # The confusion matrix is an estimate too, and a target of other shares feels more of that.
+        noise = 2 * np.cov(errors.T, bias=True) / len(held_out)
+        noise += np.cov(outputs.T, aweights=weights, bias=True) / np.count_nonzero(weights)
+    else:
+        weights = problem.target_weights
+        part = 1 / len(held_out) + 1 / len(outputs) + _VARIANCE_FROM_DRIFT * drift**2
+        noise = part * multinomial
+    cross = confusion.T @ prior
+    gain = np.linalg.solve(cross @ confusion + noise + 1e-9 * identity, cross)
+    mean = shares + (weighted_mean(outputs, weights) - shares @ confusion) @ gain
+    deviation = np.sqrt(np.maximum(np.diag(prior - cross.T @ gain), 0))
+    return Posterior(calibration.normalised(np.maximum(mean, 0)), deviation)
+
+
+def prior_factors(
+    problem: Problem, outputs: np.ndarray, shares: np.ndarray, *, is_drift: bool
+) -> np.ndarray:
+    """The class factors [C] that move the mean of `outputs` to the estimated `shares`."""
+    shares = calibration.normalised(np.maximum(shares, _LEAST_PART * problem.source_shares))
+    weights = problem.target_weights if is_drift else comparable_weights(problem)
+    factors = calibration.sinkhorn_factors(shares, outputs, weights)
+    return factors**_STEP_UNDER_DRIFT if is_drift else factors
+
+
+def comparable_weights(problem: Problem) -> np.ndarray:
+    """The target's weights, less the rows with blanks that the source seldom has, if enough stay."""
+    if (blanks := problem.target_blanks) is None:
+        return problem.target_weights
+    usual = 0 if problem.source_blanks is None else problem.source_blanks.mean(axis=0)
+    is_kept = ~blanks[:, blanks.mean(axis=0) > usual + _MORE_BLANKS].any(axis=1)
+    return problem.target_weights * (is_kept | (is_kept.sum() < MIN_ROWS))
