@@ -42,7 +42,7 @@ def _case(stored: member_outputs.Stored) -> Case:
 
 
 def _fitted(cases: list[Case]) -> accuracy.Fit:
-    """Each suite weighs the same. The accuracy's interval must hold in every group of suites."""
+    """Each suite weighs the same."""
     keys = pd.DataFrame([case.stored.key for case in cases])
     weights = 1 / keys.groupby(["group", "suite"]).task.transform("size").to_numpy()
     signs, truth = np.array([case.signs for case in cases]), np.array([c.accuracy for c in cases])
@@ -55,10 +55,7 @@ def _fitted(cases: list[Case]) -> accuracy.Fit:
     coefficients = np.r_[model.coef_[0], model.intercept_]
     predicted = expit(signs @ coefficients)
     errors = np.abs(accuracy.angle(predicted) - accuracy.angle(truth))
-    half_width = max(
-        np.quantile(errors[rows], COVERAGE, weights=weights[rows], method="inverted_cdf")
-        for rows in keys.groupby("group").indices.values()
-    )
+    half_width = np.quantile(errors, COVERAGE, weights=weights, method="inverted_cdf")
     gaps, gap_weights = [], []
     for case, value, weight in zip(cases, predicted, weights, strict=True):
         mean = weighted_mean(case.evidence.outputs, case.evidence.problem.target_weights)

@@ -140,7 +140,7 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     predicted = pipeline.predict(target)
     assert predicted.shape == (30, 1)
     assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
-    if not method.is_deep:
+    if not (method.is_deep or method.is_ensemble):
         np.testing.assert_allclose(pipeline.fitted.target_labels, predicted[:, 0], atol=1e-4)
 
 

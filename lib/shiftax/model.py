@@ -173,8 +173,8 @@ class Model:
     ) -> tuple[np.ndarray, np.ndarray]:
         """For regression, the low and the high ends of intervals that hold that share of labels.
 
-        They follow the level of the prediction, and widen where members disagree or cells are blank.
-        Without target labels, `coverage` is only an aim.
+        They follow the level of the prediction, and widen where members disagree or cells are
+        blank. Without target labels, `coverage` is only an aim.
         """
         if self.classes is not None:
             raise ShiftaxError("This model predicts classes, and not a number. Use predict_proba.")
@@ -185,7 +185,7 @@ class Model:
         return self._predictor.interval(rows.x, middles, coverage, rows.blanks)
 
     def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
-        """The positions of up to `count` rows to label: a random one of each cluster, largest first.
+        """The positions of up to `count` rows to label: a random one from each cluster.
 
         Rows that the model has already learned a label for are left out, and so are copies and
         outliers.

@@ -20,6 +20,8 @@ def test_a_released_fit_remembers_its_flags_and_prints_what_it_did(saved, capsys
         pd.read_csv(file, dtype={"id": str}, na_filter=False)
         for file in (io.StringIO(printed.out), saved / "printed.csv")
     )
+    assert all(name.startswith("probability_") for name in now.columns[then.shape[1] :])
+    now = now.iloc[:, : then.shape[1]]
     pd.testing.assert_frame_equal(now, then, atol=1e-5, rtol=1e-4)
     assert list(now)[-2:] == ["site, town", "id"] and "Warning" not in printed.err
 

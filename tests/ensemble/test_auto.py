@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_circles, make_moons
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import shiftax
 from shallow_reference import TOY, TOY_LABELS, blobs
+from shiftax import preprocessing
 from shiftax.diagnostics import validation
 from shiftax.diagnostics.validation import Validation
 from shiftax.ensemble import auto, weights
@@ -137,6 +138,34 @@ def test_with_no_shift_curved_classes_are_learned_as_a_forest_does(shape):
     x, y = np.hstack([shape[0], np.random.default_rng(0).normal(size=(1200, 8))]), shape[1]
     forest = RandomForestClassifier(random_state=0).fit(x[:600], y[:600]).score(x[600:], y[600:])
     assert accuracy(shiftax.adapt(x[:600], y[:600], x[600:]), x[600:], y[600:]) > forest - 0.02
+
+
+@pytest.mark.slow
+def test_with_no_shift_a_chequerboard_is_learned_as_a_forest_does():
+    x = np.random.default_rng(0).uniform(0, 3, (1800, 6))
+    y = np.floor(x[:, :2]).sum(axis=1) % 2
+    forest = RandomForestClassifier(random_state=0).fit(x[:900], y[:900]).score(x[900:], y[900:])
+    assert accuracy(shiftax.adapt(x[:900], y[:900], x[900:]), x[900:], y[900:]) > forest - 0.02
+
+
+@pytest.mark.slow
+def test_a_long_table_is_learned_as_gradient_boosting_does():
+    x = np.random.default_rng(0).normal(size=(60_000, 20))
+    y = np.sin(3 * x[:, :3]).sum(axis=1) + np.sum(x[:, 3:6] * x[:, 6:9], axis=1) > 0
+    source, target = (x[:50_000], y[:50_000]), (x[50_000:], y[50_000:])
+    peer = HistGradientBoostingClassifier(random_state=0).fit(*source).score(*target)
+    model = shiftax.adapt(*source, target[0])
+    assert accuracy(model, *target) > peer - 0.01
+    assert "50,000 distinct rows. Boosting trains on all" in " ".join(model.reasons)
+
+
+def test_noise_in_the_class_means_of_a_wide_table_is_not_taken_for_label_shift():
+    random, labels = np.random.default_rng(0), np.arange(60) % 3
+    source, target = random.normal(size=(2, 60, 3000)) + random.normal(0, 0.1, (3, 3000))[labels]
+    problem = Problem.of(source, labels, 1.3 * target + 1, num_classes=3)
+    scaled = preprocessing.fit(["domain_mix_zscore"], problem)[1]
+    means = np.array([scaled.source_x[labels == label].mean(axis=0) for label in range(3)])
+    assert np.mean(np.argmax(scaled.target_x @ means.T, axis=1) == labels) > 0.8
 
 
 def test_a_few_rows_are_left_unadapted():

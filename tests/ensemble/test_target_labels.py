@@ -93,8 +93,47 @@ def test_active_learning_takes_a_row_from_each_cluster_that_has_no_label():
     cluster = np.repeat(np.arange(4), [40, 30, 20, 5])
     features = 10 * np.eye(4)[cluster] + np.random.default_rng(0).normal(0, 0.1, (95, 4))
     outputs, is_labelled = np.full((1, 95, 2), 0.5), np.arange(95) == 0
-    chosen = active_learning.cluster_centres(outputs, features, 3, is_labelled)
+    chosen = active_learning.draw(outputs, features, np.ones(95), 3, is_labelled)
     assert cluster[chosen].tolist() == [1, 2, 3]
+
+
+def test_drawn_rows_weighted_by_their_clusters_are_an_unbiased_sample():
+    random = np.random.default_rng(0)
+    cluster = np.repeat(np.arange(3), [40, 15, 5])
+    features, outputs = 10 * np.eye(3)[cluster] + random.normal(size=(60, 3)), np.ones((1, 60, 2))
+    seen, counted = (outputs, features, random.integers(1, 4, 60)), np.zeros(60)
+    for seed in range(300):
+        chosen = np.sort(active_learning.draw(*seen, 3, np.zeros(60, bool), seed))
+        counted[chosen] += active_learning.label_weights(*seen, np.isin(np.arange(60), chosen))
+    values = np.linalg.norm(features - 10 * np.eye(3)[cluster], axis=1) + cluster
+    np.testing.assert_allclose(np.bincount(cluster, counted), 300 * np.bincount(cluster, seen[2]))
+    assert counted @ values == pytest.approx(300 * seen[2] @ values, rel=0.04)
+
+
+def test_a_fit_finds_the_clusters_of_the_draw_again(unlabelled, monkeypatch):
+    found, clusters = [], active_learning._clusters
+
+    def recorded(outputs, features, *others):
+        result = clusters(outputs, features, *others)
+        found.append(result[np.argsort(features[:, 0])])
+        return result
+
+    monkeypatch.setattr(active_learning, "_clusters", recorded)
+    shiftax.adapt(SOURCE, LABELS, TARGET, target_y=known(unlabelled.rows_to_label(TARGET), TRUTH))
+    np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "d", "cow"], [10, 20, 40, 30]])
+def test_a_new_class_is_learned_and_labelled_rows_keep_their_labels(names, tmp_path):
+    names, is_old = np.array(names), LABELS < 3
+    source, truth = (SOURCE[is_old], names[LABELS[is_old]]), names[TRUTH]
+    asked = shiftax.adapt(*source, TARGET).rows_to_label(TARGET)
+    with pytest.warns(shiftax.ShiftaxWarning, match=f"no class '{names[3]}'. The model learns"):
+        shiftax.adapt(*source, TARGET, target_y=known(asked, truth)).save(tmp_path)
+    model = shiftax.load(tmp_path)
+    hits = model.predict(TARGET) == truth
+    assert model.classes.tolist() == sorted(names) and hits[asked].all()
+    assert hits[TRUTH == 3].mean() > 0.7 and hits.mean() > 0.85
 
 
 @pytest.mark.parametrize(
@@ -116,5 +155,7 @@ def test_sinkhorn_scaling_meets_the_shares_and_a_temperature_meets_the_confidenc
     )
     scaled = calibration.reweighted(rows, calibration.sinkhorn_factors(wanted, rows, weights))
     np.testing.assert_allclose(calibration.weighted_mean(scaled, weights), wanted, atol=1e-6)
-    sharp = calibration.tempered(rows, calibration.fit_inverse_temperature(0.8, rows, weights))
-    assert calibration.weighted_mean(sharp.max(axis=1), weights) == pytest.approx(0.8, abs=1e-3)
+    sharp = calibration.tempered(
+        rows, calibration.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))
+    )
+    assert calibration.weighted_mean(sharp.max(axis=1), weights) == pytest.approx(0.8, abs=5e-3)

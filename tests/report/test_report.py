@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from shiftax.diagnostics import shifts
+from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import Assessment, Comparison, Estimate
 from shiftax.report import findings, page
 
@@ -19,6 +20,9 @@ def facts(num_classes=2, text="plain", **changes):
             Estimate(0.55, 0.4, 0.7, "balanced_accuracy", text), 0.5, 0.5
         ),
     }
+    shift, shares = shifts.Shift(np.ones(1), np.ones(1, bool)), np.full((3, num_classes), 0.5)
+    recalls = np.linspace(0.9, 0.2, num_classes)
+    compared = (findings.Compared(one, one) for one in (np.sort(truth), truth))
     whole = findings.Report(
         **dict.fromkeys(("source", "target", "backbone", "method"), text),
         metric="accuracy",
@@ -34,10 +38,12 @@ def facts(num_classes=2, text="plain", **changes):
         warnings=[text],
         columns=[text] * 50_000,
         classes=[f"{text} {label}" for label in range(num_classes)],
-        assessment=Assessment(estimates, "unknown", 0, (text,), np.linspace(0.9, 0.2, num_classes)),
-        measured=findings.measure(truth, np.sort(truth), truth, 0, "accuracy"),
+        assessment=Assessment(estimates, "unknown", 0, (text,), shift, recalls, Shares(*shares)),
+        measured=findings.measure(truth, *compared, 0, "accuracy"),
         doubts=[findings.UncertainRow(3, text, text, 0.5, text)],
-        shift=shifts.Shift(900, [shifts.Feature(9, 1, (1.7e9, 1.7e9 + 3), (1, 0))]),
+        shift=shift,
+        moved=900,
+        furthest=[findings.Feature(9, 1, (1.7e9, 1.7e9 + 3), (1, 0))],
         change=findings.Change(0.5, np.full((3, num_classes), 2)),
         before=(np.eye(3), np.eye(3)),
         after=(np.eye(3), np.eye(3)),

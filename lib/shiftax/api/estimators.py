@@ -20,6 +20,8 @@ from shiftax.encoding import preparing
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io.tabular import frames
 
+_BY_ROW = ("target_y", "source_domains", "target_domains")
+
 
 class _Adapted(BaseEstimator):
     def __init__(
@@ -66,7 +68,7 @@ class _Adapted(BaseEstimator):
 
     def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
         given = self.target if X_target is None else X_target
-        if given is None and arguments["target_y"] is None and arguments["source_domains"] is None:
+        if given is None and all(arguments[name] is None for name in _BY_ROW):
             source, y, arguments["sample_weight"] = _repeated_by_weight(
                 source, y, arguments["sample_weight"]
             )
@@ -96,7 +98,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
 
     Attributes:
       model_: The fitted `shiftax.Model`, which can be saved.
-      classes_: The source's distinct labels.
+      classes_: The distinct labels.
     """
 
     def fit(
@@ -108,6 +110,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
         sample_weight: Any = None,
         target_y: Any = None,
         source_domains: Any = None,
+        target_domains: Any = None,
     ) -> Self:
         """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
         source, y = self._checked_source(X, y)
@@ -116,6 +119,7 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
             "sample_weight": sample_weight,
             "target_y": target_y,
             "source_domains": source_domains,
+            "target_domains": target_domains,
         }
         self.classes_ = self._fit(
             source, y, X_target, task="classification", **known
@@ -143,6 +147,7 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         sample_weight: Any = None,
         target_y: Any = None,
         source_domains: Any = None,
+        target_domains: Any = None,
     ) -> Self:
         """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
         source, y = self._checked_source(X, y, y_numeric=True, ensure_min_samples=2)
@@ -150,6 +155,7 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
             "sample_weight": sample_weight,
             "target_y": target_y,
             "source_domains": source_domains,
+            "target_domains": target_domains,
         }
         return self._fit(source, y, X_target, task="regression", **known)
 

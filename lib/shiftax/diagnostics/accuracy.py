@@ -30,9 +30,9 @@ class Fit(NamedTuple):
       share_width: The same for a class's share, as a multiple of √(1 − accuracy).
     """
 
-    coefficients: tuple[float, ...] = (0.48, 0.1, 0.58, 0.34, -0.74)
-    half_width: float = 0.25
-    share_width: float = 0.55
+    coefficients: tuple[float, ...] = (0.55, 0.1, 0.56, 0.39, -0.92)
+    half_width: float = 0.26
+    share_width: float = 0.58
 
 
 # With no drift only the labels' meaning can have changed, which this half-width allows for.
@@ -41,6 +41,9 @@ UNSHIFTED_HALF_WIDTH = 0.04
 PRIOR_LABELS = 10
 # k labels that are learned from raise the log-odds of the accuracy by about this × log(1 + k).
 GAIN_FROM_LABELS = 0.15
+# A fit that lacks a row's label has none from its cluster, and so does worse on it than the full
+# fit would. The high end of the interval allows this much for that.
+LEFT_OUT_MARGIN = 0.08
 # Adapting "changed nothing" if it changed less than this share of the predictions.
 NOTICEABLE = 0.01
 # Without labels, adapting "helped" if the method gives its own labels this much more probability.
@@ -83,10 +86,11 @@ def assess(
             for one in (*compared, constant)
         )
         if count:
-            low, high = _wilson(measured, count)
+            low = _wilson_low(measured, count)
+            high = float(_around(measured, _Z / 2 / np.sqrt(count) + LEFT_OUT_MARGIN)[1])
         else:
             rows = 1 / sum(1 / _rows(one, metric) for one in _class_counts(evidence, truth))
-            low, high = _around(value, np.hypot(half_width, _Z / 2 / np.sqrt(rows)))
+            low, high = map(float, _around(value, np.hypot(half_width, _Z / 2 / np.sqrt(rows))))
         ends = float(min(low, value)), float(max(high, value))
         estimate = Estimate(value, *ends, metric, evidence.basis())
         estimates[metric] = Comparison(estimate, unadapted, guess)
@@ -149,7 +153,7 @@ def _on_source(predictor: Calibrated, evidence: Evidence) -> float:
 
 
 def _cost_of_blanks(predictor: Calibrated, evidence: Evidence) -> float:
-    """How much less confidence the target's blanks leave than the source's, which its score has paid."""
+    """How much less confidence the target's blanks leave than those in the source's score."""
     problem = evidence.problem
     if problem.target_blanks is None:
         return 0.0
@@ -226,13 +230,11 @@ def _rows(counts: np.ndarray, metric: str) -> float:
     return float(counts.sum() if metric == "accuracy" else len(counts) ** 2 / np.sum(1 / counts))
 
 
-def _wilson(share: float, count: float) -> tuple[float, float]:
-    """Wilson's score interval. SciPy's takes only whole counts."""
+def _wilson_low(share: float, count: float) -> float:
+    """The low end of Wilson's score interval. SciPy's takes only whole counts."""
     extra = _Z**2 / count
     half = np.sqrt(extra * share * (1 - share) + extra**2 / 4)
-    return max((share + extra / 2 - half) / (1 + extra), 0), min(
-        (share + extra / 2 + half) / (1 + extra), 1
-    )
+    return max((share + extra / 2 - half) / (1 + extra), 0)
 
 
 def angle(share: np.ndarray | float) -> np.ndarray:

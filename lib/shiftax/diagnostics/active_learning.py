@@ -60,7 +60,7 @@ def draw(
     """
     wanted = count + min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
     clusters = _clusters(outputs, features, weights, wanted)
-    order = np.argsort(np.random.default_rng(seed).exponential(size=len(weights)) / weights)
+    order = np.argsort(-weights / np.random.default_rng(seed).exponential(size=len(weights)))
     free = order[~is_labelled[order]]
     sizes = np.bincount(clusters, weights)
     priority = sizes / (1 + weights.sum() * np.bincount(clusters, is_labelled))

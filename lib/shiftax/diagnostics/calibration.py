@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -24,8 +25,8 @@ _LEAST_PROBABILITY = 1e-6
 class Noise:
     """A regression error, in z-scores, follows Student's t.
 
-    Its squared scale is floor × the relative variance at the predicted level + factor × the members'
-    disagreement on the row. The relative variance is interpolated between `levels`, or is 1.
+    Its squared scale is floor × the relative variance at the predicted level + factor × the
+    members' disagreement on the row. The relative variance is interpolated between `levels`.
     """
 
     floor: float
@@ -81,7 +82,7 @@ class Calibrated:
         """`predict` as a pure JAX function, of rows that have had `origin` taken off."""
         return self.correct(self.predictor.apply(x, origin), lost)
 
-    def correct(self, outputs: Array, lost: Array = np.zeros(1)) -> Array:
+    def correct(self, outputs: Array, lost: Any = np.zeros(1)) -> Array:
         """Applies the corrections to the outputs of `predictor`."""
         if self.class_factors is not None:
             outputs = reweighted(outputs, self.class_factors)
@@ -178,9 +179,9 @@ def shrunk(
 ) -> Array:
     """Calibrates probabilities towards the class shares: p^β · shares^(1 − β), normalised.
 
-    A plain temperature would push a rare class towards one half. No share counts for more than that
-    of the row's likeliest class, so its label stays. A variance `lost` [n] in the log-odds lowers β,
-    by the probit approximation (MacKay 1992). Above 1, β only sharpens.
+    A plain temperature would push a rare class towards one half. No share counts for more than
+    that of the row's likeliest class, so its label stays. A variance `lost` [n] in the log-odds
+    lowers β, by the probit approximation (MacKay 1992). Above 1, β only sharpens.
     """
     xp = probabilities.__array_namespace__()
     power = inverse_temperature / xp.sqrt(1 + np.pi / 8 * inverse_temperature**2 * lost)[:, None]

@@ -84,7 +84,7 @@ def prior_factors(
 
 
 def comparable_weights(problem: Problem) -> np.ndarray:
-    """The target's weights, less the rows with blanks that the source seldom has, if enough stay."""
+    """The target's weights, less its rows with blanks that the source seldom has, if 20 stay."""
     if (blanks := problem.target_blanks) is None:
         return problem.target_weights
     usual = 0 if problem.source_blanks is None else problem.source_blanks.mean(axis=0)

@@ -28,7 +28,8 @@ def score(truth: np.ndarray, predicted: np.ndarray, metric: str) -> float:
 def soft_score(truth: np.ndarray, outputs: np.ndarray, metric: str) -> float:
     """As `score`, where each row's weight is spread over the classes as `truth` [n, C] says.
 
-    `outputs` holds one-hot labels, or probabilities for "roc_auc". scikit-learn takes no soft labels.
+    `outputs` holds one-hot labels, or probabilities for "roc_auc". scikit-learn takes no
+    soft labels.
     """
     totals, weights = truth.sum(axis=0), truth.sum(axis=1)
     if metric == "accuracy":

@@ -1,7 +1,8 @@
 """Estimates the RMSE on the target, with an interval, and the noise behind prediction intervals.
 
 A row's squared error is s × (the error on held-out source rows at its level + the members'
-disagreement on it). The factor s has a broad scaled inverse chi-squared prior, which target labels update.
+disagreement on it). The factor s has a broad scaled inverse chi-squared prior, which target labels
+update.
 """
 
 import dataclasses

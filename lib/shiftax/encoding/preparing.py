@@ -203,9 +203,9 @@ def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
 
 def domain_names(target_domains: Any, table: Table, column: str | None) -> np.ndarray | None:
     """Each target row's domain as text: those that are given, or else the table's own `column`."""
-    if target_domains is None and column is not None:
-        if found := positions_by_name(list(table.carried.columns), [column]):
-            target_domains = table.carried.iloc[:, found[column]]
+    found = positions_by_name(list(table.carried.columns), [] if column is None else [column])
+    if target_domains is None and found:
+        target_domains = table.carried.iloc[:, found[str(column)]]
     if target_domains is None:
         return None
     values = np.asarray(unmasked(target_domains), object)

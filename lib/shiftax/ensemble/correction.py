@@ -1,4 +1,4 @@
-"""Learns from a few target labels: member weights, a Gaussian process on residuals, and a forest."""
+"""Learns from a few target labels: member weights, a residual Gaussian process and a forest."""
 
 from typing import NamedTuple
 

@@ -185,9 +185,9 @@ def fit_members(
         config, scaling, problem = prepared[member]
         jobs[member] = functools.partial(config.fit_scaled, scaling, problem, seed=seed)
     validated = {member: _validated_for(member, cache.problem) for member in members}
-    for key, one in {(_kind(one), one.alignment): one for one in validated.values()}.items():
+    for name, one in {(_kind(one), one.alignment): one for one in validated.values()}.items():
         config, _, problem = prepared.get(one) or cache.prepare(one)
-        jobs[key] = functools.partial(cross_validate, config, problem, seed=seed, rows=rows)
+        jobs[name] = functools.partial(cross_validate, config, problem, seed=seed, rows=rows)
 
     is_long = rows > _ROWS_FOR_FEWER_THREADS
     done = {}

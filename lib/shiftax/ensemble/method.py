@@ -167,7 +167,7 @@ def fit_weighted(
     head: Any = None,
     progress: Any = None,
 ) -> Weighted:
-    """Fits and weights the members on what `with_all_rows` gives. A user's `head` is the baseline."""
+    """Fits and weights the members, on what `with_all_rows` gives. `head` is the baseline's."""
     problem = sample.replace(target_y=None)
     shift = evidence.shift_of(problem)
     is_adapted = shift is not None and shift.is_drift
@@ -226,7 +226,7 @@ def fit_weighted(
 
 
 def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
-    """The ensemble of the weighted members, with its prior corrected and its target labels learned."""
+    """The weighted members as an ensemble, with the prior corrected and target labels learned."""
     members, on_target, reasons = weighted.members, weighted.on_target, list(weighted.reasons)
     shift, features, member_weights = weighted.shift, weighted.features, on_target.weights
     source_score = float(member_weights @ [member.validation.score for member in members])

@@ -77,7 +77,7 @@ def _accuracy(report: Report) -> Answer:
     )
     guessing = "always guessing the source's mean"
     if shares := report.assessment.shares:
-        guessing = f"always guessing {report.classes[shares.value.argmax()][:40]!r}"
+        guessing = f"always guessing {report.classes[int(shares.value.argmax())][:40]!r}"
     if measured := report.measured:
         after, before, constant = (figure(one, metric) for one in measured.scores[metric])
         headline = f"{name}{after}"
