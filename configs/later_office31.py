@@ -12,7 +12,7 @@ from shiftax.benchmarks import configs
 
 def get_config() -> ConfigDict:
     config = ConfigDict(configs.load("cat_office31"))
-    config.methods = ("source_only", "dan", "cat", "jan", "cdan", "mcc", "shot")
+    config.methods = ("source_only", "dan", "cat", "jan", "cdan", "mcc", "shot", "mdd", "fixmatch")
     config.backbone = "dinov2_small"
     config.rows = {}
     return config

@@ -1,12 +1,14 @@
 """The one way from a problem to a calibrated predictor, for `adapt`, `fit`, `run` and the demo."""
 
 import dataclasses
+import functools
 import numbers
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import accuracy, blanks, checks, rmse, validation
+from shiftax.diagnostics import accuracy, blanks, checks, novelty, rmse, validation
 from shiftax.diagnostics.calibration import Calibrated
 from shiftax.diagnostics.evidence import Assessment, Evidence, from_reference_models
 from shiftax.errors import ShiftaxError
@@ -49,6 +51,7 @@ def fit(
     seed: int = 0,
     classes: np.ndarray | None = None,
     estimate: bool = True,
+    unknown: int | None = None,
     **context: Any,
 ) -> Result:
     """Fits a method, adjusts it to the class prior, estimates its performance and calibrates it.
@@ -59,8 +62,12 @@ def fit(
       seed: Decides everything random.
       classes: The user's labels of the classes, for messages and for their own estimator.
       estimate: Whether to estimate and calibrate. For a single method that takes a few more fits.
+      unknown: The class for target rows that are like no other class.
       **context: A `progress` function and, for a deep method, a `monitor`.
     """
+    if unknown is not None:
+        options = {"seed": seed, "classes": classes, "estimate": estimate, **context}
+        return _with_unknown(functools.partial(fit, config, **options), problem, unknown, seed)
     mean, spread = label_scale(problem)
     config = _with_own_labels(config, problem, classes).suited_to(problem)
     standard = standardised(problem)
@@ -102,6 +109,30 @@ def fit(
         outputs=predictor.correct(uncorrected, predictor.lost(problem.target_blanks)),
         assessment=assessment,
         baseline=Calibrated(evidence.baseline, label_mean=mean, label_spread=spread),
+    )
+
+
+def _with_unknown(
+    fit_known: Callable[[Problem], Result], problem: Problem, unknown: int, seed: int
+) -> Result:
+    """Rejects some of the target's rows, and fits the method without them."""
+    if (found := novelty.fit(problem, unknown, seed)) is None:
+        result = fit_known(problem)
+        return result._replace(reasons=[*result.reasons, "No group of unknown rows was found."])
+    memberships = found.prototypes.predict(problem.target_x)
+    is_rejected = ((memberships @ found.outcomes)[:, unknown] > 0.5) & ~problem.is_labelled
+    share = float(np.average(is_rejected, weights=problem.target_weights))
+    kept = problem.target_weights * ~is_rejected
+    result = fit_known(problem.replace(target_weights=kept) if kept.any() else problem)
+    predictor = dataclasses.replace(result.predictor, novelty=found)
+    if (weights := predictor.class_weights) is not None:  # The threshold of its own stays at 1/2.
+        weights = np.where(np.arange(len(weights)) == unknown, np.median(weights), weights)
+        predictor = dataclasses.replace(predictor, class_weights=weights)
+    return result._replace(
+        predictor=predictor,
+        outputs=found.mixed(result.outputs, memberships),
+        reasons=[*result.reasons, f"{share:.0%} of the target was set aside as like no class."],
+        assessment=result.assessment and accuracy.with_rejected(result.assessment, unknown, share),
     )
 
 

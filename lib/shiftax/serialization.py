@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from shiftax import files, migrations
-from shiftax.diagnostics.calibration import Calibrated, Noise
+from shiftax.diagnostics.calibration import Calibrated, Noise, Novelty
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
@@ -59,8 +59,9 @@ _LAYOUTS = {
     "calibrated": _layout(
         Calibrated,
         *("predictor", "class_factors", "inverse_temperature", "shares", "blank_variances"),
-        *("class_weights", "label_mean", "label_spread", "support", "noise"),
+        *("class_weights", "label_mean", "label_spread", "support", "noise", "novelty"),
     ),
+    "novelty": _layout(Novelty, "prototypes", "outcomes"),
     "noise": _layout(
         Noise, "floor", "factor", "levels", "relative_variances", degrees="degrees_of_freedom"
     ),

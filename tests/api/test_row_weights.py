@@ -60,8 +60,6 @@ def test_an_svm_that_scores_pairs_of_classes(classes):
 def test_classes_are_balanced_for_a_scikit_learn_classifier():
     y, own = (np.arange(60) % 6 == 0).astype(int), LogisticRegression(tol=1e-8)
     settings = {"method": "source_only", "preprocessing": (), "balance_classes": True}
-    ours = shiftax.adapt(SOURCE, y, TARGET, classifier=own, **settings).predict_proba(TARGET)
+    model = shiftax.adapt(SOURCE, y, TARGET, classifier=own, **settings)
     wanted = own.set_params(class_weight="balanced").fit(SOURCE, y).predict_proba(TARGET)
-    # Calibration multiplies all log-odds by one power.
-    powers = np.diff(np.log(ours)) / np.diff(np.log(wanted))
-    np.testing.assert_allclose(powers, abs(powers.mean()), rtol=0.02)
+    np.testing.assert_allclose(model._predictor.predictor.predict(TARGET), wanted, atol=1e-3)

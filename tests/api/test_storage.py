@@ -61,7 +61,9 @@ def test_the_saved_models_cover_every_part_of_the_format():
 def test_every_field_that_predicts_has_a_key():
     unsaved = {"explanation", "details", "training"}
     for kind, keys in serialization._LAYOUTS.values():
-        assert set(inspect.signature(kind).parameters) - unsaved == set(keys.values()), kind
+        # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
+        newer = {"class_factors", "forest", "is_new"} if kind.__name__ == "Ensemble" else set()
+        assert set(inspect.signature(kind).parameters) - unsaved - newer == set(keys.values()), kind
 
 
 @pytest.mark.slow

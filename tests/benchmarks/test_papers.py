@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 
 def results(name, folder, data, **overrides):
     experiment = experiments.read(configs.load(name, overrides))
-    return experiment, execution.execute(experiment, folder, data)
+    return experiment, execution.execute(experiment, folder, data).results
 
 
 @pytest.mark.parametrize(

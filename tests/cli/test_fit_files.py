@@ -28,7 +28,8 @@ def clean(tmp_path_factory):
 
 def test_the_toy(capsys):
     result = fit()
-    assert list(result) == ["prediction", "confidence", "outlier"]
+    assert list(result) == ["prediction", "confidence", "outlier", "probability_a", "probability_b"]
+    assert result["probability_a"][:2] == result["confidence"][:2]
     assert result["prediction"] == TOY_LABELS
     assert all(0.5 < float(value) <= 1 for value in result["confidence"])
     assert {path.name for path in Path("out").iterdir()} == {

@@ -35,7 +35,11 @@ def test_standard_output_is_utf8_whatever_the_locale(monkeypatch):
     monkeypatch.setattr(sys, "stdout", stdout)
     main(PREDICT)
     assert stdout.buffer.getvalue() == Path("new_predictions.csv").read_bytes()
-    assert stdout.buffer.getvalue().decode().startswith("prediction,confidence,outlier\n猫,0.")
+    assert (
+        stdout.buffer.getvalue()
+        .decode()
+        .startswith("prediction,confidence,outlier,probability_b,probability_猫\n猫,0.")
+    )
 
 
 def test_more_columns_can_be_copied():

@@ -60,7 +60,7 @@ def test_an_empty_row_keeps_its_place_and_changes_no_other(suffix, monkeypatch):
     )
     monkeypatch.setattr(limits, "CELLS_IN_A_BLOCK", 2500)
     for result in (fitted, predict(f"--input=gappy.{suffix}")):
-        assert [result[name][row] for name in result for row in empty] == [""] * 9
+        assert [result[name][row] for name in result for row in empty] == [""] * 18
         assert np.delete(result["prediction"], empty).tolist() == clean["prediction"]
         confidence = np.delete(result["confidence"], empty).astype(float)
         np.testing.assert_allclose(confidence, np.array(clean["confidence"], float), atol=1e-3)
@@ -77,7 +77,7 @@ def test_a_row_with_only_an_id_keeps_it():
     target = TARGET.assign(id=[f"r{row}" for row in range(300)])
     target.iloc[299, :24] = np.nan
     result = fit_frames(SOURCE, target)
-    assert [column[299] for column in result.values()] == ["", "", "r299", ""]
+    assert [column[299] for column in result.values()] == ["", "", "r299", *[""] * 4]
 
 
 def test_ids_names_dates_and_leaks_are_copied_named_and_no_features(capsys):

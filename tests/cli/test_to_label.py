@@ -157,11 +157,16 @@ def test_copies_of_a_row_are_asked_for_once(distinct):
     assert pd.read_csv("out/to_label.csv").mass.value_counts().tolist() == [1] * distinct
 
 
-def test_a_class_that_the_source_lacks_is_reported(learned):
+def test_a_class_that_the_source_lacks_is_learned_and_reported(learned):
     filled().replace("dog", "bird").to_csv("out/to_label.csv", index=False)
     fit_pets(LABELS)
-    assert "no class 'bird', so the model cannot know it" in report_text()
-    assert set(learned().values()) == {"cat"}
+    assert "no class 'bird'. The model learns it" in report_text()
+    written, given = (
+        pd.read_csv("out/predictions.csv"),
+        pd.read_csv("out/to_label.csv").dropna(subset="label"),
+    )
+    assert written.prediction[given.target_row - 1].tolist() == given.label.tolist()
+    assert "probability_bird" in written and len(set(learned().values())) == 2
 
 
 def test_images_go_by_their_paths(monkeypatch, tmp_path, learned):

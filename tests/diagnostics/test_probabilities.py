@@ -147,8 +147,9 @@ def test_the_support_is_what_the_labels_show(labels, ends):
 def test_each_target_domain_is_aligned_apart(task, tmp_path):
     random = np.random.default_rng(0)
     x, sites = random.normal(size=(1200, 6)), np.arange(1200) // 300
+    x[:, 0] += 2 * np.sign(x[:, 0])
     y = x[:, 0] - x[:, 1] if task == "regression" else x[:, 0] > x[:, 1]
-    offsets = np.outer([0, 1, 3, -3], [1, -1, 0, 1, 0, 0])
+    offsets = np.outer([0, 1, 3, -3], [1, 0, 1, 1, 0, 0])
     table = pd.DataFrame(x + offsets[sites]).assign(site=sites)
     source, target = table[:600], table[600:]
     known = {"source_domains": source.site, "target_domains": target.site}

@@ -34,13 +34,11 @@ def test_each_domain_fills_blanks_with_its_own_median():
     assert "Filled 2 missing values in the source: 2 in 'feature 1'." in result.notes
 
 
-def test_filled_numbers_are_masked_without_a_copy_of_the_matrix():
+def test_filled_numbers_are_marked():
     frame = pd.DataFrame({"kind": ["a", "b"] * 50, "size": X[:, 0], "weight": X[:, 1]})
     frame.loc[3, "weight"] = np.nan
     result = encoded(frame, frame)
-    blanked = result.encoder.blanked(result.target_x, result.target)
-    assert np.argwhere(blanked.mask).tolist() == [[3, 1]]
-    assert np.shares_memory(blanked, result.target_x)
+    assert np.argwhere(result.encoder.blanks(result.target)).tolist() == [[3, 1]]
 
 
 def test_a_column_that_is_all_missing_in_one_domain():

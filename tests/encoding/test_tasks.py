@@ -159,14 +159,16 @@ def test_signs_tell_labels_apart():
 
 def test_classes_that_are_handed_over():
     def learn(*labels):
-        return task.to_learn(np.array(labels, object), "row {}".format)
+        given = np.array(labels, object), "row {}".format
+        extended, warnings = task.with_classes_of(*given, "as_is")
+        return extended.to_learn(*given)[0], warnings
 
     task = task_of(["007", "=x", "cat", "type 1"])
     assert learn(" CAT", None, np.nan, "", 7.0, "'=x")[0].tolist() == [2, -1, -1, -1, 0, 1]
     with pytest.raises(ShiftaxError, match=r"row 1: .* 'cta'\. Did you mean 'cat'"):
         learn("cat", "cta")
     codes, (warning,) = learn("bird", "cat", "type 2")
-    assert codes.tolist() == [-1, 2, -1] and "no class 'bird', 'type 2', so the model" in warning
+    assert codes.tolist() == [2, 3, 5] and "no class 'bird', 'type 2'. The model learns" in warning
 
 
 def test_numbers_that_are_handed_over():

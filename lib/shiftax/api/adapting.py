@@ -43,6 +43,7 @@ def adapt(
     target_y: Any = None,
     target_shares: Any = None,
     metric: str = "accuracy",
+    unknown: Any = None,
     report: str | os.PathLike[str] | None = None,
     ignore: Columns = (),
     numbers: Columns = (),
@@ -80,6 +81,7 @@ def adapt(
         {label: share}.
       metric: What to estimate, and to set the threshold for: "accuracy", "balanced_accuracy" or
         "roc_auc".
+      unknown: A label for target rows that are like no class, such as "other".
       report: A file to write the report of `shiftax fit` in, as HTML.
       ignore: Columns that are not features.
       numbers: Columns to take for numbers, whatever they look like.
@@ -120,6 +122,7 @@ def adapt(
         source_domains=source_domains,
         target_shares=target_shares,
         metric=metric,
+        unknown=unknown,
     )
     if target_y is not None:
         # As objects, NumPy's dates would be counts of nanoseconds.
@@ -155,7 +158,14 @@ def fit_model(
     problem, classes = prepared.problem, prepared.labels.classes
     memory.check_room(problem.source_x, problem.target_x)
     warn(prepared.warnings, stacklevel=3)
-    result = fitting.fit(config, problem, seed=seed, classes=classes, progress=progress)
+    result = fitting.fit(
+        config,
+        problem,
+        seed=seed,
+        classes=classes,
+        unknown=prepared.labels.unknown_class,
+        progress=progress,
+    )
     warnings = [*checks.target_size(config, problem), *result.warnings]
     warnings += checks.predictions(result.outputs, problem, np.asarray(classes))
     assert result.assessment is not None  # Only a fit that diverged has none, and that has raised.

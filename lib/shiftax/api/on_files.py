@@ -44,6 +44,7 @@ def fit(
     target_labels: Sequence[Path] = (),
     target_shares: Any = None,
     metric: str = "accuracy",
+    unknown: str | None = None,
 ) -> tuple[str, Path | None]:
     """Writes the work folder. Gives the report's summary, and the file of rows to label."""
     labels.check(task)
@@ -67,6 +68,7 @@ def fit(
         source_domains=domains,
         target_shares=target_shares,
         metric=metric,
+        unknown=unknown,
     )
     as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
     target = reader.with_left_out(target_path, prepared.target, prepared.inputs)

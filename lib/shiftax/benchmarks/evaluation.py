@@ -10,7 +10,7 @@ from shiftax.fitting import Result
 
 # The columns of results.csv that can be shown as tables.
 MEASURES = (
-    *("balanced_accuracy", "roc_auc", "rmse", "r2", "estimate"),
+    *("balanced_accuracy", "roc_auc", "h_score", "rmse", "r2", "estimate"),
     *("seconds", "kept_rows", "mmd_before", "mmd_after", "clean_percent"),
 )
 
@@ -30,12 +30,23 @@ def score(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> 
         return {name: float(f"{value:.6g}") for name, value in figures.items()}
     known = task.truth >= 0
     labels = outputs.argmax(axis=1) if labels is None else labels
+    truth, figures = task.truth[known], {}
+    if task.has_unknown:
+        truth = np.minimum(truth, task.problem.num_classes)
+        figures["h_score"] = h_score(truth, labels[known], task.problem.num_classes)
     scored = {"accuracy": labels, "balanced_accuracy": labels}
     scored |= {"roc_auc": outputs} if task.problem.metric == "roc_auc" else {}
-    return {
-        name: round(100 * metrics.score(task.truth[known], predicted[known], name), 4)
-        for name, predicted in scored.items()
-    }
+    figures |= {name: metrics.score(truth, one[known], name) for name, one in scored.items()}
+    return {name: round(100 * value, 4) for name, value in figures.items()}
+
+
+def h_score(truth: np.ndarray, predicted: np.ndarray, unknown: int) -> float:
+    """The harmonic mean of the shared classes' mean recall and the class `unknown`'s recall."""
+    shared, others = (
+        metrics.score(truth[rows], predicted[rows], "balanced_accuracy")
+        for rows in (truth != unknown, truth == unknown)
+    )
+    return 2 * shared * others / (shared + others or 1)
 
 
 def outcome(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> dict[str, Any]:

@@ -5,9 +5,9 @@ import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ import pandas as pd
 from jax.experimental import multihost_utils
 
 from shiftax import files, fitting, models
-from shiftax.benchmarks import evaluation, experiments
+from shiftax.benchmarks import evaluation, experiments, selection
 from shiftax.benchmarks.experiments import Experiment, Run
 from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.benchmarks.tasks import Origin, Task
@@ -27,16 +27,42 @@ from shiftax.errors import ShiftaxError, warn
 from shiftax.methods.networks import NetworkFit
 from shiftax.models.adapters import as_network
 from shiftax.pipeline import MethodConfig
+from shiftax.problem import Problem
 from shiftax.progress import progress_bar
 from shiftax.report import plots, views
 from shiftax.shallow import heads
 from shiftax.tuning import sweeps
 
 Measured = Mapping[str, Any]
+# The usual baseline rejects a row whose greatest probability is under this.
+_PLAIN_THRESHOLD = 0.5
 
 
-def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.DataFrame | None:
-    """Makes the runs that the folder lacks. The first host gets the results of all of them."""
+class Progress(NamedTuple):
+    """The results of the runs that a work folder holds, if any, and the runs that it lacks."""
+
+    results: pd.DataFrame | None
+    missing: list[Run]
+
+
+def status(experiment: Experiment, folder: Path) -> Progress:
+    runs, workdir = experiments.runs(experiment), Workdir(folder, experiment)
+    finished = np.array(workdir.finished(runs))
+    results = workdir.results([*itertools.compress(runs, finished)]) if finished.any() else None
+    return Progress(results, [*itertools.compress(runs, ~finished)])
+
+
+def jobs_of(runs: list[Run], jobs: int) -> np.ndarray:
+    """Which job makes each run. They are dealt in turn, and a sweep of one task goes whole."""
+    turns: dict[tuple, int] = {}
+    keys = (run[:3] if run.swept else run for run in runs)
+    return np.array([turns.setdefault(key, len(turns)) for key in keys]) % jobs
+
+
+def execute(
+    experiment: Experiment, folder: Path, data_dir: Path | None, *, job: int = 0, jobs: int = 1
+) -> Progress | None:
+    """Makes this job's runs that the folder lacks. The first host gets the folder's `status`."""
     runs = experiments.runs(experiment)
     workdir = Workdir(folder, experiment)
     is_first_host = jax.process_index() == 0
@@ -50,17 +76,22 @@ def execute(experiment: Experiment, folder: Path, data_dir: Path | None) -> pd.D
     backbone = None if experiment.network == "backbone" else experiment.backbone
     origin = Origin(data_dir, backbone, experiment.weights, experiment.network == "last_stage")
     runner = _Runner(experiment, workdir, origin)
-    done = int(finished.sum())
+    is_own = jobs_of(runs, jobs) == job
+    done, total = int((finished & is_own).sum()), int(is_own.sum())
     with progress_bar("Runs") as report:
-        report(done, len(runs))
-        remaining = itertools.compress(runs, ~finished)
-        for _, alike in itertools.groupby(remaining, key=lambda run: run[:3]):
-            for run, measured in runner.measure(list(alike)):
+        report(done, total)
+        own = itertools.compress(zip(runs, finished, strict=True), is_own)
+        for _, group in itertools.groupby(own, key=lambda pair: pair[0][:3]):
+            is_finished = dict(group)
+            wanted = [run for run in is_finished if not is_finished[run]]
+            # A member's agreement is with all the others, so those are made again.
+            wanted = [*is_finished] if wanted and "agreement" in experiment.select else wanted
+            for run, measured in runner.measure(wanted) if wanted else ():
                 if is_first_host:
                     workdir.add(run, measured)
-                done += 1
-                report(done, len(runs))
-    return workdir.results(runs) if is_first_host else None
+                done += not is_finished[run]
+                report(done, total)
+    return status(experiment, folder) if is_first_host else None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -85,11 +116,13 @@ class _Runner:
     @functools.lru_cache(maxsize=3)  # noqa: B019 (a runner lasts as long as its experiment)
     def _loaded(self, suite: str, task: str, seed: int) -> Task:
         load = self.experiment.found[suite].load
-        return load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows)
+        whole = load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows)
+        return whole.with_protocol(self.experiment.protocol)
 
     def _task(self, run: Run, config: MethodConfig) -> Task:
         task = self._loaded(run.suite, run.task, self._draw(run))
         problem, options = task.problem, experiments.options(self.experiment, run)
+        options.pop("unknown", None)
         if (shares := options.get("target_shares")) == "actual":
             options["target_shares"] = task.actual_shares
         elif shares:
@@ -129,11 +162,19 @@ class _Runner:
         task = self._task(run, config)
         # The reference models of an estimate take rows, and not images.
         estimate = "estimate" in self.experiment.also_show and len(task.problem.source_x.shape) == 2
+        problem, rejection = task.problem, experiments.options(self.experiment, run).get("unknown")
+        unknown = problem.num_classes if rejection == "mixture" else None
+        if unknown is not None:  # It is one more class, with no row in the source.
+            if len(problem.source_x.shape) > 2:
+                raise ShiftaxError("unknown='mixture' needs features. Give a frozen backbone.")
+            shares = None if problem.target_shares is None else np.r_[problem.target_shares, 0]
+            problem = problem.replace(num_classes=unknown + 1, target_shares=shares)
         fit = functools.partial(
             fitting.fit,
-            problem=task.problem,
+            problem=problem,
             seed=run.seed,
-            classes=task.classes,
+            classes=None if unknown else task.classes,
+            unknown=unknown,
             estimate=estimate,
         )
         start = time.perf_counter()
@@ -141,19 +182,27 @@ class _Runner:
             # Two jobs that make the same run would otherwise mix their logs and checkpoints.
             lock = files.locked(self.workdir.training_folder(run))
             with lock if jax.process_index() == 0 else contextlib.nullcontext():
-                result = self._train(run, config, task, fit)
+                result = self._train(run, config, task, problem, fit)
         else:
             result = fit(config)
         seconds = round(time.perf_counter() - start, 2)
         warn(result.warnings)
-        outcome = evaluation.outcome(result.outputs, task, result.predictor.decide(result.outputs))
+        labels = result.predictor.decide(result.outputs)
+        if rejection == "threshold":
+            labels[result.outputs.max(axis=1) < _PLAIN_THRESHOLD] = problem.num_classes
+        outcome = evaluation.outcome(result.outputs, task, labels)
         outcome["classifier"] = _head(config, task)
         return {**outcome, "seconds": seconds, **evaluation.method_figures(result, task)}
 
     def _train(
-        self, run: Run, config: MethodConfig, task: Task, fit: Callable[..., fitting.Result]
+        self,
+        run: Run,
+        config: MethodConfig,
+        task: Task,
+        problem: Problem,
+        fit: Callable[..., fitting.Result],
     ) -> fitting.Result:
-        folder, problem = self.workdir.training_folder(run), task.problem
+        folder = self.workdir.training_folder(run)
         target_x = config.scale(problem)[1].target_x
         mean, spread = fitting.label_scale(problem)
 
@@ -186,12 +235,28 @@ class _Runner:
             {**one.settings, "seed": run.seed} for run, one in zip(runs, configs, strict=True)
         ]
         network = self._network(task.problem.num_classes) if method.is_deep else None
-        outcomes = sweeps.sweep_problem(method, configs[0].scale(task.problem)[1], members, network)
         positions = {id(member): position for position, member in enumerate(members)}
-        for member, outputs, _ in outcomes:
-            position = positions[id(member)]
-            head = _head(configs[position], task)
-            yield runs[position], {**evaluation.outcome(outputs, task), "classifier": head}
+
+        def sweep(problem: Problem) -> Iterator[tuple[int, np.ndarray]]:
+            for member, outputs, _ in sweeps.sweep_problem(method, problem, members, network):
+                yield positions[id(member)], outputs
+
+        def in_order(problem: Problem) -> np.ndarray:
+            return np.array(
+                [outputs for _, outputs in sorted(sweep(problem), key=lambda one: one[0])]
+            )
+
+        scaled, scores = configs[0].scale(task.problem)[1], {}
+        outcomes: Iterable[tuple[int, np.ndarray]] = sweep(scaled)
+        if select := self.experiment.select:
+            outcomes = enumerate(every := in_order(scaled))
+            scores = {name: selection.scores(name, scaled, every, in_order) for name in select}
+        for position, outputs in outcomes:
+            outcome = evaluation.outcome(outputs, task) | {
+                "classifier": _head(configs[position], task)
+            }
+            own = {f"{name}_score": round(values[position], 6) for name, values in scores.items()}
+            yield runs[position], outcome | own
 
 
 def _head(config: MethodConfig, task: Task) -> str:

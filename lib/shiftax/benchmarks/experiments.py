@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftax import methods, tuning
-from shiftax.benchmarks import folders, suites
+from shiftax.benchmarks import folders, selection, suites
 from shiftax.benchmarks.evaluation import MEASURES
-from shiftax.benchmarks.tasks import Suite
+from shiftax.benchmarks.tasks import PROTOCOLS, Suite
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pipeline import MethodConfig
 from shiftax.problem import METRICS
@@ -20,9 +20,13 @@ from shiftax.settings import as_tuple
 FINE_TUNED = ("backbone", "last_stage")
 NETWORKS = ("none", "dense", "digits", *FINE_TUNED)
 SELECTION = ("suites", "tasks", "methods", "seeds")
-_LISTS = (*SELECTION, "also_show")
+_LISTS = (*SELECTION, "also_show", "select")
 # What a row may say of the problem, beside its method's settings.
-_OPTIONS = {"target_shares": ("source", "equal", "actual"), "metric": METRICS}
+_OPTIONS = {
+    "target_shares": ("source", "equal", "actual"),
+    "metric": METRICS,
+    "unknown": ("mixture", "threshold"),
+}
 _HEADS = ("classifier", "regressor")
 
 
@@ -50,6 +54,8 @@ class Experiment:
     rows: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     sweep: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     draws: int = 0
+    select: tuple[str, ...] = ()
+    protocol: str = "closed"
     baseline: str = ""
     published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     also_show: tuple[str, ...] = ()
@@ -105,6 +111,14 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
     experiment = dataclasses.replace(experiment, found=found)
     if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
         raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
+    check_choice("config.protocol", experiment.protocol, PROTOCOLS)
+    for scorer in experiment.select:
+        check_choice("config.select", scorer, selection.SCORERS)
+    if experiment.select and not experiment.sweep:
+        raise ShiftaxError("config.select picks a member of a sweep, and needs a config.sweep.")
+    needs_classes = experiment.select or experiment.protocol != "closed"
+    if needs_classes and any(suite.regresses for suite in found.values()):
+        raise ShiftaxError("config.select and config.protocol are for classes, and not regression.")
     for measure in experiment.also_show:
         check_choice("config.also_show", measure, MEASURES)
     _check_rows(experiment)
@@ -182,11 +196,15 @@ def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
 
 
 def options(experiment: Experiment, run: Run) -> dict[str, Any]:
-    """The `target_shares` and the `metric` that a run is given, if its problem has classes."""
+    """The `target_shares`, `metric` and `unknown` that a run is given, if its problem has classes."""
     given = {**experiment.shared, **_row(experiment, run)}
     known = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
     for key, value in known.items():
         check_choice(key, value, _OPTIONS[key])
+    if "unknown" in known and run.swept:
+        raise ShiftaxError(
+            f"{run.method} has `unknown`, so it cannot be swept. Give it a row for each value."
+        )
     return {} if experiment.found[run.suite].regresses else known
 
 

@@ -1,4 +1,4 @@
-"""A folder of the user's own as a suite: a table, or a folder of images, for each domain."""
+"""A folder of the user's own as a suite: for each domain a table, or a folder or list of images."""
 
 import dataclasses
 import functools
@@ -55,13 +55,17 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     tasks = tuple(dict.fromkeys(as_tuple(entry.get("tasks", pairs(*paths)))))
     if not tasks:
         raise ShiftaxError(f"The index gives {folder} no tasks. Name some, or leave `tasks` out.")
-    for task in tasks:
-        check_choice(f"A task of {folder}", task, pairs(*paths))
     common: dict[str, Any] = {"draws_rows": False, "is_open": True, "domains": tuple(paths)}
     common |= {"summary": str(folder), "tasks": tasks, "files": tuple(paths.values())}
-    first = [paths[name] for name in tasks[0].split("->")]
-    if not tables.is_table(first[0]):
-        return Suite(read=lambda s, t, origin, _: photographs(paths[s], paths[t], origin), **common)
+    of_images = Suite(
+        read=lambda s, t, origin, _: photographs(paths[s], paths[t], origin), **common
+    )
+    for task in tasks:
+        if not dataclasses.replace(of_images, tasks=()).has(task):
+            check_choice(f"A task of {folder}", task, pairs(*paths))
+    first = [paths[names[0]] for names in of_images.names(tasks[0])]
+    if not tables.is_table(first[0]) or images.is_list(first[0]):
+        return of_images
 
     lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
@@ -89,7 +93,11 @@ def _domains(folder: Path) -> dict[str, Path]:
         for path in sorted(folder.iterdir())
         if not path.name.startswith((".", "~$")) and path.stem.lower() not in _NOT_DOMAINS
     ]
-    named = [(path.name[: -len(end)], path) for path in visible if (end := tables.suffix(path))]
+    lists = [*visible, *sorted(folder.glob("image_list/[!.]*"))]
+    named = [(path.stem, path) for path in lists if images.is_list(path)]
+    named = named or [
+        (path.name[: -len(end)], path) for path in visible if (end := tables.suffix(path))
+    ]
     named = named or [(path.name, path) for path in visible if path.is_dir()]
     paths: dict[str, Path] = {}
     for name, path in named:
@@ -97,7 +105,7 @@ def _domains(folder: Path) -> dict[str, Path]:
             raise ShiftaxError(f"{paths[name]} and {path} are both the domain {name}. Move one.")
     if len(paths) < 2:
         raise ShiftaxError(
-            f"{folder} needs two domains or more: a labelled table for each, "
+            f"{folder} needs two domains or more: a labelled table or a list file for each, "
             "or a folder with a folder of images for each class."
         )
     return paths
@@ -119,31 +127,41 @@ def _domain(table: Any) -> Domain:
 
 
 def _prepared(
-    kind: str, declared: Declared, reader: Reader, source: Any, target: Any, _: None
+    kind: str,
+    declared: Declared,
+    reader: Reader,
+    source: Any,
+    target: Any,
+    _: None,
+    source_domains: np.ndarray,
+    test: Any = None,
 ) -> Task:
-    prepared = prepare(
-        source.x, target.x, task=kind, declared=declared, label=reader.label, ignore=reader.ignore
-    )
-    truth, warnings = prepared.labels.to_measure(target.x)
+    known: dict[str, Any] = {
+        "label": reader.label,
+        "ignore": reader.ignore,
+        "source_domains": source_domains,
+    }
+    prepared = prepare(source.x, target.x, task=kind, declared=declared, **known)
+    scored = (test or target).x
+    truth, warnings = prepared.labels.to_measure(scored)
     if truth is None:
-        raise ShiftaxError(f"No label of {target.x.name} is like {source.x.name}'s. Match them.")
+        raise ShiftaxError(f"No label of {scored.name} is like {source.x.name}'s. Match them.")
     # A run has no summary, so what it decided for the user is said among its warnings.
     decided = [note for note in prepared.notes if "as_is" in note]
     warn([*prepared.warnings, *warnings, *(f"{source.x.name}: {note}" for note in decided)])
-    return Task(prepared.problem, truth, classes=prepared.labels.classes)
+    if test is None:
+        return Task(prepared.problem, truth, classes=prepared.labels.classes)
+    task = Task(prepared.problem, target.y, classes=prepared.labels.classes)
+    return task.with_test(prepared.encoder(scored.select(prepared.source.columns)), truth)
 
 
 def photographs(source: Path, target: Path, origin: Origin) -> Domains:
-    """Classes are matched by name. Those that only the target has come last."""
-    (source_x, source_y), (target_x, target_y) = _images(source, origin), _images(target, origin)
-    classes = pd.Index([*np.unique(source_y), *np.setdiff1d(target_y, source_y)])
-    codes = [classes.get_indexer(labels).astype(np.int32) for labels in (source_y, target_y)]
-    return Domains(Domain(source_x, codes[0]), Domain(target_x, codes[1]))
+    return Domains(Domain(*_images(source, origin)), Domain(*_images(target, origin)))
 
 
-@functools.lru_cache(maxsize=3)
+@functools.lru_cache(maxsize=6)
 def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
-    folder = images.scan(path, labelled=True)
+    folder = images.read_list(path) if path.is_file() else images.scan(path, labelled=True)
     warn(folder.warnings)
     if origin.backbone is None:
         return images.ImageRows(folder.paths, size=256), np.array(folder.labels)
@@ -164,7 +182,8 @@ def skewed(plain: Suite, *, rarest: float = _RAREST_SHARE) -> Suite:
         whole = plain.read(source, target, origin, random)
         # With the seed alone, the same class would be the rare one in every two-class task.
         name = zlib.crc32(f"{source}->{target}".encode())
-        random, codes = np.random.default_rng([int(random.integers(2**32)), name]), whole.target.y
+        random = np.random.default_rng([int(random.integers(2**32)), name])
+        codes = _as_codes(whole)
         order = random.permutation(np.unique(codes[codes >= 0]))
         kept = [
             random.permutation(members)[: round(share * len(members))]
@@ -180,12 +199,18 @@ def tasks_to_skew(plain: Suite) -> tuple[str, ...]:
     """The first two tasks, less any whose target some draw would leave with too few rows."""
 
     def is_large(task: str) -> bool:
-        source, target = task.split("->")
-        codes = plain.read(source, target, Origin(), np.random.default_rng(0)).target.y
+        sources, targets = plain.names(task)
+        codes = _as_codes(plain.read(sources[0], targets[0], Origin(), np.random.default_rng(0)))
         counts = np.sort(np.unique(codes[codes >= 0], return_counts=True)[1])
         return np.round(counts * _kept_shares(len(counts))).sum() >= _FEWEST_SKEWED_ROWS
 
     return () if plain.regresses else tuple(filter(is_large, plain.tasks[:_SKEWED_TASKS]))
+
+
+def _as_codes(domains: Domains) -> np.ndarray:
+    """The target's classes as numbers, with −1 for a blank."""
+    labels = domains.target.y
+    return Task.of(*domains).truth if labels.dtype.kind == "U" else labels
 
 
 def _kept_shares(classes: int, rarest: float = _RAREST_SHARE) -> np.ndarray:

@@ -58,7 +58,7 @@ class TrainingMonitor(Monitor):
             self._rewind_logs(int(state.step))
         if jax.process_count() > 1:
             placement.wait_for_hosts()
-            state = multihost_utils.broadcast_one_to_all(state)
+            state = placement.map_arrays(multihost_utils.broadcast_one_to_all, state)
         self._reported_step = int(state.step)
         self._saved_at = time.monotonic()
         return state
@@ -121,20 +121,33 @@ class TrainingMonitor(Monitor):
     def _save(self, step: int, state: State) -> None:
         if is_finite(state):  # If not, the next step's loss stops the run.
             with self._manager() as manager:
-                manager.save(step, jax.tree.leaves(state))
+                manager.save(step, _stored(state))
         self._saved_at = time.monotonic()
 
     def _restore(self, state: State) -> State:
         if not self._checkpoints.exists():
             return state
-        with self._manager() as manager:
-            if manager.latest_step() is None:
-                return state
-            leaves = manager.restore(manager.latest_step())
-        shapes = [[np.shape(leaf) for leaf in jax.tree.leaves(one)] for one in (leaves, state)]
-        if shapes[0] != shapes[1]:
+        try:
+            with self._manager() as manager:
+                if manager.latest_step() is None:
+                    return state
+                leaves = manager.restore(manager.latest_step())
+        except Exception as error:  # Orbax and TensorStore raise many kinds.
+            raise ShiftaxError(
+                f"The checkpoint in {self._checkpoints} is damaged ({type(error).__name__}). "
+                "Delete this folder to start the run again."
+            ) from error
+        if [*map(np.shape, leaves)] != [*map(np.shape, _stored(state))]:
             raise ShiftaxError(
                 f"{self._checkpoints} was written for another network, objective or optimizer. "
                 "Restore that code, or delete this folder to start the run again."
             )
-        return jax.tree.unflatten(jax.tree.structure(state), leaves)
+        remaining = iter(leaves)
+        return placement.map_arrays(lambda leaf: next(remaining) if leaf.size else leaf, state)
+
+
+def _stored(state: State) -> list[Any]:
+    """The leaves of a checkpoint. Orbax takes no empty array, and a key goes as its integers."""
+    leaves = jax.tree.leaves(state)
+    plain = (jax.random.key_data(leaf) if placement.is_key(leaf) else leaf for leaf in leaves)
+    return [np.asarray(leaf) for leaf in plain if leaf.size]

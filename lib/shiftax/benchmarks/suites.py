@@ -10,11 +10,18 @@ import numpy as np
 
 from shiftax.benchmarks import folders
 from shiftax.benchmarks.datasets import downloads, matrices, office31, tfds_images
+from shiftax.benchmarks.datasets.digits import DIGIT_FILES
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, pairs, rows
 from shiftax.errors import ShiftaxError, check_choice
 
 SKEWED = "_skewed"
+# Groups of suites that are not downloaded. docs/data.md says where each table comes from.
+IN_DATA_FOLDER = {
+    "tables": "Real tables, mostly with a change of instrument or subject",
+    "more_tables": "More of those",
+    "natural_shifts": "Real tables with a change of population",
+}
 
 
 def find(
@@ -67,13 +74,23 @@ def _office(source: str, target: str, origin: Origin, _: Any) -> Domains:
 
 
 def _digits(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
-    def load(name: str) -> Domain:
-        domain = tfds_images.load_images(name, data_dir=origin.data_dir)
-        if {source, target} != {"mnist", "usps"}:
+    """A name may end in @split. Two sets of the user's own keep the source's size and colour."""
+    (source, _, source_split), (target, _, target_split) = (
+        n.partition("@") for n in (source, target)
+    )
+
+    def load(name: str, split: str, shape: tuple[int, ...] | None) -> Domain:
+        domain = tfds_images.load_images(
+            name, split=split or "train", shape=shape, data_dir=origin.data_dir
+        )
+        if {source, target} != {"mnist", "usps"} or split:
             return domain
         return rows(domain, random.permutation(len(domain.y))[: 2000 if name == "mnist" else 1800])
 
-    return Domains(load(source), load(target))
+    first = load(
+        source, source_split, tfds_images.DIGIT_SHAPE if {source, target} & {*DIGIT_FILES} else None
+    )
+    return Domains(first, load(target, target_split, first.x.shape[1:]))
 
 
 def _imbalanced(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
@@ -87,7 +104,7 @@ def _imbalanced(source: str, target: str, origin: Origin, random: np.random.Gene
 
 
 def _polluted(_: str, __: str, origin: Origin, random: np.random.Generator) -> Domains:
-    usps, mnist, _clean = _matrices("digits16", "usps", "mnist", origin, random)
+    usps, mnist, *_others = _matrices("digits16", "usps", "mnist", origin, random)
     sound, target = (rows(usps, half) for half in np.split(random.permutation(len(usps.y)), 2))
     count = len(sound.y)
     x = np.concatenate([sound.x, random.permutation(mnist.x)[:count]])
@@ -101,6 +118,8 @@ _PLAIN = {
         pairs(*benchmark.domains),
         functools.partial(_matrices, name),
         draws_rows=False,
+        is_open=True,
+        domains=benchmark.domains,
     )
     for name, benchmark in matrices.BENCHMARKS.items()
 } | {
@@ -109,6 +128,8 @@ _PLAIN = {
         pairs("amazon", "dslr", "webcam"),
         _office,
         draws_rows=False,
+        is_open=True,
+        domains=tuple(office31.DIGESTS),
     ),
 }
 _DIGIT_TASKS = ("svhn->mnist", *pairs("mnist", "usps"))
@@ -122,7 +143,7 @@ SUITES = {
         for name, suite in _PLAIN.items()
     },
     "digits": Suite(
-        "MNIST, USPS, SVHN or any prepared TFDS image set, as grey 28×28 images",
+        "MNIST, USPS and SVHN as grey 28×28 images, or any prepared TFDS image sets",
         _DIGIT_TASKS,
         _digits,
         is_open=True,

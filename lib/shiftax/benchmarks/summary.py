@@ -5,16 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from shiftax.benchmarks.experiments import Experiment
+from shiftax.benchmarks import selection
+from shiftax.benchmarks.experiments import Experiment, Run
 from shiftax.benchmarks.suites import SKEWED
 from shiftax.files import replacing
 from shiftax.report import comparisons, plots, tables
 
 
 def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None:
-    regresses = results.suite.map(lambda name: experiment.found[name].regresses)
-    kinds = {"accuracy": results[~regresses], "relative_rmse": results[regresses]}
-    kinds = {measure: runs for measure, runs in kinds.items() if len(runs)}
+    kinds = _by_measure(experiment, results)
     shown = [one for measure, runs in kinds.items() for one in _tables(experiment, runs, measure)]
     for name, written in ("table.md", tables.as_markdown), ("table.tex", tables.as_latex):
         with replacing(folder / name) as draft:
@@ -25,11 +24,45 @@ def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None
         _plot_sweep(experiment, runs, measure, folder)
 
 
+def present_unfinished(
+    experiment: Experiment, results: pd.DataFrame | None, missing: dict[Run, int]
+) -> None:
+    """Prints the figures that lack no seed, and the `missing` runs with the job of each."""
+    lacking = pd.DataFrame([run._asdict() | {"job": job} for run, job in missing.items()])
+    if results is not None:
+        # A figure of a sweep is a mean over tasks.
+        keys = ["method"] if experiment.sweep else ["suite", "task", "method"]
+        is_partial = results.set_index(keys).index.isin(lacking.set_index(keys).index)
+        for measure, runs in _by_measure(experiment, results[~is_partial]).items():
+            for _, suite in [("", runs)] if experiment.sweep else runs.groupby("suite", sort=False):
+                for table in _tables(experiment, suite, measure):
+                    tables.show(*table)
+    header = ["suite", "task", "method", "seed", "job"]
+    rows = lacking[header].drop_duplicates().astype(str).to_numpy().tolist()
+    tables.show(f"Missing: {len(missing):,} runs", header, rows)
+
+
+def _by_measure(experiment: Experiment, results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The runs for classes and those for regression, by the measure that leads their tables."""
+    regresses = results.suite.map(lambda name: experiment.found[name].regresses).astype(bool)
+    for_classes = "h_score" if experiment.protocol in ("open", "universal") else "accuracy"
+    kinds = {for_classes: results[~regresses], "relative_rmse": results[regresses]}
+    return {measure: runs for measure, runs in kinds.items() if len(runs)}
+
+
 def _tables(experiment: Experiment, runs: pd.DataFrame, main: str) -> Iterator[tables.Figures]:
     names = list(runs.method.unique())
     baseline = next(one for one in (experiment.baseline, "source_only", *names) if one in names)
     if experiment.sweep:
         yield comparisons.by_setting(runs, main, baseline, list(experiment.sweep))
+        swept = runs[runs.reindex(columns=list(experiment.sweep)).notna().any(axis=1)]
+        for (_, name), own in (
+            swept.groupby(["suite", "method"], sort=False) if experiment.select else ()
+        ):
+            table = comparisons.by_task(
+                selection.picks(own, main, experiment.select), main, "oracle", {}
+            )
+            yield table._replace(title=f"{name} as each scorer picks it, {table.title}")
         return
     diverged = runs.reindex(columns=["diverged"]).diverged.eq(True)
     for measure in filter(runs.columns.__contains__, (main, *experiment.also_show)):

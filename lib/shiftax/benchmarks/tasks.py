@@ -1,15 +1,28 @@
 """What a suite and a task are, wherever their rows come from."""
 
 import dataclasses
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shiftax.benchmarks.datasets.matrices import Domain
-from shiftax.io.table import Table
+from shiftax.errors import ShiftaxError
+from shiftax.io.images import ImageRows
+from shiftax.io.table import Table, stacked
 from shiftax.problem import Problem
+
+# The sorted classes are cut into thirds, and the last takes any remainder. Each protocol names the
+# thirds that the source and the target keep. For Office-31 they are 0–9, 10–19 and 20–30.
+PROTOCOLS = {
+    "closed": ((0, 1, 2), (0, 1, 2)),
+    "partial": ((0, 1, 2), (0,)),
+    "open": ((0,), (0, 2)),
+    "universal": ((0, 1), (0, 2)),
+}
 
 
 class Origin(NamedTuple):
@@ -25,29 +38,86 @@ class Origin(NamedTuple):
 
 
 class Domains(NamedTuple):
-    """A task's rows as they were read. `clean` marks the uncorrupted rows of a polluted source."""
+    """A task's rows as they were read.
+
+    Attributes:
+      source, target: Their labels are classes from 0, or the classes' names.
+      clean: Marks the uncorrupted rows of a polluted source.
+      source_domains: Of several sources, each row's.
+      test: A split of the target that is scored in its place, and that training never sees.
+    """
 
     source: Domain
     target: Domain
     clean: np.ndarray | None = None
+    source_domains: np.ndarray | None = None
+    test: Domain | None = None
 
 
 class Task(NamedTuple):
     """A method gets the problem. `truth`, the target's labels, and `clean` only evaluate.
 
     In `truth` a blank is −1, or NaN in regression, and C or more is a class that the source lacks.
-    `classes` are the labels that a user's own files give the classes.
+    `classes` are the labels that a user's own files give the classes. If `has_unknown`, a row of
+    such a class is to be rejected as unknown.
     """
 
     problem: Problem
     truth: np.ndarray
     clean: np.ndarray | None = None
     classes: np.ndarray | None = None
+    has_unknown: bool = False
 
     @staticmethod
-    def of(source: Domain, target: Domain, clean: np.ndarray | None = None) -> "Task":
-        problem = Problem.of(source.x, source.y, target.x, num_classes=int(source.y.max()) + 1)
-        return Task(problem, target.y, clean)
+    def of(
+        source: Domain,
+        target: Domain,
+        clean: np.ndarray | None = None,
+        source_domains: np.ndarray | None = None,
+        test: Domain | None = None,
+    ) -> "Task":
+        """Classes that have names are matched by them. Those that the source lacks come last."""
+        labels = [source.y, target.y, *([] if test is None else [test.y])]
+        if source.y.dtype.kind in "UO":
+            new = np.setdiff1d(np.concatenate(labels[1:]), source.y)
+            names = pd.Index([*np.unique(source.y), *new])
+            labels = [names.get_indexer(one).astype(np.int32) for one in labels]
+        known: dict[str, Any] = {
+            "num_classes": int(labels[0].max()) + 1,
+            "source_domains": source_domains,
+        }
+        task = Task(Problem.of(source.x, labels[0], target.x, **known), labels[1], clean)
+        return task if test is None else task.with_test(test.x, labels[2])
+
+    def with_test(self, x: Any, truth: np.ndarray) -> "Task":
+        """Only these rows are then scored. They join the target at weight 0, which no fit reads."""
+        blank = np.full(len(self.truth), -1 if self.problem.num_classes else np.nan)
+        return self._replace(problem=with_idle_rows(self.problem, x), truth=np.r_[blank, truth])
+
+    def with_protocol(self, protocol: str) -> "Task":
+        """Keeps the classes that the protocol gives each domain."""
+        problem, size = self.problem, (self.problem.num_classes or 0) // 3
+        if protocol == "closed":
+            return self
+        if size < 2:
+            raise ShiftaxError(f"protocol={protocol!r} needs a source with six classes or more.")
+        of_source, of_target = PROTOCOLS[protocol]
+        in_source = np.flatnonzero(np.isin(np.minimum(problem.source_y // size, 2), of_source))
+        if (self.truth < 0).any():
+            raise ShiftaxError(
+                f"protocol={protocol!r} needs every target label, and no test split."
+            )
+        in_target = np.flatnonzero(np.isin(np.minimum(self.truth // size, 2), of_target))
+        source_x, target_x = taken(problem.source_x, in_source), taken(problem.target_x, in_target)
+        problem = problem.replace(source_x=None, target_x=None).rows(in_source, in_target)
+        count = int(problem.source_y.max()) + 1
+        return Task(
+            problem.replace(source_x=source_x, target_x=target_x, num_classes=count),
+            self.truth[in_target],
+            None if self.clean is None else self.clean[in_source],
+            None if self.classes is None else self.classes[:count],
+            has_unknown=protocol != "partial",
+        )
 
     def with_labels(self, rows: np.ndarray) -> "Task":
         """Hands over the labels of these target rows, which then no longer evaluate.
@@ -75,12 +145,15 @@ class Task(NamedTuple):
 class Suite:
     """Tasks that are reported together.
 
+    A task is "source->target". Several sources are joined by "+", and a further "->test" names a
+    test split.
+
     Attributes:
       summary: One line.
       tasks: Those that it runs by default.
-      read: `read(source, target, origin, random)` gives a task's rows.
+      read: `read(source, target, origin, random)` gives the rows of one pair of domains.
       draws_rows: Whether those depend on the seed.
-      is_open: Whether a task may pair any of `domains`, or any names at all if that is empty.
+      is_open: Whether a task may join any of `domains`, or any names at all if that is empty.
       domains: See `is_open`.
       regresses: Whether its tasks are regression.
       make_task: `make_task(*domains)` turns the rows into a task.
@@ -98,29 +171,71 @@ class Suite:
     files: tuple[Path, ...] = ()
 
     def has(self, task: str) -> bool:
-        names = str(task).split("->")
-        is_pair = len(names) == 2 and set(names) <= set(self.domains or names)
-        return task in self.tasks or (self.is_open and is_pair)
+        sources, targets = self.names(str(task))
+        names = {*sources, *targets}
+        is_sound = len(targets) in (1, 2) and len(set(sources)) == len(sources) and all(names)
+        is_known = not self.domains or names <= {*self.domains}
+        return task in self.tasks or (self.is_open and is_sound and is_known)
 
     def load(
         self, task: str, origin: Origin = Origin(), *, seed: int, max_rows: int | None = None
     ) -> Task:
         """A domain with more than `max_rows` rows keeps that many, drawn by the seed."""
-        names, random = task.split("->"), np.random.default_rng(seed)
-        source, target, clean = self.read(names[0], names[1], origin, random)
-        if max_rows and len(source.y) > max_rows:
-            kept = np.sort(random.permutation(len(source.y))[:max_rows])
-            source, clean = rows(source, kept), None if clean is None else clean[kept]
-        if max_rows and len(target.y) > max_rows:
-            target = rows(target, np.sort(random.permutation(len(target.y))[:max_rows]))
-        return self.make_task(source, target, clean)
+        (sources, targets), random = self.names(task), np.random.default_rng(seed)
+        read = [self.read(name, targets[0], origin, random) for name in sources]
+        tests = [self.read(sources[0], name, origin, random).target for name in targets[1:]]
+
+        def kept(domain: Domain) -> np.ndarray | None:
+            is_long = max_rows and len(domain.y) > max_rows
+            return np.sort(random.permutation(len(domain.y))[:max_rows]) if is_long else None
+
+        in_sources = [kept(one.source) for one in read]
+        parts = [rows(one.source, places) for one, places in zip(read, in_sources, strict=True)]
+        target, clean = rows(read[0].target, kept(read[0].target)), read[0].clean
+        if clean is not None and in_sources[0] is not None:
+            clean = clean[in_sources[0]]
+        source = Domain(joined([part.x for part in parts]), np.concatenate([p.y for p in parts]))
+        domains = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.y) for part in parts])
+        return self.make_task(source, target, clean, domains, *tests)
+
+    def names(self, task: str) -> tuple[list[str], list[str]]:
+        """The task's sources, and its target with any test split."""
+        source, *targets = task.split("->")
+        return [source] if source in self.domains else source.split("+"), targets
 
 
 def pairs(*domains: str) -> tuple[str, ...]:
-    return tuple(f"{one}->{other}" for one in domains for other in domains if one != other)
+    return tuple(f"{one}->{other}" for one, other in itertools.permutations(domains, 2))
 
 
-def rows(domain: Domain, kept: np.ndarray) -> Domain:
-    x: Any = domain.x
-    x = x.take(kept) if isinstance(x, Table) else x[kept]
-    return Domain(x, domain.y[kept])
+def rows(domain: Domain, kept: np.ndarray | None) -> Domain:
+    return domain if kept is None else Domain(taken(domain.x, kept), domain.y[kept])
+
+
+def taken(x: Any, kept: np.ndarray) -> Any:
+    """Some rows of an array, of a table, or of images that stay on disk."""
+    return x.take(kept) if isinstance(x, Table | ImageRows) else x[kept]
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """The rows of several of those, one after another."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, Table):
+        return stacked([part.select(first.columns) for part in parts])
+    if len(shapes := {part.shape[1:] for part in parts}) > 1:
+        raise ShiftaxError(f"The domains of a task must have rows of one shape, and not {shapes}.")
+    if isinstance(first, ImageRows):
+        return ImageRows([path for part in parts for path in part.paths], size=first.shape[1])
+    return np.concatenate([part[np.arange(len(part))] for part in parts])
+
+
+def with_idle_rows(problem: Problem, x: Any) -> Problem:
+    """With more target rows, of weight 0, which a fit predicts and never learns from."""
+    blanks = problem.target_blanks
+    return problem.replace(
+        target_x=joined([problem.target_x, x]),
+        target_weights=np.pad(problem.target_weights, (0, len(x))),
+        target_blanks=None if blanks is None else np.pad(blanks, ((0, len(x)), (0, 0))),
+    )

@@ -27,6 +27,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("task", None, "classification or regression. By default the labels decide."),
         ("metric", "accuracy", "Among classes: accuracy, balanced_accuracy or roc_auc."),
         ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
+        ("unknown", None, "A label for target rows that are like no class, such as other."),
         ("method", "auto", "A name from `shiftax list`, or FILE.py:NAME. auto chooses for you."),
         ("backbone", None, "For images: dinov2_small (default), or any of `shiftax embed`'s."),
     ):
@@ -78,6 +79,7 @@ def main(flag_values: flags.FlagValues) -> None:
         target_labels=target_labels,
         target_shares=shares,
         metric=flag_values.metric,
+        unknown=flag_values.unknown,
     )
     print(summary, file=file_flags.utf8_output())
     print(f"Wrote predictions.csv, model/ and report.html in {workdir}.", file=sys.stderr)

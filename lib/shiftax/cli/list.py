@@ -13,7 +13,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 def main(flag_values: flags.FlagValues) -> None:
     from shiftax import methods
     from shiftax.benchmarks import configs
-    from shiftax.benchmarks.suites import SUITES
+    from shiftax.benchmarks.suites import IN_DATA_FOLDER, SUITES
     from shiftax.report.tables import show
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has Greek letters.
@@ -21,7 +21,9 @@ def main(flag_values: flags.FlagValues) -> None:
     listed = {
         "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
         "method": {name: methods.get(name).summary for name in methods.names()},
-        "data set": {name: suite.summary for name, suite in SUITES.items()},
     }
     for kind, summaries in listed.items():
         show(f"{kind.capitalize()}s", ["name", "what it is"], summaries.items(), text=True)
+    data = [(name, suite.summary, "downloads") for name, suite in SUITES.items()]
+    data += [(name, summary, "needs --data_dir") for name, summary in IN_DATA_FOLDER.items()]
+    show("Data sets", ["name", "what it is", "data"], data, text=True)

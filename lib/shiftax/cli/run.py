@@ -29,6 +29,14 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         flags.DEFINE_string(name, None, text, flag_values=flag_values)
     for name, text in (("num_processes", "how many there are"), ("process_id", "this one, from 0")):
         flags.DEFINE_integer(name, None, f"On several hosts: {text}.", flag_values=flag_values)
+    for name, default, text in (
+        ("jobs", 1, "how many jobs there are"),
+        ("job", 0, "this one, from 0"),
+    ):
+        flags.DEFINE_integer(name, default, f"In a job array: {text}.", flag_values=flag_values)
+    flags.DEFINE_bool(
+        "status", False, "Run nothing: show what is finished and missing.", flag_values=flag_values
+    )
     flags.DEFINE_multi_string(
         "override", [], "KEY=VALUE, the same as --config.KEY=VALUE.", flag_values=flag_values
     )
@@ -69,16 +77,34 @@ def experiment(flag_values: flags.FlagValues) -> "Experiment":
 
 
 def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
+    job, jobs = flag_values.job, flag_values.jobs
+    if not 0 <= job < jobs:
+        raise ShiftaxError(f"--job counts from 0, and must be under --jobs, which is {jobs}.")
     if flag_values.coordinator:
         _join_hosts(flag_values)
     asked, folder = experiment(flag_values), workdir(flag_values)
 
-    from shiftax.benchmarks import execution, summary
+    from shiftax.benchmarks import execution, experiments, summary
 
-    results = execution.execute(asked, folder, data_dir(flag_values))
-    if results is not None:
+    progress = (
+        execution.status(asked, folder)
+        if flag_values.status
+        else execution.execute(asked, folder, data_dir(flag_values), job=job, jobs=jobs)
+    )
+    if progress is None:
+        return None
+    results, missing = progress
+    if results is not None and not missing:
         summary.present(asked, results, folder)
         print(f"Wrote results.csv, table.md and table.tex in {folder}.", file=sys.stderr)
+    elif flag_values.status:
+        runs = experiments.runs(asked)
+        owners = dict(zip(runs, execution.jobs_of(runs, jobs).tolist(), strict=True))
+        summary.present_unfinished(asked, results, {run: owners[run] for run in missing})
+    else:
+        print(
+            f"Job {job} is done. Others lack {len(missing):,} runs: see --status.", file=sys.stderr
+        )
     return results
 
 

@@ -56,7 +56,9 @@ def check_task(objective: Objective, num_classes: int | None, has_source: bool) 
             f"This objective needs classes, so it cannot predict a number. Use: {', '.join(able)}."
         )
     if not has_source and objective.needs_source:
-        raise ShiftaxError("This objective needs the source's rows. Pass them, or use shot.")
+        raise ShiftaxError(
+            "This objective needs the source's rows. Pass them, or use shot or tent."
+        )
 
 
 def check_shapes(source_x: Rows | None, source_y: ArrayLike | None, target_x: Rows) -> None:

@@ -10,15 +10,15 @@ from shiftax.errors import ShiftaxError
 def for_training(key: jax.Array, x: jax.Array, training: Training) -> jax.Array:
     """Scales a batch, and augments each of its images independently."""
     if training.augmentation == "none":
-        return _scale(x)
+        return scaled(x)
     if x.ndim not in (3, 4):
         raise ShiftaxError(
             f"augmentation={training.augmentation!r} needs images, but a row has shape "
             f"{x.shape[1:]}. Pass [n, height, width, channels], or set it to 'none'."
         )
     if training.augmentation == "crop_flip":
-        return _scale(_crop_and_flip(key, x, training.crop_size))
-    return _scale_and_shift(key, _scale(x), training)
+        return scaled(_crop_and_flip(key, x, training.crop_size))
+    return _scale_and_shift(key, scaled(x), training)
 
 
 def for_prediction(x: jax.Array, crop_size: int | None) -> jax.Array:
@@ -26,10 +26,11 @@ def for_prediction(x: jax.Array, crop_size: int | None) -> jax.Array:
     if crop_size is not None:
         top, left = (room // 2 for room in _room_to_crop(x, crop_size))
         x = x[:, top : top + crop_size, left : left + crop_size]
-    return _scale(x)
+    return scaled(x)
 
 
-def _scale(x: jax.Array) -> jax.Array:
+def scaled(x: jax.Array) -> jax.Array:
+    """Bytes as floats from 0 to 1, and anything else as it is, in float32."""
     if x.dtype == jnp.uint8:
         return x.astype(jnp.float32) / 255
     return x.astype(jnp.float32)

@@ -38,6 +38,7 @@ def fit(
     optimizer: Optimizer | None = None,
     source_weights: ArrayLike | None = None,
     target_weights: ArrayLike | None = None,
+    source_domains: ArrayLike | None = None,
 ) -> Fitted:
     """Trains a network on the labelled source and the unlabelled target.
 
@@ -47,7 +48,8 @@ def fit(
 
     Args:
         source_x: [n, ...], an array, or any object with `len`, `shape` and `dtype` that gives rows
-            for an array of row numbers. uint8 is scaled to [0, 1]. For "shot" it may be None.
+            for an array of row numbers. uint8 is scaled to [0, 1]. For "shot" and "tent" it may
+            be None.
         source_y: [n], labels from 0 to num_classes − 1, or numbers in regression.
         target_x: [m, ...], like `source_x`.
         num_classes: number of classes, or None for regression.
@@ -60,6 +62,7 @@ def fit(
         optimizer: such as `optax.adam(1e-3)`, in place of `training.optimizer`.
         source_weights: [n], sampling weights. A row of weight 0 is never read.
         target_weights: [m], likewise.
+        source_domains: [n], each source row's domain, from 0, for the objective to read.
 
     Returns:
         The network after the last step.
@@ -74,6 +77,8 @@ def fit(
     labels, label_scale = None, None
     if source_x is not None:
         checks.check_weights("source_weights", source_weights, len(source_x))
+        if source_domains is not None and np.shape(source_domains) != (len(source_x),):
+            raise ShiftaxError("source_domains must hold one whole number for each source row.")
         checks.check_labels(source_y, source_weights, num_classes)
         source_sampler = WeightedSampler.of(len(source_x), source_weights)
         labels, label_scale = _encode_labels(source_y, source_weights, num_classes)
@@ -97,6 +102,7 @@ def fit(
         target_sampler,
         num_classes,
         tuple(target_x.shape[1:]),
+        source_domains=None if source_domains is None else jnp.asarray(source_domains, jnp.int32),
     )
     return _train(setup, (source_x, target_x if objective.adapts else None), monitor)
 

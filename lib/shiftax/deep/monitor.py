@@ -55,7 +55,9 @@ class Monitor:
 
 
 def is_finite(state: State) -> bool:
-    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
+    """Of the network and the heads. An optimizer or an objective may well keep an infinity."""
+    trained = state.params, state.heads, state.source_state, state.target_state
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trained))
 
 
 def _check_terms(step: int, values: dict[str, np.ndarray]) -> None:

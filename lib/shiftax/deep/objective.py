@@ -1,7 +1,7 @@
 """The base class of the deep methods, sums of them, and the ramps of their loss weights."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
@@ -10,7 +10,7 @@ import optax
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.models.network import Activations
+from shiftax.models.network import Activations, Params
 from shiftax.pytrees import pytree, static
 
 # An objective's own arrays by name: trainable heads, such as a discriminator, and its state.
@@ -21,7 +21,7 @@ _SUPERVISED = ("classification", "regression")
 
 
 class Batch(NamedTuple):
-    """One step's activations and labels, from which an objective computes its terms.
+    """One step's inputs, activations and labels, from which an objective computes its terms.
 
     Attributes:
         source: the network's activations by name, each [n, d].
@@ -30,6 +30,13 @@ class Batch(NamedTuple):
             source, where `source` repeats `target`.
         teacher_probabilities: [n, classes] for the target rows, with no gradient.
         progress: step / steps.
+        source_inputs, target_inputs: the rows before any augmentation, as floats, [n, ...].
+        source_rows, target_rows: their row numbers, [n].
+        source_domains: each source row's domain, from 0, [n].
+        key: a random key, which is new at each step.
+        params: the network's trainable parameters, by layer.
+        forward: `forward(x, key)` augments inputs as `Training` says, and gives their activations
+            in training mode, with gradients. It leaves the batch-norm statistics as they are.
     """
 
     source: Activations
@@ -37,6 +44,14 @@ class Batch(NamedTuple):
     source_labels: jax.Array
     teacher_probabilities: jax.Array
     progress: jax.Array
+    source_inputs: Any = None
+    target_inputs: Any = None
+    source_rows: Any = None
+    target_rows: Any = None
+    source_domains: Any = None
+    key: Any = None
+    params: Params = {}  # noqa: RUF012
+    forward: Callable[[jax.Array, jax.Array], Activations] = None  # type: ignore[assignment]
 
     def layer(self, name: str) -> tuple[jax.Array, jax.Array]:
         """The source's and the target's activations of one layer."""

@@ -6,7 +6,6 @@ named "outer/inner".
 
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,7 +37,7 @@ def optimizer(training: Training, progress: jax.Array) -> optax.GradientTransfor
         return optax.chain(_named_optimizer(training, rate), factors)
     if not isinstance(chosen, optax.GradientTransformation):
         chosen = chosen(rate)
-    return _with_plain_keys(optax.chain(chosen, factors))
+    return optax.chain(chosen, factors)
 
 
 def _learning_rate(training: Training, progress: jax.Array) -> jax.Array:
@@ -88,34 +87,6 @@ def scale_by_layer(factors: Mapping[str, ArrayLike]) -> optax.GradientTransforma
 
     scales = {name: optax.scale(factor) for name, factor in factors.items()}
     return optax.partition(scales | {_UNSCALED: optax.identity()}, labels)
-
-
-def _with_plain_keys(
-    inner: optax.GradientTransformationExtraArgs,
-) -> optax.GradientTransformationExtraArgs:
-    """Stores any random keys in the optimizer's state as integers, which can be checkpointed."""
-
-    def is_key(leaf: object) -> bool:
-        return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
-
-    def plain(state: optax.OptState) -> optax.OptState:
-        return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if is_key(leaf) else leaf, state)
-
-    def update(
-        updates: optax.Updates,
-        state: optax.OptState,
-        params: optax.Params | None = None,
-        **extra: Any,
-    ) -> tuple:
-        state = jax.tree.map(
-            lambda like, leaf: jax.random.wrap_key_data(leaf) if is_key(like) else leaf,
-            jax.eval_shape(inner.init, params),
-            state,
-        )
-        updates, state = inner.update(updates, state, params, **extra)
-        return updates, plain(state)
-
-    return optax.GradientTransformationExtraArgs(lambda params: plain(inner.init(params)), update)
 
 
 def holds_tracers(training: Training, params: Trainable) -> bool:

@@ -1,14 +1,15 @@
 """Data parallelism: every device holds the whole state and takes a share of each batch."""
 
 import itertools
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, warn
 
 T = TypeVar("T")
 
@@ -39,6 +40,12 @@ def batch_sharding(batch_size: int) -> NamedSharding | None:
             f"evenly. Make it a multiple of {len(devices)}."
         )
     count = max(count for count in range(1, len(devices) + 1) if batch_size % count == 0)
+    if count < len(devices):
+        message = (
+            f"batch_size is {batch_size}, so only {count} of the {len(devices)} devices can share "
+            f"it. Make it a multiple of {len(devices)} to use them all."
+        )
+        warn([message])
     if count == 1:
         return None
     return NamedSharding(Mesh(np.array(devices[:count]), "batch"), jax.P("batch"))
@@ -49,11 +56,27 @@ def replicate(tree: T, sharding: NamedSharding | None) -> T:
     if sharding is None:
         return jax.device_put(tree)
     everywhere = sharding.update(spec=jax.P())
-    return jax.tree.map(
+    return map_arrays(
         lambda x: jax.make_array_from_process_local_data(everywhere, np.asarray(x)), tree
     )
 
 
 def local_copy(tree: T) -> T:
     """This host's copy of replicated arrays, as NumPy arrays that no later step overwrites."""
-    return jax.tree.map(lambda x: np.array(x.addressable_data(0)), tree)
+    return map_arrays(lambda x: np.array(x.addressable_data(0)), tree)
+
+
+def is_key(leaf: object) -> bool:
+    return jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+
+def map_arrays(function: Callable[[Any], Any], tree: T) -> T:
+    """As `jax.tree.map`, but it hands over a random key as its integers, which NumPy can hold."""
+
+    def on_leaf(leaf: Any) -> Any:
+        if not is_key(leaf):
+            return function(leaf)
+        data = function(jax.random.key_data(leaf))
+        return jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf))
+
+    return jax.tree.map(on_leaf, tree)

@@ -34,6 +34,11 @@ class Setup:
     num_classes: int | None = static()
     row_shape: tuple[int, ...] = static()
     batch_sharding: NamedSharding | None = static(default=None)
+    source_domains: jax.Array | None = None
+
+    def domains(self, rows: jax.Array) -> jax.Array:
+        """The domains of the source's rows at these row numbers."""
+        return 0 * rows if self.source_domains is None else self.source_domains[rows]
 
     def labels(self, rows: jax.Array) -> Any:
         """The source's labels at these row numbers, or None in a fit that has no source."""
@@ -60,16 +65,24 @@ def initial_state(setup: Setup) -> State:
     objective, training = setup.objective, setup.training
     network_key, heads_key = jax.random.split(jax.random.fold_in(jax.random.key(setup.seed), 0))
     # Only the shapes of this batch matter: the compiler drops the pass through the network.
-    x = inputs.for_training(network_key, jnp.zeros((2, *setup.row_shape)), training)
+    raw, rows = jnp.zeros((2, *setup.row_shape), jnp.float32), jnp.zeros(2, jnp.int32)
+    x = inputs.for_training(network_key, raw, training)
     variables = setup.network.initial_variables(network_key, x)
     activations, _ = setup.network.activations(variables, x, network_key, training=False)
     logits = activations["logits"]
     _check_outputs(logits.shape[1], setup.num_classes)
     progress = jnp.zeros((), jnp.float32)
-    labels = setup.labels(jnp.zeros(len(x), jnp.int32))
-    batch = Batch(activations, activations, labels, logits, progress)
-
     params = variables.pop("params")
+    batch = Batch(activations, activations, setup.labels(rows), logits, progress)._replace(
+        source_inputs=raw,
+        target_inputs=raw,
+        source_rows=rows,
+        target_rows=rows,
+        source_domains=rows,
+        key=heads_key,
+        params=params,
+        forward=lambda x, key: activations,
+    )
     optimizers.check_layers("frozen", training.frozen, params)
     optimizers.check_layers("layer_rates", dict(training.layer_rates), params)
     optimizers.check_layers("A setting of the objective", objective.held_layers(batch), params)

@@ -93,13 +93,17 @@ def _loss(
     values = {name: value for name, (_, value) in terms.items()} | {"loss": loss}
     objective_state = state.objective_state | objective.next_state(heads, batch)
     state = state._replace(objective_state=objective_state)
-    return loss, (state, batch, objective.metrics(heads, batch) | values)
+    # A function cannot be among the outputs of `jax.grad`.
+    arrays = batch._replace(forward=None)  # type: ignore[arg-type]
+    return loss, (state, arrays, objective.metrics(heads, batch) | values)
 
 
 def _forward_pass(
     setup: Setup, state: State, params: Params, domains: Domains, rows: jax.Array
 ) -> tuple[State, Batch]:
     """Applies the network and the teacher, and updates the running state of both."""
+    source_x: Any
+    target_x: Any
     (source_x, target_x), keys = domains, _keys(setup.seed, state.step)
 
     def forward(
@@ -134,4 +138,19 @@ def _forward_pass(
         teacher_memory=memory,
     )
     progress = state.step.astype(jnp.float32) / setup.training.steps
-    return state, Batch._make((*activations, setup.labels(rows[0]), probabilities, progress))
+    target_x = source_x if target_x is None else target_x
+    return state, Batch(
+        source=activations[0],
+        target=activations[1],
+        source_labels=setup.labels(rows[0]),
+        teacher_probabilities=probabilities,
+        progress=progress,
+        source_inputs=inputs.scaled(target_x if source_x is None else source_x),
+        target_inputs=inputs.scaled(target_x),
+        source_rows=rows[0],
+        target_rows=rows[1],
+        source_domains=setup.domains(rows[0]),
+        key=jax.random.fold_in(keys.rows, 1),
+        params=params,
+        forward=lambda x, key: forward(params, target_state, x, *jax.random.split(key))[0],
+    )

@@ -107,6 +107,38 @@ def assess(
     )
 
 
+def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessment:
+    """Widens an assessment of the known rows to a target of which `share` was rejected as unknown.
+
+    Nothing checks the rejections, so the intervals allow for half of them being wrong.
+    """
+
+    def widened(estimate: Estimate) -> Estimate:
+        ends = zip(
+            (estimate.value, estimate.low, estimate.high), (estimate.value, 0.5, 1), strict=True
+        )
+        value, low, high = ((1 - share) * end + share * rejected for end, rejected in ends)
+        basis = f"{estimate.basis} Nothing checks the rows that were rejected as unknown."
+        return Estimate(value, min(low, value), high, estimate.metric, basis)
+
+    assert assessment.shares is not None and assessment.recalls is not None
+    is_unknown = np.arange(len(assessment.recalls)) == unknown
+    value, low, high = ((1 - share) * end for end in assessment.shares)
+    return assessment._replace(
+        estimates={
+            metric: Comparison(widened(one.estimate), (1 - share) * one.unadapted, one.guess)
+            for metric, one in assessment.estimates.items()
+        },
+        shares=Shares(
+            value + share * is_unknown,
+            low + share / 2 * is_unknown,
+            np.minimum(high + share * np.where(is_unknown, 1.5, value / 2), 1),
+        ),
+        recalls=np.where(is_unknown, np.nan, assessment.recalls),
+        verdict=assessment.verdict.replace("same", "unknown"),
+    )
+
+
 def signs(evidence: Evidence, outputs: np.ndarray) -> np.ndarray:
     """The signs of accuracy that need no target label, given the probabilities [m, C].
 

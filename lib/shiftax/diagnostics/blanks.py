@@ -51,12 +51,12 @@ def variances(predictor: Predictor, problem: Problem, seed: int) -> np.ndarray:
 def _values(
     problem: Problem, medians: np.ndarray, count: int, random: np.random.Generator
 ) -> np.ndarray:
-    """Draws `count` of the target's known values from each column, [count, d]."""
+    """Evenly spaced quantiles of the target's known values in each column, [count, d]."""
     drawn = (random.integers(len(x), size=10 * count) for x in (problem.source_x, problem.target_x))
     source, target = problem.masked(*drawn)
     # Where the target has hardly any, the source shows how far they would spread.
     is_empty = np.isnan(target).mean(axis=0) > 0.8
     target[:, is_empty] = (source - np.median(problem.source_x, axis=0) + medians)[:, is_empty]
-    order = np.argsort(np.isnan(target), axis=0, kind="stable")[:count]
-    values = np.take_along_axis(target, order, axis=0)
+    places = (random.permutation(count)[:, None] + 0.5) / count * np.isfinite(target).sum(axis=0)
+    values = np.take_along_axis(np.sort(target, axis=0), places.astype(int), axis=0)
     return np.where(np.isnan(values), medians, values)

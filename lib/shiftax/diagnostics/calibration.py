@@ -46,6 +46,23 @@ class Noise:
 
 
 @pytree
+class Novelty:
+    """Gives a part of each row's probability to the class of the rows that are like no other.
+
+    Attributes:
+      prototypes: Predicts which of K prototypes a row belongs to.
+      outcomes: [K, C], with a 1 where a prototype is of that class. Other rows are 0.
+    """
+
+    prototypes: Predictor
+    outcomes: np.ndarray
+
+    def mixed(self, probabilities: Array, memberships: Array) -> Array:
+        unknown = memberships @ self.outcomes
+        return probabilities * (1 - unknown.sum(axis=1, keepdims=True)).clip(0) + unknown
+
+
+@pytree
 class Calibrated:
     """A fitted method, and the corrections of its outputs in the order in which they are applied.
 
@@ -61,6 +78,7 @@ class Calibrated:
       label_mean, label_spread: They turn predicted z-scores back into the labels' units.
       support: The least and the greatest label that there can be, [2].
       noise: In regression, the distribution of the errors.
+      novelty: Rejects rows as unknown.
     """
 
     predictor: Predictor
@@ -73,14 +91,21 @@ class Calibrated:
     label_spread: float = 1.0
     support: np.ndarray | None = None
     noise: Noise | None = None
+    novelty: Novelty | None = None
 
     def predict(self, x: Rows, blanks: np.ndarray | None = None) -> np.ndarray:
         """Class probabilities [n, C], or regression outputs [n, 1]."""
-        return self.correct(self.predictor.predict(x).astype(np.float64), self.lost(blanks))
+        outputs = self.correct(self.predictor.predict(x).astype(np.float64), self.lost(blanks))
+        if self.novelty is None:
+            return outputs
+        return self.novelty.mixed(outputs, self.novelty.prototypes.predict(x))
 
     def apply(self, x: jax.Array, origin: np.ndarray, lost: jax.Array) -> jax.Array:
         """`predict` as a pure JAX function, of rows that have had `origin` taken off."""
-        return self.correct(self.predictor.apply(x, origin), lost)
+        outputs = self.correct(self.predictor.apply(x, origin), lost)
+        if self.novelty is None:
+            return outputs
+        return self.novelty.mixed(outputs, self.novelty.prototypes.apply(x, origin))
 
     def correct(self, outputs: Array, lost: Any = np.zeros(1)) -> Array:
         """Applies the corrections to the outputs of `predictor`."""

@@ -116,6 +116,7 @@ class Labels:
       as_is: Whether the labels are taken as written, so that no further code is looked for.
       notes: Sentences for the summary on what was inferred.
       warnings: On what is suspect.
+      for_unknown: The label, among `classes`, of target rows that are like no other class.
     """
 
     classes: np.ndarray | None
@@ -125,6 +126,7 @@ class Labels:
     as_is: bool = False
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    for_unknown: Any = None
 
     @staticmethod
     def of(
@@ -243,13 +245,38 @@ class Labels:
                     f"give {overrule}."
                 )
         new = given[[*first_rows.values()]].tolist()
-        classes, codes = encode(_in_type_of(self.classes, new), name="the source with these labels")
         warning = (
             f"{place(rows[0])}: the source has no class {listed([*map(str, new)])}. The model "
             f"learns it from these {len(rows):,} labelled rows alone. If it only means 'unsure', "
             "blank it."
         )
-        return dataclasses.replace(self, classes=classes, y=codes[self.y]), [warning]
+        return self._with_classes(new), [warning]
+
+    def with_unknown(self, label: Any) -> "Labels":
+        """Adds the class for target rows that are like no other, unless `label` is None."""
+        if label is None:
+            return self
+        if self.classes is None:
+            raise ShiftaxError("unknown is for classes, and the task is regression. Leave it out.")
+        if np.ndim(label) or _is_blank(label):
+            raise ShiftaxError(f"unknown must be one label, such as 'other', not {label!r}.")
+        if match(np.array([label], object), self.classes)[0] < len(self.classes):
+            raise ShiftaxError(
+                f"The source has a class {shown(label)}. Give unknown another label."
+            )
+        return dataclasses.replace(self._with_classes([label]), for_unknown=label)
+
+    @property
+    def unknown_class(self) -> int | None:
+        """The position of `for_unknown` among the classes."""
+        if self.for_unknown is None or self.classes is None:
+            return None
+        return int(match(np.array([self.for_unknown], object), self.classes)[0])
+
+    def _with_classes(self, new: list[Any]) -> "Labels":
+        assert self.classes is not None
+        classes, codes = encode(_in_type_of(self.classes, new), name="the source with these labels")
+        return dataclasses.replace(self, classes=classes, y=codes[self.y])
 
     def to_learn(
         self, given: np.ndarray, place: Callable[[int], str], numbers: np.ndarray | None = None
@@ -289,6 +316,8 @@ class Labels:
                 for row in odd[:1]
             ]
         codes = match(given, self.classes)
+        if (unknown_class := self.unknown_class) is not None:
+            codes = np.where(codes == len(self.classes), unknown_class, codes)
         is_any_known = ((codes >= 0) & (codes < len(self.classes))).any()
         warnings = []
         if unknown := [*map(str, pd.unique(given[codes == len(self.classes)]))]:

@@ -105,6 +105,7 @@ def prepare(
     source_domains: Any = None,
     target_shares: Any = None,
     metric: str = "accuracy",
+    unknown: Any = None,
 ) -> Prepared:
     """Checks and encodes both tables. All that needs the user is raised at once.
 
@@ -114,7 +115,7 @@ def prepare(
     known, problems = None, []
     try:
         name = source.name if source.is_file else "source_y"
-        labels = read_labels(source, task, declared, label=label, name=name)
+        labels = read_labels(source, task, declared, label=label, name=name).with_unknown(unknown)
         known = np.where(labels.weights > 0, labels.y, labels.unknown)
     except ShiftaxError as error:
         problems.append(error)

@@ -1,8 +1,9 @@
-"""Folders of images: which files they hold, their classes, and the pixels that backbones read."""
+"""Folders and lists of images: their files, their classes, and the pixels that backbones read."""
 
 import contextlib
 import dataclasses
 import os
+import re
 import struct
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,16 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from shiftax.errors import ShiftaxError
+from shiftax.io.tabular import text
 
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 _OTHER_IMAGE_SUFFIXES = {".avif", ".bmp", ".dng", ".gif", ".heic", ".heif", ".jxl", ".tif", ".tiff"}
 # Archivers and file servers fill these with thumbnails and metadata under the images' own names.
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# A line of a list file: a path, which may hold spaces, and the number of a class.
+_LISTED = re.compile(
+    r"\s*\"?(.+?\.(?:jpe?g|jpe|jfif|png|webp))\"?[\s,;]+(\d{1,9})[\s,;]*", re.IGNORECASE
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +65,38 @@ def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
     for path in paths:
         check_header(path)
     return ImageFolder(root, paths, labels, warnings)
+
+
+def is_list(path: Path) -> bool:
+    """Whether it is a text file that lists images, to judge by its first lines."""
+    if path.suffix.lower() != ".txt" or not path.is_file():
+        return False
+    with text.opened(path, None) as stream:
+        first = [line for line in stream.read(5000).splitlines() if line.strip()][:5]
+    return any(map(_LISTED.fullmatch, first))
+
+
+def read_list(path: Path) -> ImageFolder:
+    """Reads lines of `path label`, as TLlib has them, and checks the images' headers.
+
+    The paths start from the file's folder or, if the first image is not there, from the one above.
+    """
+    with text.opened(path, None) as stream:
+        entries, lines = list[tuple[str, str]](), stream.read().splitlines()
+    for number, line in enumerate(lines, 1):
+        if found := _LISTED.fullmatch(line):
+            entries.append((found[1].replace("\\", "/"), f"{int(found[2]):09}"))
+        elif line.strip(" \t,;") and (entries or _LISTED.match(f"{line.split()[0]} 0")):
+            raise ShiftaxError(
+                f"{path}, line {number}: write the path of a JPEG, PNG or WebP image, a space, "
+                "and the number of its class."
+            )
+    roots = path.parent, path.absolute().parent.parent
+    root = next((one for one in roots if (one / entries[0][0]).exists()), path.parent)
+    paths = [root / name for name, _ in entries]
+    for image in paths:
+        check_header(image)
+    return ImageFolder(root, paths, [label for _, label in entries])
 
 
 def _image_paths(root: Path) -> tuple[list[Path], tuple[str, ...]]:
@@ -143,15 +181,19 @@ class ImageRows:
     def __init__(self, paths: Sequence[Path | str], *, size: int = 224) -> None:
         if not 0 < size <= RESIZED_SIDE:
             raise ShiftaxError(f"The image size must be from 1 to {RESIZED_SIDE}, not {size}.")
-        self._paths = np.array([Path(path) for path in paths], dtype=object)
+        self.paths = np.array([Path(path) for path in paths], dtype=object)
         self._size = size
-        self.shape = (len(self._paths), size, size, 3)
+        self.shape = (len(self.paths), size, size, 3)
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self.paths)
+
+    def take(self, rows: np.ndarray) -> "ImageRows":
+        """Some of the rows, which stay on disk."""
+        return ImageRows(self.paths[rows].tolist(), size=self._size)
 
     def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> np.ndarray:
-        paths = np.asarray(self._paths[rows])
+        paths = np.asarray(self.paths[rows])
         pixels = np.empty(paths.shape + self.shape[1:], self.dtype)
         for index, path in np.ndenumerate(paths):
             pixels[index] = _decode(path, self._size)

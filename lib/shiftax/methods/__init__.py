@@ -11,6 +11,7 @@ from shiftax.methods.contract import Method
 from shiftax.problem import Problem
 from shiftax.settings import NonNegative, Positive, Share
 from shiftax.shallow import (
+    class_weighting,
     coral,
     gfk,
     gfs,
@@ -84,6 +85,11 @@ SHALLOW: dict[str, Method] = {
         ),
         _shallow(reweighting, preprocessing=_BY_SOURCE, assumes=_SUPERVISED, **_ANY_HEAD),
         _shallow(label_shift, preprocessing=_BY_SOURCE, assumes=(contract.SAME_CLASSES,)),
+        _shallow(
+            class_weighting,
+            preprocessing=_BY_SOURCE,
+            assumes=(contract.SAME_CLASSES, contract.CLUSTERS),
+        ),
         _shallow(linear_ot, preprocessing=_BY_SOURCE, assumes=_LINEAR, **_ANY_HEAD),
         _shallow(
             graph, preprocessing=("domain_auto",), assumes=(contract.CLUSTERS, contract.SAME_MIX)

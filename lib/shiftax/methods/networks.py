@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from shiftax import deep
 from shiftax.deep import checks, named_settings, storage
 from shiftax.deep.objective import Sum, components
-from shiftax.deep.objectives import Cat, Mcc, Shot
+from shiftax.deep.objectives import Cat, FixMatch, Mcc, Shot, Tent
 from shiftax.methods import contract
 from shiftax.methods.contract import Method
 from shiftax.problem import Problem
@@ -19,7 +19,7 @@ from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit, TrainingSet
 
 _NAMES = {kind: name for name, kind in deep.OBJECTIVES.items()}
-_ASSUMPTIONS = {Cat: contract.CLUSTERS, Mcc: contract.CLUSTERS, Shot: contract.CLUSTERS}
+_ASSUMPTIONS = dict.fromkeys((Cat, FixMatch, Mcc, Shot, Tent), contract.CLUSTERS)
 
 
 @pytree
@@ -70,12 +70,14 @@ def _as_stages(fitted: deep.Fitted) -> Fit:
     )
 
 
-def _labelled_rows(problem: Problem) -> tuple[Any, Any, Any]:
-    """The rows, labels and weights of the source, with any target rows that have labels."""
+def _labelled_rows(problem: Problem) -> tuple[Any, Any, Any, Any]:
+    """The source's rows, labels, weights and domains. Labelled target rows are one more domain."""
     if problem.target_y is None:
-        return problem.source_x, problem.source_y, problem.source_weights
+        return problem.source_x, problem.source_y, problem.source_weights, problem.source_domains
     problem = problem.replace(source_y=jnp.asarray(problem.source_y))  # In a type that JAX has.
-    return problem.pooled()[0], *TrainingSet.of(problem)
+    last = jnp.full(len(problem.target_x), problem.source_domains.max() + 1)
+    domains = jnp.concatenate([problem.source_domains, last])
+    return problem.pooled()[0], *TrainingSet.of(problem), domains
 
 
 def _name_of(objective: deep.Objective) -> str:
@@ -103,7 +105,7 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
         **values: Any,
     ) -> Fit | NetworkFit:
         chosen, training = named_settings.build(objective, values)
-        rows, labels, weights = _labelled_rows(problem)
+        rows, labels, weights, domains = _labelled_rows(problem)
         fitted = deep.fit(
             rows,
             labels,
@@ -116,6 +118,7 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
             monitor=monitor or (deep.Monitor(progress=progress) if progress else None),
             source_weights=weights,
             target_weights=problem.target_weights,
+            source_domains=domains,
         )
         return _as_stages(fitted) if network is None else NetworkFit(fitted)
 

@@ -1,5 +1,6 @@
 """Adapters that wrap a Linen or an NNX module as a `Network`."""
 
+import dataclasses
 import functools
 import inspect
 import types
@@ -24,9 +25,13 @@ def as_network(given: NetworkLike, num_outputs: int | None = None) -> Network:
     """Wraps a Linen or NNX module as a `Network`, and returns a `Network` unchanged.
 
     With `num_outputs`, it may also be a class or a function that builds one from that number.
+    If that takes `rngs`, as an NNX class does, each seed draws its own initial values.
     """
     if num_outputs and isinstance(given, type | types.FunctionType | functools.partial):
         try:
+            builder = given.__init__ if isinstance(given, type) else given  # type: ignore[misc]
+            if "rngs" in inspect.signature(builder).parameters:
+                return _from_nnx_class(given, num_outputs)
             given = given(num_outputs)
         except TypeError as error:
             raise ShiftaxError(
@@ -37,6 +42,20 @@ def as_network(given: NetworkLike, num_outputs: int | None = None) -> Network:
         return given
     return (
         from_linen(given) if isinstance(given, nn.Module) else from_nnx(cast("nnx.Module", given))
+    )
+
+
+@functools.lru_cache(maxsize=64)  # So that later fits share compiled code.
+def _from_nnx_class(build: Callable[..., "nnx.Module"], num_outputs: int) -> Network:
+    from flax import nnx
+
+    def built(key: jax.Array) -> Network:
+        return from_nnx(build(num_outputs, rngs=nnx.Rngs(key)))
+
+    with jax.ensure_compile_time_eval():  # The cache must hold no tracer.
+        template = built(jax.random.key(0))
+    return dataclasses.replace(
+        template, init=lambda key, x: built(key).pretrained or {}, pretrained=None
     )
 
 

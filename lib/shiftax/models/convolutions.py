@@ -16,10 +16,13 @@ _FEW_CHANNELS = 4
 
 def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """Unpadded cross-correlation with a kernel [k, k, inputs, outputs]. Off CPU it is XLA's own."""
-    if jax.default_backend() != "cpu":
-        layout = ("HWCN", "HWIO", "HWCN")
-        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", dimension_numbers=layout)
-    return (_convolve_patches if x.shape[2] <= _FEW_CHANNELS else _convolve_spectra)(x, kernel)
+    on_cpu = _convolve_patches if x.shape[2] <= _FEW_CHANNELS else _convolve_spectra
+    return jax.lax.platform_dependent(x, kernel, cpu=on_cpu, default=_convolve_directly)
+
+
+def _convolve_directly(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    layout = ("HWCN", "HWIO", "HWCN")
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", dimension_numbers=layout)
 
 
 def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:

@@ -12,6 +12,7 @@ from shiftax.report.tables import Figures
 _TITLES = {
     "accuracy": "accuracy (%)",
     "balanced_accuracy": "balanced accuracy (%)",
+    "h_score": "H-score (%)",
     "relative_rmse": "RMSE over the target's spread",
     "rmse": "RMSE",
     "r2": "R²",
@@ -92,20 +93,31 @@ def by_suite(runs: pd.DataFrame, measure: str, baseline: str, *, name: str) -> F
 
 
 def by_setting(runs: pd.DataFrame, measure: str, baseline: str, swept: Sequence[str]) -> Figures:
-    """A line for each member of a sweep. The best is marked as an oracle's pick."""
+    """A line for each member of a sweep. The best is marked as an oracle's pick.
+
+    Each is compared with the baseline's member that has the same values of its swept settings.
+    """
     chosen, names = _Measure(measure), ["method", *swept]
+    runs = runs.reindex(columns=runs.columns.union(swept))
     runs = runs.assign(task=runs.suite + " " + runs.task)
     groups = runs.groupby(names, sort=False, dropna=False)
     keys, values = zip(*((key, _values(one, "task", chosen)) for key, one in groups), strict=True)
     means = pd.Series([chosen.sign * chosen.mean(one).mean() for one in values])
-    baselines = [one for key, one in zip(keys, values, strict=True) if key[0] == baseline]
-    is_compared = len(baselines) == 1 and len(keys) > 1
+    baselines = {key: one for key, one in zip(keys, values, strict=True) if key[0] == baseline}
+    is_compared = 0 < len(baselines) < len(keys)
+
+    def against(key: tuple, one: pd.DataFrame) -> list[str]:
+        for other, its in baselines.items() if key[0] != baseline else ():
+            if all(pd.isna(b) or a == b for a, b in zip(key[1:], other[1:], strict=True)):
+                return chosen.against(one, its)
+        return ["", "", ""]
+
     lines = []
     for key, one, mean in zip(keys, values, means, strict=True):
         line = ["" if pd.isna(value) else _setting(value) for value in key]
         line.append(chosen.spread(chosen.mean(one)))
         if is_compared:
-            line += ["", "", ""] if key[0] == baseline else chosen.against(one, baselines[0])
+            line += against(key, one)
         lines.append([*line, "oracle: picked with target labels" if mean == means.max() else ""])
     header = [*names, measure, *(_against(baseline, values[0], "task") if is_compared else ()), ""]
     title = f"{chosen.title[0].upper()}{chosen.title[1:]}, the mean over tasks{_seeds(runs)}"

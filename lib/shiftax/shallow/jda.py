@@ -1,6 +1,7 @@
 """Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013)."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Unpack, get_args
 
@@ -16,7 +17,12 @@ from shiftax.problem import Known, Problem
 from shiftax.settings import Positive
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.linalg.transfer_components import mean_contrasts, prepare, projection
+from shiftax.shallow.linalg.transfer_components import (
+    mean_contrasts,
+    perturbed,
+    prepare,
+    projection,
+)
 from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
@@ -55,7 +61,8 @@ def fit(
 ) -> Fit:
     """Joint distribution adaptation (Long et al. 2013): keeps variance, and matches class means.
 
-    Rows are scaled to unit length, but not centred.
+    Rows are scaled to unit length, but not centred. `jax.grad` reaches the rows, the weights, λ and
+    the bandwidth, with the last round's pseudo-labels held fixed.
 
     >>> source = jnp.array([[1.0, 0.0], [1.0, 0.1], [0.0, 1.0], [0.1, 1.0]])
     >>> labels = jnp.array([0, 0, 1, 1])
@@ -83,57 +90,134 @@ def fit(
     check_choice("kernel", kernel, KERNELS)
     if min(dim, iterations) < 1:
         raise ShiftaxError(f"dim and iterations must be at least 1, not {dim} and {iterations}.")
-    pooled, weights = problem.pooled()
-    rows, roots = unit_rows(pooled), jnp.sqrt(weights)
-    width = (
-        mean_bandwidth(rows, weights) if bandwidth is None else jnp.asarray(bandwidth, rows.dtype)
+    return _solve(_Shape(dim, kernel, iterations), problem, regularization, bandwidth, classifier)
+
+
+class _Shape(NamedTuple):
+    dim: int
+    kernel: str
+    iterations: int
+
+
+class _Space(NamedTuple):
+    """Both domains' unit rows, their weights and the roots of those, and the kernel's features."""
+
+    rows: jax.Array
+    weights: jax.Array
+    roots: jax.Array
+    bandwidth: jax.Array
+    features: jax.Array
+
+    @staticmethod
+    def of(problem: Problem, kernel: str, bandwidth: ArrayLike | None) -> "_Space":
+        pooled, weights = problem.pooled()
+        rows = unit_rows(pooled)
+        roots = jnp.sqrt(jnp.where(weights > 0, weights, 1)) * (weights > 0)
+        width = (
+            mean_bandwidth(rows, weights)
+            if bandwidth is None
+            else jnp.asarray(bandwidth, rows.dtype)
+        )
+        features = gaussian(rows, rows, width) * roots if kernel == "rbf" else rows
+        return _Space(rows, weights, roots, width, features)
+
+
+class _Round(NamedTuple):
+    """After some rounds: the last one's fit, the labels that it was given, and its matrix."""
+
+    done: jax.Array
+    fitted: Fit
+    labels: jax.Array
+    matrix: jax.Array
+
+
+def _trained(
+    problem: Problem,
+    kernel: str,
+    space: _Space,
+    matrix: jax.Array,
+    labels: jax.Array,
+    classifier: Classifier,
+) -> Fit:
+    """The fit of one round, from its projection and the pseudo-labels that gave that."""
+    adapted = unit_rows(matmul(space.features, matrix))
+    source, target = jnp.split(adapted, [len(problem.source_x)])
+    fitted = Fit.train(problem.replace(source_x=source, target_x=target), classifier)
+
+    contrasts = mean_contrasts(problem, fitted.target_labels)
+    distances = jnp.sum(matmul(contrasts.T * space.weights, adapted) ** 2, axis=1)
+    in_both = jnp.any(contrasts < 0, axis=0)
+    history = History(
+        mean_row((fitted.target_labels != labels).astype(matrix.dtype), problem.target_weights),
+        distances[0],
+        jnp.sum(distances[1:], where=in_both[1:]),
     )
-    features = gaussian(rows, rows, width) * roots if kernel == "rbf" else rows
-    basis = prepare(features, weights, linear_kernel=kernel == "linear")
+    step: maps.Project | maps.KernelProject = maps.Project(matrix)
+    if kernel == "rbf":
+        step = maps.KernelProject(space.rows, space.bandwidth, space.roots[:, None] * matrix)
+    steps = (maps.UnitRows(), step, maps.UnitRows())
+    return dataclasses.replace(fitted, source_map=steps, target_map=steps, details=history)
 
-    def iterate(labels: jax.Array) -> Fit:
-        contrasts = mean_contrasts(problem, labels)
-        matrix = projection(basis, contrasts, min(dim, *features.shape), regularization)
-        adapted = unit_rows(matmul(features, matrix))
-        source, target = jnp.split(adapted, [len(problem.source_x)])
-        fitted = Fit.train(problem.replace(source_x=source, target_x=target), classifier)
 
-        contrasts = mean_contrasts(problem, fitted.target_labels)
-        distances = jnp.sum(matmul(contrasts.T * weights, adapted) ** 2, axis=1)
-        in_both = jnp.any(contrasts < 0, axis=0)
-        history = History(
-            mean_row((fitted.target_labels != labels).astype(rows.dtype), problem.target_weights),
-            distances[0],
-            jnp.sum(distances[1:], where=in_both[1:]),
-        )
-        step: maps.Project | maps.KernelProject = maps.Project(matrix)
-        if kernel == "rbf":
-            step = maps.KernelProject(rows, width, roots[:, None] * matrix)
-        steps = (maps.UnitRows(), step, maps.UnitRows())
-        return dataclasses.replace(fitted, source_map=steps, target_map=steps, details=history)
+def _rounds(
+    shape: _Shape, problem: Problem, regularization: Any, bandwidth: Any, classifier: Classifier
+) -> _Round:
+    space = _Space.of(problem, shape.kernel, bandwidth)
+    basis = prepare(space.features, space.weights, linear_kernel=shape.kernel == "linear")
+    dim = min(shape.dim, *space.features.shape)
 
-    def advance(carry: tuple[jax.Array, Fit]) -> tuple[jax.Array, Fit]:
-        done, previous = carry
-        latest = iterate(previous.target_labels)
+    def iterate(done: jax.Array, labels: jax.Array) -> _Round:
+        matrix = projection(basis, mean_contrasts(problem, labels), dim, regularization)
+        fitted = _trained(problem, shape.kernel, space, matrix, labels, classifier)
+        return _Round(done + 1, fitted, labels, matrix)
+
+    def advance(previous: _Round) -> _Round:
+        latest = iterate(previous.done, previous.fitted.target_labels)
         history = jax.tree.map(
-            lambda old, new: jnp.where(jnp.arange(iterations) < done, old, new),
-            previous.details,
-            latest.details,
+            lambda old, new: jnp.where(jnp.arange(shape.iterations) < previous.done, old, new),
+            previous.fitted.details,
+            latest.fitted.details,
         )
-        return done + 1, dataclasses.replace(latest, details=history)
+        return latest._replace(fitted=dataclasses.replace(latest.fitted, details=history))
 
     unlabelled = jnp.full(len(problem.target_x), -1, problem.source_y.dtype)
-    start = dataclasses.replace(
-        jax.tree.map(jnp.zeros_like, jax.eval_shape(iterate, unlabelled)),
-        target_labels=unlabelled,
-        details=History(*jnp.ones((3, iterations), rows.dtype)),
-    )
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(iterate, jnp.int32(0), unlabelled))
+    history = History(*jnp.ones((3, shape.iterations), space.rows.dtype))
+    start = dataclasses.replace(blank.fitted, target_labels=unlabelled, details=history)
     # Once no label changes, every later iteration would repeat the last, as the history says.
     return jax.lax.while_loop(
-        lambda carry: (carry[0] < iterations) & (carry[1].details.changed[-1] > 0),
+        lambda state: (state.done < shape.iterations) & (state.fitted.details.changed[-1] > 0),
         advance,
-        (jnp.array(0), start),
-    )[1]
+        blank._replace(fitted=start),
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve(shape: _Shape, *inputs: Any) -> Fit:
+    return _rounds(shape, *inputs).fitted
+
+
+@_solve.defjvp
+def _solve_jvp(shape: _Shape, inputs: tuple, tangents: tuple) -> tuple[Fit, Fit]:
+    """Differentiates the last round alone. Of the history, only the last entry has a derivative."""
+    last = _rounds(shape, *jax.lax.stop_gradient(inputs))
+
+    def last_round(problem: Problem, regularization: Any, bandwidth: Any, classifier: Any) -> Fit:
+        space = _Space.of(problem, shape.kernel, bandwidth)
+        terms = space.weights, mean_contrasts(problem, last.labels), regularization
+        if shape.kernel == "linear":  # It is the primal form on the kernel's n + m columns.
+            dual = space.rows.T * space.roots
+            coefficients = jnp.linalg.lstsq(jax.lax.stop_gradient(dual), last.matrix)[0]
+            matrix = matmul(dual, perturbed(coefficients, matmul(space.rows, dual), *terms))
+        else:
+            matrix = perturbed(last.matrix, space.features, *terms)
+        fitted = _trained(problem, shape.kernel, space, matrix, last.labels, classifier)
+        history = jax.tree.map(
+            lambda old, new: old.at[-1].set(new), last.fitted.details, fitted.details
+        )
+        return dataclasses.replace(fitted, details=history)
+
+    return last.fitted, jax.jvp(last_round, inputs, tangents)[1]
 
 
 def check(problem: Problem, settings: Mapping[str, Any]) -> str | None:

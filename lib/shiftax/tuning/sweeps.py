@@ -12,7 +12,8 @@ from jax.sharding import Mesh
 
 from shiftax import jit_cache, methods
 from shiftax.errors import ShiftaxError
-from shiftax.pipeline import MethodConfig
+from shiftax.pipeline import MethodConfig, Pipeline
+from shiftax.preprocessing import Scaling
 from shiftax.problem import Problem
 from shiftax.shallow import heads
 
@@ -117,11 +118,25 @@ def sweep_problem(
         fixed = tuple(item for item in settings.items() if item[0] not in traced)
         groups.setdefault(fixed, []).append((member, traced | {"seed": seed}))
 
+    if not all(isinstance(x, np.ndarray | jax.Array) for x in (problem.source_x, problem.target_x)):
+        return _in_turn(chosen, groups, problem, network)
     data = jax.device_put(problem)
     return itertools.chain.from_iterable(
         _run_group(chosen, fixed, group, data, network, max_bytes)
         for fixed, group in groups.items()
     )
+
+
+def _in_turn(
+    method: methods.Method, groups: Mapping[tuple, list], problem: Problem, network: Any
+) -> Iterator[Outcome]:
+    """Rows that are read from disk cannot be traced, so their members are fitted one by one."""
+    context = {"network": network} if method.is_deep else {}
+    for fixed, group in groups.items():
+        for member, values in group:
+            fitted = Pipeline(Scaling(), method.fit(problem, **dict(fixed), **values, **context))
+            outputs = fitted.predict(problem.target_x)
+            yield Outcome(member, outputs, not np.isfinite(outputs).all())
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -46,7 +46,7 @@ def test_a_bad_archive_leaves_nothing(archive, empty_cache, fault):
 
 
 def test_the_builder_makes_each_domain_a_split(archive):
-    x, y = load_images("office31", split="dslr", size=4, data_dir=None)
+    x, y = load_images("office31", split="dslr", shape=(4, 4, 1), data_dir=None)
     assert (x[:, 0, 0, 0].tolist(), y.tolist()) == ([40, 200], [0, 1])
 
 

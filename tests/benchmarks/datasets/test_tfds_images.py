@@ -28,7 +28,7 @@ def save_svhn(folder, count):
 def test_svhn_is_prepared_whole_in_order_and_quietly(tmp_path, mirror, capfd, caplog, monkeypatch):
     images = save_svhn(tmp_path, 330)
     with caplog.at_level(logging.INFO, "absl"):
-        x, y = load_images("svhn", size=32, data_dir=tmp_path)
+        x, y = load_images("svhn", shape=(32, 32, 1), data_dir=tmp_path)
     assert (x.dtype, y.dtype) == (np.uint8, np.int32)
     np.testing.assert_allclose(
         x[..., 0], np.einsum("hwcn,c->nhw", images, [0.299, 0.587, 0.114]), atol=0.51
@@ -38,7 +38,7 @@ def test_svhn_is_prepared_whole_in_order_and_quietly(tmp_path, mirror, capfd, ca
     assert not caplog.records
 
     monkeypatch.delattr(tfds_builders, "decode")
-    np.testing.assert_array_equal(load_images("svhn", size=32, data_dir=tmp_path).x, x)
+    np.testing.assert_array_equal(load_images("svhn", shape=(32, 32, 1), data_dir=tmp_path).x, x)
 
 
 def test_changed_files_are_prepared_again(tmp_path, mirror):
@@ -68,7 +68,7 @@ def test_the_real_files_have_the_expected_digests(benchmark_data, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "size", "count"), [("mnist", 28, 10_000), ("usps", 16, 2007)])
 def test_real_digits_come_back_as_they_are_in_the_files(benchmark_data, name, size, count):
-    x, y = load_images(name, split="test", size=size, data_dir=benchmark_data(name))
+    x, y = load_images(name, split="test", shape=(size, size, 1), data_dir=benchmark_data(name))
     expected = DIGIT_FILES[name].read("test", data_dir=benchmark_data(name))
     np.testing.assert_array_equal(x, expected.x)
     np.testing.assert_array_equal(y, expected.y)
@@ -128,7 +128,7 @@ def test_any_prepared_set_loads_by_name(prepare_cards, file_format):
     folder = prepare_cards(file_format.replace("tfrecord", "parquet"))
     if file_format == "tfrecord":
         convert_to_tfrecord(folder)
-    x, y = load_images("grey_cards", size=6, data_dir=None)
+    x, y = load_images("grey_cards", shape=(6, 6, 1), data_dir=None)
     assert (x.shape, sorted(y)) == ((5, 6, 6, 1), [0, 1, 2, 3, 4])
     assert (x == y[:, None, None, None]).all()
     with pytest.raises(ShiftaxError, match="has no labels"):

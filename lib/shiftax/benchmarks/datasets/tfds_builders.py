@@ -20,6 +20,7 @@ from shiftax.benchmarks.datasets.digits import DIGIT_FILES, SPLITS
 from shiftax.benchmarks.datasets.downloads import data_folder
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.errors import ShiftaxError
+from shiftax.io.images import RESIZED_SIDE
 
 Examples = Iterator[tuple[int, dict[str, Any]]]
 
@@ -160,28 +161,30 @@ def find_prepared(name: str, *, data_dir: Path | None) -> tfds.core.DatasetBuild
 
 
 @_quietly()
-def decode(builder: tfds.core.DatasetBuilder, split: str, size: int) -> Domain:
-    """Decodes a whole split into grey squares, in the order in which it is stored."""
+def decode(builder: tfds.core.DatasetBuilder, split: str, shape: tuple[int, ...] | None) -> Domain:
+    """Decodes a whole split to that shape, or its own, in the order in which it is stored."""
     info = builder.info
     if split not in list(info.splits):
         raise ShiftaxError(
             f"{info.name} has no split {split!r}. Choose from {', '.join(info.splits)}."
         )
     image_key, label_key = _image_and_label(info)
-    # Pillow takes every kind of image straight to grey.
+    height, width, channels = shape or info.features[image_key].shape
+    size, mode = (width or RESIZED_SIDE, height or RESIZED_SIDE), "L" if channels == 1 else "RGB"
+    # Pillow takes every kind of image straight to that mode.
     decoders = {image_key: tfds.decode.SkipDecoding()}
     images, labels = [], []
     for record in _records(builder, split):
         example = info.features.deserialize_example_np(record, decoders=decoders)
-        grey = Image.open(io.BytesIO(example[image_key])).convert("L")
-        images.append(np.asarray(grey.resize((size, size), Image.Resampling.BILINEAR)))
+        image = Image.open(io.BytesIO(example[image_key])).convert(mode)
+        images.append(np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.BILINEAR))))
         labels.append(example[label_key])
     if len(labels) != info.splits[split].num_examples:
         raise ShiftaxError(
             f"{builder.data_dir} holds {len(labels):,} of the {info.splits[split].num_examples:,} "
             f"images of {split!r}. Remove it and prepare it again, in another file format."
         )
-    x, y = np.stack(images)[..., None], np.array(labels, np.int32)
+    x, y = np.stack(images), np.array(labels, np.int32)
     if (y < 0).any():
         raise ShiftaxError(f"The split {split!r} of {info.name} has no labels. Choose another.")
     return Domain(x, y)

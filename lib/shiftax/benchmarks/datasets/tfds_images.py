@@ -1,4 +1,4 @@
-"""Image classification sets from tensorflow-datasets, as small grey arrays."""
+"""Image classification sets from tensorflow-datasets, as arrays."""
 
 import hashlib
 from pathlib import Path
@@ -11,11 +11,19 @@ from shiftax.benchmarks.datasets.downloads import content_digest
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.files import cache_folder, locked, replacing
 
+DIGIT_SHAPE = (28, 28, 1)
+
 
 def load_images(
-    name: str, *, split: str = "train", size: int = 28, data_dir: Path | None
+    name: str,
+    *,
+    split: str = "train",
+    shape: tuple[int, ...] | None = DIGIT_SHAPE,
+    data_dir: Path | None,
 ) -> Domain:
-    """Loads a whole split as uint8 [n, size, size, 1], always in the same order.
+    """Loads a whole split as uint8 [n, height, width, channels], always in the same order.
+
+    With no `shape` it keeps the set's own, and images of many sizes become 256 × 256.
 
     `name` is "mnist", "usps", "svhn", "office31" (whose splits are its domains), or any image
     classification set that is already prepared in `data_dir` or in TFDS's own folder.
@@ -23,7 +31,7 @@ def load_images(
     is_ours = name in DIGIT_FILES or name == "office31"
     identity = _file_digests(name, data_dir) if is_ours else _prepared_files(name, data_dir)
     folder = cache_folder() / "tfds" / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-    decoded = folder / f"{split}-{size}.npz"
+    decoded = folder / f"{hashlib.sha256(repr((split, shape)).encode()).hexdigest()[:16]}.npz"
     if not decoded.exists():
         from shiftax.benchmarks.datasets import (
             tfds_builders,  # Slow to import, and not needed the second time.
@@ -34,7 +42,7 @@ def load_images(
                 builder = tfds_builders.prepare(name, folder, data_dir=data_dir)
         else:
             builder = tfds_builders.find_prepared(name, data_dir=data_dir)
-        domain = tfds_builders.decode(builder, split, size)
+        domain = tfds_builders.decode(builder, split, shape)
         with replacing(decoded) as draft:
             np.savez(draft, x=domain.x, y=domain.y)
     with np.load(decoded) as arrays:

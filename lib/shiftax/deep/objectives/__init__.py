@@ -1,9 +1,9 @@
 """The deep methods, by name."""
 
 from shiftax.deep.objective import Objective, SourceOnly
-from shiftax.deep.objectives.adversarial import Cdan, RevGrad
+from shiftax.deep.objectives.adversarial import Cdan, Mdd, RevGrad
 from shiftax.deep.objectives.clustering import Cat, RevGradCat, RobustRevGradCat
-from shiftax.deep.objectives.confidence import Mcc, Shot
+from shiftax.deep.objectives.confidence import FixMatch, Mcc, Shot, Tent
 from shiftax.deep.objectives.discrepancy import Dan, DanWithConfusion, Jan
 
 OBJECTIVES: dict[str, type[Objective]] = {
@@ -18,4 +18,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "cdan": Cdan,
     "mcc": Mcc,
     "shot": Shot,
+    "mdd": Mdd,
+    "fixmatch": FixMatch,
+    "tent": Tent,
 }

@@ -7,6 +7,7 @@ from typing import ClassVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from jax.typing import ArrayLike
 
 from shiftax import losses
@@ -139,3 +140,59 @@ class Cdan(Objective):
 
     def _widths(self, batch: Batch) -> tuple[int, int]:
         return batch.layer(self.conditional_layer)[0].shape[1], batch.source["logits"].shape[1]
+
+
+class _Auxiliary(nn.Module):
+    width: int
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return nn.Dense(self.num_classes)(nn.relu(nn.Dense(self.width)(x)))
+
+
+@pytree
+class Mdd(Objective):
+    """Margin disparity discrepancy (Zhang et al. 2019): the adversary is a second classifier.
+
+    Adds `disparity`. Behind gradient reversal, an auxiliary classifier learns to agree with the
+    main one on the source, with the weight γ, and to disagree with it on the target. From "Bridging
+    Theory and Algorithm for Domain Adaptation", ICML 2019.
+
+    Attributes:
+        disparity_weight: the weight of the reversed gradient.
+        disparity_margin: γ.
+        disparity_layer: the activation that the auxiliary classifier reads.
+        discriminator_width: the width of its hidden layer.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
+    """
+
+    regresses: ClassVar[bool] = False
+
+    disparity_weight: NonNegative = 0.4
+    disparity_margin: Positive = 4.0
+    disparity_layer: str = static(default="hidden")
+    discriminator_width: int = static(default=256)
+    ramp_rate: NonNegative = 10.0
+
+    def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
+        auxiliary = self._auxiliary(batch).init(key, batch.layer(self.disparity_layer)[0])
+        return super().init_heads(key, batch) | {"auxiliary": auxiliary}
+
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        scale = self.disparity_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
+        apply: Callable = self._auxiliary(batch).apply
+        source, target = (
+            apply(heads["auxiliary"], losses.reverse_gradient(features, scale))
+            for features in batch.layer(self.disparity_layer)
+        )
+        source_labels, target_labels = (logits.argmax(axis=1) for logits in batch.layer("logits"))
+        agreeing = optax.softmax_cross_entropy_with_integer_labels(source, source_labels)
+        is_other = target_labels[:, None] != jnp.arange(target.shape[1])
+        # −log(1 − p), which is bounded here so that the features cannot raise it without end.
+        disagreeing = -jnp.log(jnp.sum(jax.nn.softmax(target) * is_other, axis=1) + 1e-6)
+        value = self.disparity_margin * agreeing.mean() + disagreeing.mean()
+        return super().terms(heads, batch) | {"disparity": Term(1 / self.disparity_margin, value)}
+
+    def _auxiliary(self, batch: Batch) -> _Auxiliary:
+        return _Auxiliary(self.discriminator_width, batch.source["logits"].shape[1])

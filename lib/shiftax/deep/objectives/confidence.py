@@ -5,6 +5,7 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 import optax
+from flax import traverse_util
 from jax.typing import ArrayLike
 
 from shiftax import losses
@@ -72,11 +73,10 @@ class Shot(Objective):
         return super().init_state(key, batch) | {"centroids": jnp.zeros(shape, jnp.float32)}
 
     def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
-        adapting, logits = self._is_adapting(batch), batch.target["logits"]
+        adapting, logits = _is_adapting(batch, self.source_share), batch.target["logits"]
         labels, _ = self._cluster(heads["centroids"], batch)
         errors = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
-        on_source = super().terms(heads, batch).items()
-        return {name: Term(~adapting * weight, value) for name, (weight, value) in on_source} | {
+        return _unless(adapting, super().terms(heads, batch)) | {
             "information": Term(
                 adapting * self.information_weight, losses.information_maximization(logits)
             ),
@@ -88,10 +88,9 @@ class Shot(Objective):
         return super().next_state(heads, batch) | {"centroids": centroids}
 
     def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
-        return super().held_layers(batch) | {self.classifier_layer: self._is_adapting(batch)}
-
-    def _is_adapting(self, batch: Batch) -> jax.Array:
-        return jnp.logical_or(batch.source_labels is None, batch.progress >= self.source_share)
+        return super().held_layers(batch) | {
+            self.classifier_layer: _is_adapting(batch, self.source_share)
+        }
 
     def _cluster(self, centroids: jax.Array, batch: Batch) -> tuple[jax.Array, jax.Array]:
         """Runs two rounds of nearest-centroid labelling by cosine on the target batch.
@@ -105,3 +104,89 @@ class Shot(Objective):
             labels = matmul(features, unit_rows(updated[-1]).T).argmax(axis=1)
             memberships = jax.nn.one_hot(labels, len(past), dtype=features.dtype)
         return labels, jnp.stack(updated)
+
+
+@pytree
+class FixMatch(Objective):
+    """FixMatch (Sohn et al. 2020): a strongly perturbed target row must keep its confident label.
+
+    Adds μ·`consistency`, the cross-entropy of the strong view to the label of the usual one, on the
+    rows where that is confident. The strong view has input dropout and Gaussian noise, beside any
+    augmentation of `Training`. The paper's is RandAugment, which features cannot take. From
+    "FixMatch: Simplifying Semi-Supervised Learning with Consistency and Confidence", NeurIPS 2020.
+
+    Attributes:
+        consistency_weight: μ.
+        confidence: the least probability of a label that is used.
+        input_dropout: the share of the inputs that the strong view drops.
+        input_noise: the noise's standard deviation, as a multiple of the inputs'.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
+    """
+
+    regresses: ClassVar[bool] = False
+
+    consistency_weight: NonNegative = 1.0
+    confidence: Share = 0.95
+    input_dropout: Share = 0.3
+    input_noise: NonNegative = 0.5
+    ramp_rate: NonNegative = 10.0
+
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        x, (dropping, noising, passing) = batch.target_inputs, jax.random.split(batch.key, 3)
+        is_kept = jax.random.uniform(dropping, x.shape, x.dtype) >= self.input_dropout
+        noise = self.input_noise * x.std() * jax.random.normal(noising, x.shape, x.dtype)
+        strong = x * is_kept / jnp.maximum(1 - self.input_dropout, 1e-6) + noise
+        weak = batch.teacher_probabilities
+        errors = optax.softmax_cross_entropy_with_integer_labels(
+            batch.forward(strong, passing)["logits"], weak.argmax(axis=1)
+        )
+        value = jnp.mean(errors * (weak.max(axis=1) >= self.confidence))
+        weight = self.consistency_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
+        return super().terms(heads, batch) | {"consistency": Term(weight, value)}
+
+
+@pytree
+class Tent(Objective):
+    """Test-time entropy minimisation (Wang et al. 2021): adapts a trained network with no source.
+
+    It lowers each batch's `entropy` under the batch's own statistics, and trains only the scales
+    and offsets of the normalisation layers: the parameters "scale", and each "bias" beside one. A
+    network that has none trains its biases. From "Tent: Fully Test-Time Adaptation by Entropy
+    Minimization", ICLR 2021.
+
+    Attributes:
+        entropy_weight: the weight of `entropy`.
+        source_share: if `fit` gets a source, the share of the steps that first train on it alone.
+    """
+
+    regresses: ClassVar[bool] = False
+    needs_source: ClassVar[bool] = False
+
+    entropy_weight: NonNegative = 0.1
+    source_share: Share = 0.8
+
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        adapting, on_source = _is_adapting(batch, self.source_share), super().terms(heads, batch)
+        entropy = Term(adapting * self.entropy_weight, losses.entropy(batch.target["logits"]))
+        return _unless(adapting, on_source) | {"entropy": entropy}
+
+    def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
+        paths = list(traverse_util.flatten_dict(batch.params))
+        norms = {path[:-1] for path in paths if path[-1] == "scale"}
+        held = (
+            "/".join(map(str, path))
+            for path in paths
+            if path[-1] not in ("scale", "bias") or (norms and path[:-1] not in norms)
+        )
+        return super().held_layers(batch) | dict.fromkeys(
+            held, _is_adapting(batch, self.source_share)
+        )
+
+
+def _is_adapting(batch: Batch, source_share: ArrayLike) -> jax.Array:
+    """Whether a source-free method is past its training on the source, if it has one."""
+    return jnp.logical_or(batch.source_labels is None, batch.progress >= source_share)
+
+
+def _unless(is_off: jax.Array, terms: dict[str, Term]) -> dict[str, Term]:
+    return {name: Term(~is_off * weight, value) for name, (weight, value) in terms.items()}

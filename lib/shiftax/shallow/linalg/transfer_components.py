@@ -56,16 +56,20 @@ def mean_contrasts(problem: Problem, target_y: jax.Array) -> jax.Array:
     return jnp.concatenate([source, -averagers(target_y, problem.target_weights)])
 
 
+def _mean_gaps(features: jax.Array, weights: jax.Array, contrasts: jax.Array) -> jax.Array:
+    """G [1 + C, d], where GᵀG is the paper's XMXᵀ with M at unit Frobenius norm."""
+    contrasts = contrasts.at[:, 0].multiply((contrasts.shape[1] - 1) ** 0.5)
+    weighted = contrasts.T * weights
+    return matmul(weighted * jax.lax.rsqrt(jnp.linalg.norm(matmul(weighted, contrasts))), features)
+
+
 def projection(
     basis: Basis, contrasts: jax.Array, dim: int, regularization: ArrayLike
 ) -> jax.Array:
     """The projection [d, dim] of one iteration: unit eigenvectors, zero past the rank."""
     values, axes = basis.scatter
     terms = contrasts.shape[1]
-    contrasts = contrasts.at[:, 0].multiply((terms - 1) ** 0.5)
-    weighted = contrasts.T * basis.weights
-    weighted = weighted * jax.lax.rsqrt(jnp.linalg.norm(matmul(weighted, contrasts)))
-    gaps = matmul(matmul(weighted, basis.features), axes).T
+    gaps = matmul(_mean_gaps(basis.features, basis.weights, contrasts), axes).T
 
     # An eigendecomposition, not Cholesky: the gaps are dependent, and λ may be below rounding.
     overlaps, rotation = jnp.linalg.eigh(matmul(gaps.T, basis.apply_metric(gaps)))
@@ -86,3 +90,33 @@ def projection(
     lengths = jnp.sum(vectors * directions, axis=0)
     kept = (values[:dim] > 0) & (lengths > 0)
     return matmul(axes, directions * jnp.where(kept, jax.lax.rsqrt(lengths), 0))
+
+
+def perturbed(
+    matrix: jax.Array,
+    features: jax.Array,
+    weights: jax.Array,
+    contrasts: jax.Array,
+    regularization: ArrayLike,
+) -> jax.Array:
+    """A `projection` of the primal form, which has its value and its first derivative too.
+
+    For S·a = μ·B·a, with eigenvectors vⱼ that are orthonormal under B, perturbation theory gives
+    da = Σⱼ vⱼ·vⱼᵀ(dS − μ·dB)·a / (μ − μⱼ). JAX's own rule divides by the gaps between all the
+    eigenvalues, and is NaN for those that are 0 together. This costs one dense eigenproblem.
+    """
+    centred, gaps = features - mean_row(features, weights), _mean_gaps(features, weights, contrasts)
+    scatter = matmul(centred.T * weights, centred)
+    penalty = matmul(gaps.T, gaps) + regularization * jnp.eye(len(scatter), dtype=scatter.dtype)
+    fixed_scatter, fixed_penalty, matrix = jax.lax.stop_gradient((scatter, penalty, matrix))
+    whitening = jnp.linalg.inv(jnp.linalg.cholesky(fixed_penalty)).T
+    values, vectors = jnp.linalg.eigh(matmul(whitening.T, matmul(fixed_scatter, whitening)))
+    values, vectors = values[::-1], matmul(whitening, vectors[:, ::-1])
+    own = values[: matrix.shape[1]]
+    residuals = (
+        matmul(scatter - fixed_scatter, matrix) - matmul(penalty - fixed_penalty, matrix) * own
+    )
+    distances = own - values[:, None]
+    is_apart = jnp.abs(distances) > spectral.ROUNDING * jnp.finfo(own.dtype).eps * values[0]
+    change = matmul(vectors, matmul(vectors.T, residuals) / jnp.where(is_apart, distances, jnp.inf))
+    return matrix + change - matrix * jnp.sum(matrix * change, axis=0)  # The length stays 1.

@@ -1,0 +1,228 @@
+"""What a paper's study needs of the runner: its data, protocols, job arrays and selection."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import shiftax
+from shiftax import ShiftaxError
+from shiftax.benchmarks import evaluation, suites
+from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.benchmarks.tasks import Origin, Task
+from shiftax.cli.main import main
+from shiftax.io import images
+
+CONFIG = """
+from ml_collections import ConfigDict
+
+def get_config():
+    return ConfigDict({"suites": ("sites",), "tasks": "a->b", "methods": ("source_only", "coral")})
+"""
+
+
+def clusters(seed, classes=9, each=20):
+    labels = np.arange(classes * each) % classes
+    return 3 * np.eye(24)[labels] + np.random.default_rng(seed).normal(
+        0.2, 0.4, (len(labels), 24)
+    ), labels
+
+
+@pytest.fixture(autouse=True)
+def sites(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sites").mkdir()
+    (tmp_path / "study.py").write_text(CONFIG)
+    for seed, name in enumerate("abc"):
+        x, y = clusters(seed)
+        pd.DataFrame(x).add_prefix("x").assign(label=y).to_csv(f"sites/{name}.csv", index=False)
+
+
+def run(*flags, workdir="out"):
+    main(["run", "--config=study.py", f"--workdir={workdir}", *flags])
+    return pd.read_csv(f"{workdir}/results.csv")
+
+
+def load(task, suite="sites", **origin):
+    return suites.find(suite)[suite].load(task, Origin(**origin), seed=0)
+
+
+def test_several_sources_are_kept_apart_for_shallow_and_deep_methods():
+    assert np.bincount(load("a+b->c").problem.source_domains).tolist() == [180, 180]
+    results = run("--config.tasks=a+b->c", "--config.methods=coral,dan", "--config.steps=200")
+    assert results.accuracy.min() > 90
+    with pytest.raises(SystemExit, match=r"config\.tasks"):
+        run("--config.tasks=a+d->c", workdir="other")
+
+
+def test_a_test_split_is_scored_and_never_trained_on():
+    table = pd.read_csv("sites/c.csv")
+    table[table.label < 2].to_csv("sites/c.csv", index=False)
+    task, plain = load("a->b->c"), load("a->b")
+    assert (task.truth >= 0).sum() == 40 and not task.problem.target_weights[task.truth >= 0].any()
+    coral = shiftax.pipeline.MethodConfig.of("coral")
+    ours, wanted = (
+        coral.fit(one.problem, seed=0).predict(task.problem.target_x) for one in (task, plain)
+    )
+    np.testing.assert_allclose(ours, wanted, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "source", "target"),
+    [
+        ("partial", range(31), range(10)),
+        ("open", range(10), [*range(10), *range(20, 31)]),
+        ("universal", range(20), [*range(10), *range(20, 31)]),
+    ],
+)
+def test_a_protocol_keeps_the_usual_classes_of_office31(protocol, source, target):
+    domain = Domain(np.arange(31.0)[:, None], np.arange(31))
+    task = Task.of(domain, domain).with_protocol(protocol)
+    assert task.problem.source_x.ravel().tolist() == task.problem.source_y.tolist() == [*source]
+    assert task.problem.target_x.ravel().tolist() == task.truth.tolist() == [*target]
+    assert task.problem.num_classes == len(source)
+
+
+def test_the_h_score_by_hand():
+    truth, predicted = np.array([[0, 0, 1, 2, 2, 2, 2], [0, 2, 1, 2, 0, 0, 1]])
+    assert evaluation.h_score(truth, predicted, 2) == pytest.approx(2 * 0.75 * 0.25 / (0.75 + 0.25))
+
+
+@pytest.fixture
+def lists(tmp_path):
+    (tmp_path / "photos/image_list").mkdir(parents=True)
+    for domain in "art", "real":
+        (tmp_path / "photos" / domain).mkdir()
+        lines = []
+        for row, label in enumerate([2, 10] * 3):
+            Image.new("RGB", (9, 9), (20 * label, row, 0)).save(
+                f"photos/{domain}/an image {row}.png"
+            )
+            lines.append(f"{domain}/an image {row}.png {label}\n")
+        (tmp_path / f"photos/image_list/{domain}.txt").write_text("".join(lines))
+    return tmp_path / "photos/image_list/art.txt"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode(),
+        lambda text: ("path label\n\n" + text + "\n").replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("png ", "png\t").replace("/", "\\").encode("utf-16"),
+    ],
+)
+def test_list_files_are_domains_however_they_are_saved(lists, saved):
+    lists.write_bytes(saved(lists.read_text()))
+    task = load("art->real", "photos")
+    assert task.problem.source_y.tolist() == task.truth.tolist() == [0, 1] * 3
+    assert task.problem.source_x[np.arange(2)][:, 0, 0].tolist() == [[40, 0, 0], [200, 1, 0]]
+
+
+@pytest.mark.parametrize(("line", "cause"), [("art/x.png", "line 7"), ("art/x.png 1", "x.png")])
+def test_a_bad_line_of_a_list_is_named(lists, line, cause):
+    lists.write_text(lists.read_text() + line)
+    with pytest.raises(ShiftaxError, match=cause):
+        images.read_list(lists)
+
+
+@pytest.mark.slow
+def test_a_sweep_runs_on_images_and_a_swept_baseline_is_still_compared(lists, capsys):
+    settings = ["suites=photos", "tasks=art->real", "backbone=None", "network=dense", "steps=2"]
+    settings += ["preprocessing=none", "batch_size=2", "augmentation=crop_flip", "crop_size=8"]
+    settings += ["methods=source_only,mcc", "sweep.learning_rate=0.01,0.1"]
+    assert len(run(*(f"--config.{one}" for one in settings))) == 4
+    assert capsys.readouterr().out.count("/0") >= 2  # Each member of mcc has a win, tie or loss.
+
+
+def test_each_scorer_picks_a_member_beside_the_oracle(capsys):
+    scorers = "information", "agreement", "reverse_validation", "source_validation"
+    flags = (
+        "--config.methods=pca",
+        "--config.sweep.dim=1,9,12",
+        f"--config.select={','.join(scorers)}",
+    )
+    results = run(*flags).set_index("dim")
+    assert results.accuracy[1] < 70 and results.accuracy[9] > 75
+    assert all(results[f"{name}_score"].idxmin() == 1 for name in scorers)
+    printed = capsys.readouterr().out
+    assert "pca as each scorer picks it" in printed and "against oracle" in printed
+
+
+def test_the_status_shows_what_is_finished_and_what_is_missing(capsys):
+    flags = "--config.tasks=a->b,b->c", "--jobs=2"
+    assert run(*flags, "--job=1").method.tolist() == ["coral"] * 2
+    capsys.readouterr()
+    assert len(run(*flags, "--status")) == 2
+    table, missing = capsys.readouterr().out.split("Missing: 2 runs")
+    assert "coral" in table and "source_only" not in table and missing.count("source_only") == 2
+
+
+@pytest.mark.slow
+def test_four_jobs_of_which_one_is_killed_give_the_table_of_one_process(tmp_path):
+    flags = ["--config.methods=source_only,dan", "--config.network=dense", "--config.steps=300"]
+    flags += ["--config.seeds=0,1", "--config.tasks=a->b,a+b->c", "--config.checkpoint_seconds=0.5"]
+    command = [
+        sys.executable,
+        "-m",
+        "shiftax",
+        "run",
+        "--config=study.py",
+        "--workdir=jobs",
+        *flags,
+    ]
+    jobs = [subprocess.Popen([*command, "--jobs=4", f"--job={job}"]) for job in range(4)]
+    log = tmp_path / "jobs/training/sites/a_to_b/dan/seed_1/metrics.jsonl"
+    while jobs[3].poll() is None and not (log.exists() and log.stat().st_size):
+        time.sleep(0.02)
+    jobs[3].kill()
+    assert [job.wait() == 0 for job in jobs] == [True, True, True, False]
+    assert len(run(*flags, "--jobs=4", "--job=3", workdir="jobs")) == 8
+    run(*flags, workdir="one")
+    assert (tmp_path / "jobs/table.md").read_bytes() == (tmp_path / "one/table.md").read_bytes()
+
+
+def test_unknown_rows_are_rejected_under_the_open_protocol():
+    results = run(
+        "--config.protocol=open",
+        "--config.rows.coral.method=class_weighting",
+        "--config.rows.coral.unknown=mixture",
+    )
+    assert results.h_score[0] == 0 and results.h_score[1] > 90
+
+
+def test_class_weighting_fades_the_classes_that_the_target_lacks():
+    (source, labels), (target, truth) = clusters(0), clusters(1, classes=3, each=40)
+    target += np.random.default_rng(0).normal(0, 0.8, target.shape)
+    plain, ours = (
+        shiftax.adapt(source, labels, target, method=one)
+        for one in ("source_only", "class_weighting")
+    )
+    assert ours.details["target_shares"][:3].sum() > 0.95
+    assert np.mean(ours.predict(target) == truth) > np.mean(plain.predict(target) == truth) + 0.05
+
+
+@pytest.mark.parametrize("label", [-1, "other"])
+def test_a_user_gets_unknown_rows_labelled_in_python_and_from_the_command(label):
+    source, target = (pd.read_csv(f"sites/{name}.csv") for name in "ab")
+    source[source.label < 6].to_csv("source.csv", index=False)
+    flags = "--source=source.csv", "--target=sites/b.csv", "--method=source_only"
+    main(["fit", *flags, "--workdir=out", f"--unknown={label}"])
+    model, truth = shiftax.load("out/model"), np.where(target.label < 6, target.label, label)
+    rows, written = target.drop(columns="label"), pd.read_csv("out/predictions.csv", dtype=str)
+    assert np.mean(written.prediction == truth.astype(str)) > 0.9
+    assert model.predict(rows).astype(str).tolist() == written.prediction.tolist()
+    np.testing.assert_allclose(
+        model.apply(model.encode(rows)), model.predict_proba(rows), atol=1e-4
+    )
+
+
+def test_no_row_is_rejected_from_a_target_that_has_no_new_class():
+    (source, labels), (target, truth) = clusters(0), clusters(1)
+    model = shiftax.adapt(source, labels, target + 0.3, method="source_only", unknown=-1)
+    assert np.mean(model.predict(target + 0.3) == truth) > 0.97
+    with pytest.raises(ShiftaxError, match="The source has a class"):
+        shiftax.adapt(source, labels, target, unknown=3)
