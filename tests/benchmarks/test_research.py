@@ -226,3 +226,17 @@ def test_no_row_is_rejected_from_a_target_that_has_no_new_class():
     assert np.mean(model.predict(target + 0.3) == truth) > 0.97
     with pytest.raises(ShiftaxError, match="The source has a class"):
         shiftax.adapt(source, labels, target, unknown=3)
+
+
+def test_list_files_of_office31_give_the_task_of_its_folders(benchmark_data, tmp_path):
+    data = benchmark_data("office31")
+    (tmp_path / "lists").mkdir()
+    for domain in "dslr", "webcam":
+        paths = sorted((data / "office31" / domain).glob("images/*/*.jpg"))
+        classes = sorted({path.parent.name for path in paths})
+        lines = (f"{path} {classes.index(path.parent.name)}\n" for path in paths)
+        (tmp_path / f"lists/{domain}.txt").write_text("".join(lines))
+    listed, wanted = (load("dslr->webcam", one, data_dir=data) for one in ("lists", "office31"))
+    np.testing.assert_array_equal(listed.truth, wanted.truth)
+    np.testing.assert_array_equal(listed.problem.source_y, wanted.problem.source_y)
+    np.testing.assert_array_equal(listed.problem.target_x[::99], wanted.problem.target_x[::99])

@@ -6,6 +6,7 @@ goes to the module's `predict_proba` and `transform`.
 """
 
 from shiftax.shallow import (
+    class_weighting,
     classifiers,
     coral,
     gfk,
@@ -26,6 +27,7 @@ from shiftax.shallow import (
 )
 
 __all__ = [
+    "class_weighting",
     "classifiers",
     "coral",
     "gfk",
