@@ -2,7 +2,7 @@
 
     shiftax run --config=tent_digits
 
-It takes about five minutes on two cores. `statistics` takes only the target's batch-norm statistics.
+It takes about five minutes on two cores. `statistics` adapts only those of the batch norm.
 """
 
 from ml_collections import ConfigDict

@@ -108,7 +108,9 @@ def fit(
         predictor=predictor,
         outputs=predictor.correct(uncorrected, predictor.lost(problem.target_blanks)),
         assessment=assessment,
-        baseline=Calibrated(evidence.baseline, label_mean=mean, label_spread=spread),
+        baseline=Calibrated(
+            evidence.baseline, label_mean=mean, label_spread=spread, support=predictor.support
+        ),
     )
 
 
@@ -126,7 +128,9 @@ def _with_unknown(
     result = fit_known(problem.replace(target_weights=kept) if kept.any() else problem)
     predictor = dataclasses.replace(result.predictor, novelty=found)
     if (weights := predictor.class_weights) is not None:  # The threshold of its own stays at 1/2.
-        weights = np.where(np.arange(len(weights)) == unknown, np.median(weights), weights)
+        weights = np.where(
+            np.arange(len(weights)) == unknown, np.median(weights[weights > 0]), weights
+        )
         predictor = dataclasses.replace(predictor, class_weights=weights)
     return result._replace(
         predictor=predictor,
@@ -134,6 +138,14 @@ def _with_unknown(
         reasons=[*result.reasons, f"{share:.0%} of the target was set aside as like no class."],
         assessment=result.assessment and accuracy.with_rejected(result.assessment, unknown, share),
     )
+
+
+def corrected(outputs: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """A method's outputs on the target as `fit` corrects them with no estimate, and the labels."""
+    support = None if problem.num_classes else rmse.support(problem)
+    predictor = Calibrated(None, support=support).with_known_shares(problem, outputs)  # type: ignore[arg-type]
+    outputs = predictor.correct(outputs)
+    return outputs, predictor.with_threshold(problem, outputs).decide(outputs)
 
 
 def calibrate(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:

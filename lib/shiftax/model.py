@@ -119,11 +119,11 @@ class Model:
             raise ShiftaxError("This model does regression, and has no classes. Use predict.")
         return self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
 
-    def drift(self, x: Any) -> Drift:
+    def drift(self, x: Any, *, target_domains: Any = None) -> Drift:
         """How far some rows are from the fitted target: overall, and column by column."""
         if self._summary is None:
             raise ShiftaxError("This model was saved before shiftax had `drift`. Fit it again.")
-        rows, by_column = self._rows(x).x, dict[str, float]()
+        rows, by_column = self._rows(x, target_domains=target_domains).x, dict[str, float]()
         distances = self._summary.distances(rows).tolist()
         for (column, _), distance in zip(self._encoder.pieces, distances, strict=True):
             name = self.columns[column]  # Categories and text count by their furthest piece.
@@ -184,7 +184,9 @@ class Model:
         middles = self._predicted(rows, allow_drift)[:, 0]
         return self._predictor.interval(rows.x, middles, coverage, rows.blanks)
 
-    def rows_to_label(self, target_x: Any, count: int = 20) -> np.ndarray:
+    def rows_to_label(
+        self, target_x: Any, count: int = 20, *, target_domains: Any = None
+    ) -> np.ndarray:
         """The positions of up to `count` rows to label: a random one from each cluster.
 
         Rows that the model has already learned a label for are left out, and so are copies and
@@ -192,7 +194,7 @@ class Model:
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
-        rows = self._rows(target_x).x
+        rows = self._rows(target_x, target_domains=target_domains).x
         is_known = np.zeros(len(rows), bool)
         if len(self._labelled):
             is_known = np.isin(fingerprints(rows), self._labelled)
@@ -261,11 +263,11 @@ class Model:
         self, table: Table, domain: str = "target", target_domains: Any = None
     ) -> EncodedRows:
         """Takes a table whose codes for "missing" are blank."""
-        x = self._encoder(table, domain=domain)
+        x, blanks = self._encoder(table, domain=domain), self._encoder.blanks(table)
         if self._target_domains and domain == "target":
             names = preparing.domain_names(target_domains, table, self._reading.get("domain"))
-            x = self._target_domains(x, names)
-        return EncodedRows(x, self._encoder.blanks(table))
+            x = self._target_domains(x, names, blanks)
+        return EncodedRows(x, blanks)
 
     def _wanted(self) -> dict[str, Any]:
         """The columns to read from new rows, as fields of a `Request`."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 import shiftax
 from shiftax import ShiftaxError
@@ -15,7 +16,9 @@ from shiftax.benchmarks import evaluation, suites
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.cli.main import main
+from shiftax.diagnostics import novelty
 from shiftax.io import images
+from shiftax.problem import Problem
 
 CONFIG = """
 from ml_collections import ConfigDict
@@ -157,7 +160,7 @@ def test_the_status_shows_what_is_finished_and_what_is_missing(capsys):
     assert run(*flags, "--job=1").method.tolist() == ["coral"] * 2
     capsys.readouterr()
     assert len(run(*flags, "--status")) == 2
-    table, missing = capsys.readouterr().out.split("Missing: 2 runs")
+    table, missing = capsys.readouterr().out.split("Missing runs: 2")
     assert "coral" in table and "source_only" not in table and missing.count("source_only") == 2
 
 
@@ -240,3 +243,57 @@ def test_list_files_of_office31_give_the_task_of_its_folders(benchmark_data, tmp
     np.testing.assert_array_equal(listed.truth, wanted.truth)
     np.testing.assert_array_equal(listed.problem.source_y, wanted.problem.source_y)
     np.testing.assert_array_equal(listed.problem.target_x[::99], wanted.problem.target_x[::99])
+
+
+@pytest.mark.parametrize("load_table", [load_breast_cancer, load_iris, load_wine])
+def test_no_row_is_unknown_in_a_random_half_or_among_copies(load_table):
+    x, y = load_table(return_X_y=True)
+    for seed in range(3):
+        source, target = np.array_split(np.random.default_rng(seed).permutation(len(x)), 2)
+        for rows in target, target[:1].repeat(50):
+            problem = Problem.of(x[source], y[source], x[rows], num_classes=y.max() + 2)
+            assert novelty.fit(problem, y.max() + 1, seed) is None
+
+
+def test_unknown_yields_to_labels_and_is_no_part_of_the_known_shares():
+    (source, labels), (target, truth) = clusters(0, classes=3, each=40), clusters(1, 5, 40)
+    given = np.where((np.arange(200) < 25) & (truth < 4), truth, None)
+    options = {"method": "source_only", "unknown": -1, "metric": "balanced_accuracy"}
+    with pytest.warns(shiftax.ShiftaxWarning, match="no class '3'"):
+        model = shiftax.adapt(source, labels, target, target_y=given, **options)
+    assert np.mean(model.predict(target) == np.where(truth < 4, truth, -1)) > 0.95
+    told = shiftax.adapt(source, labels, target, target_shares={0: 1, 1: 1, 2: 1, -1: 2}, **options)
+    np.testing.assert_allclose(told.shares.value, [0.4, 0.2, 0.2, 0.2], atol=0.03)
+
+
+def test_a_sweep_honours_the_metric_and_the_shares_as_a_single_run_does():
+    for name in "ab":
+        table = pd.read_csv(f"sites/{name}.csv")
+        table.iloc[:, 4:].assign(label=table.label < 1).to_csv(f"sites/{name}.csv", index=False)
+    flags = (
+        "--config.methods=coral",
+        "--config.metric=balanced_accuracy",
+        "--config.target_shares=equal",
+    )
+    single, swept = (
+        run(*flags),
+        run(*flags, "--config.sweep.regularization=1.0,2.0", workdir="swept"),
+    )
+    assert (
+        swept.accuracy[0] == pytest.approx(single.accuracy[0], abs=0.6) and single.accuracy[0] < 80
+    )
+
+
+@pytest.mark.parametrize(
+    ("edit", "flag", "cause"),
+    [
+        (lambda table: table[table.label < 6], "protocol=open", "lacks them"),
+        (lambda table: table[table.label > 2], "protocol=partial", "lacks them"),
+        (lambda table: table.drop(columns="x0"), "tasks=a+b->c", "x0"),
+        (lambda table: table.drop(columns="label"), "tasks=a->c->b", "has no labels"),
+    ],
+)
+def test_a_domain_that_does_not_suit_its_part_is_named(edit, flag, cause):
+    edit(pd.read_csv("sites/b.csv")).to_csv("sites/b.csv", index=False)
+    with pytest.raises(SystemExit, match=cause):
+        run(f"--config.{flag}")

@@ -4,8 +4,9 @@ import sys
 
 import jax
 import numpy as np
+import pytest
 
-from shiftax import deep, models
+from shiftax import ShiftaxWarning, deep, models
 from shiftax.deep import placement
 from tiny_training import fit, flat
 
@@ -29,7 +30,8 @@ def digit_network_keeps_its_batch_split():
 
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 4)
-    assert len(placement.batch_sharding(6).device_set) == 3
+    with pytest.warns(ShiftaxWarning, match="only 3 of the 4 devices"):
+        assert len(placement.batch_sharding(6).device_set) == 3
     assert digit_network_keeps_its_batch_split()
     seeds = jax.device_put(np.arange(4), placement.batch_sharding(4))
     swept = jax.jit(jax.vmap(lambda seed: fit(seed=seed)))(seeds)

@@ -159,3 +159,35 @@ def test_each_target_domain_is_aligned_apart(task, tmp_path):
     np.testing.assert_array_equal(named, model.predict(rows, target_domains=sites[600:]))
     for predicted in named, model.predict(rows):
         assert np.mean(np.square(predicted - 1.0 * y[600:])) < 0.3 * y.var()
+
+
+def test_blanks_and_numbered_names_keep_their_place_in_a_target_domain():
+    (source, labels), (target, _) = population(0, 0.5), population(1, 0.5)
+    sites = np.arange(600) % 2
+    target[:, 1] += 16 * sites
+    target[:100, 1] = np.nan
+    model = shiftax.adapt(source, labels, target, method="coral", target_domains=sites)
+    rows = model.encode(target, target_domains=[f"0{site}" for site in sites])
+    np.testing.assert_array_equal(rows, model.encode(target, target_domains=1.0 * sites))
+    np.testing.assert_allclose(rows[:100, 1], rows[100:, 1].mean(), atol=0.2)
+
+
+def test_a_class_with_no_rows_is_never_predicted_and_one_label_gives_a_small_share():
+    (source, labels), (target, _) = population(0, 0.5), population(1, 0.5)
+    dates = np.datetime64("2020-01-01", "ns") + (labels + 2 * (np.arange(600) < 9)).astype("m8[D]")
+    options = {"method": "source_only", "metric": "balanced_accuracy"}
+    model = shiftax.adapt(source, dates, target, sample_weight=np.arange(600) >= 9, **options)
+    assert len(set(model.predict(target))) == 2
+    given = [pd.Timestamp("2031-05-05"), *[None] * 599]
+    with pytest.warns(shiftax.ShiftaxWarning, match="no class"):
+        model = shiftax.adapt(
+            source, dates, target, target_y=given, target_shares="equal", **options
+        )
+    assert model.classes.dtype == dates.dtype and model.shares.value[-1] < 0.1
+
+
+def test_no_adaptation_keeps_to_the_support_too(tmp_path):
+    x = population(0, 0.5)[0]
+    y, page = np.maximum(3 * x[:, 1], 0), tmp_path / "report.html"
+    shiftax.adapt(x[:300], y[:300], x[300:], method="source_only", report=page)
+    assert "Almost nothing changed" in page.read_text("utf-8")

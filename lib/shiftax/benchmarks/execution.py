@@ -124,6 +124,8 @@ class _Runner:
         problem, options = task.problem, experiments.options(self.experiment, run)
         options.pop("unknown", None)
         if (shares := options.get("target_shares")) == "actual":
+            if run.task.count("->") > 1:
+                raise ShiftaxError("target_shares='actual' is not for a task with a test split.")
             options["target_shares"] = task.actual_shares
         elif shares:
             classes, labels = np.arange(problem.num_classes or 0), problem.source_y
@@ -251,10 +253,10 @@ class _Runner:
         if select := self.experiment.select:
             outcomes = enumerate(every := in_order(scaled))
             scores = {name: selection.scores(name, scaled, every, in_order) for name in select}
-        for position, outputs in outcomes:
-            outcome = evaluation.outcome(outputs, task) | {
-                "classifier": _head(configs[position], task)
-            }
+        for position, raw in outcomes:
+            outputs, labels = fitting.corrected(raw, task.problem)
+            outcome = evaluation.outcome(outputs, task, labels)
+            outcome["classifier"] = _head(configs[position], task)
             own = {f"{name}_score": round(values[position], 6) for name, values in scores.items()}
             yield runs[position], outcome | own
 

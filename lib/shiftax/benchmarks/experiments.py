@@ -196,15 +196,13 @@ def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
 
 
 def options(experiment: Experiment, run: Run) -> dict[str, Any]:
-    """The `target_shares`, `metric` and `unknown` that a run is given, if its problem has classes."""
+    """The `target_shares`, `metric` and `unknown` of a run, if its problem has classes."""
     given = {**experiment.shared, **_row(experiment, run)}
     known = {key: given[key] for key in _OPTIONS if given.get(key) is not None}
     for key, value in known.items():
         check_choice(key, value, _OPTIONS[key])
     if "unknown" in known and run.swept:
-        raise ShiftaxError(
-            f"{run.method} has `unknown`, so it cannot be swept. Give it a row for each value."
-        )
+        raise ShiftaxError(f"{run.method} has `unknown`, so it takes no sweep. Use rows instead.")
     return {} if experiment.found[run.suite].regresses else known
 
 

@@ -114,16 +114,12 @@ def _domains(folder: Path) -> dict[str, Path]:
 def _tables(source_path: Path, target_path: Path, reader: Reader) -> Domains:
     """Each domain's `x` is still its table, so that a draw of rows comes before the encoding."""
     source, _, target = reader.both([source_path], target_path)
-    if target.labels is None:
-        raise ShiftaxError(
-            f"{target_path} has no labels in a column {reader.label!r}, so nothing can be "
-            "measured on it. To label it, use `shiftax fit`."
-        )
     return Domains(_domain(source), _domain(target))
 
 
 def _domain(table: Any) -> Domain:
-    return Domain(table, pd.factorize(table.labels, sort=True)[0])
+    labels = np.full(len(table), None) if table.labels is None else table.labels
+    return Domain(table, pd.factorize(labels, sort=True)[0])
 
 
 def _prepared(
@@ -136,13 +132,17 @@ def _prepared(
     source_domains: np.ndarray,
     test: Any = None,
 ) -> Task:
+    if (scored := (test or target).x).labels is None:
+        raise ShiftaxError(
+            f"{scored.name} has no labels in a column {reader.label!r}, so nothing can be "
+            "measured on it. To label it, use `shiftax fit`."
+        )
     known: dict[str, Any] = {
         "label": reader.label,
         "ignore": reader.ignore,
         "source_domains": source_domains,
     }
     prepared = prepare(source.x, target.x, task=kind, declared=declared, **known)
-    scored = (test or target).x
     truth, warnings = prepared.labels.to_measure(scored)
     if truth is None:
         raise ShiftaxError(f"No label of {scored.name} is like {source.x.name}'s. Match them.")

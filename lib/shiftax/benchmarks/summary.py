@@ -39,7 +39,7 @@ def present_unfinished(
                     tables.show(*table)
     header = ["suite", "task", "method", "seed", "job"]
     rows = lacking[header].drop_duplicates().astype(str).to_numpy().tolist()
-    tables.show(f"Missing: {len(missing):,} runs", header, rows)
+    tables.show(f"Missing runs: {len(missing):,}", header, rows)
 
 
 def _by_measure(experiment: Experiment, results: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -13,6 +13,7 @@ from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.errors import ShiftaxError
 from shiftax.io.images import ImageRows
 from shiftax.io.table import Table, stacked
+from shiftax.io.tabular.columns import lacking
 from shiftax.problem import Problem
 
 # The sorted classes are cut into thirds, and the last takes any remainder. Each protocol names the
@@ -108,6 +109,12 @@ class Task(NamedTuple):
                 f"protocol={protocol!r} needs every target label, and no test split."
             )
         in_target = np.flatnonzero(np.isin(np.minimum(self.truth // size, 2), of_target))
+        thirds = np.minimum(self.truth[in_target] // size, 2)
+        if not np.isin(of_target, thirds).all():
+            raise ShiftaxError(
+                f"protocol={protocol!r} needs target rows of the first {size} classes and, unless "
+                "it is partial, of the last third. This target lacks them."
+            )
         source_x, target_x = taken(problem.source_x, in_source), taken(problem.target_x, in_target)
         problem = problem.replace(source_x=None, target_x=None).rows(in_source, in_target)
         count = int(problem.source_y.max()) + 1
@@ -196,7 +203,9 @@ class Suite:
             clean = clean[in_sources[0]]
         source = Domain(joined([part.x for part in parts]), np.concatenate([p.y for p in parts]))
         domains = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.y) for part in parts])
-        return self.make_task(source, target, clean, domains, *tests)
+        return self.make_task(
+            source, target, clean, domains, *(rows(one, kept(one)) for one in tests)
+        )
 
     def names(self, task: str) -> tuple[list[str], list[str]]:
         """The task's sources, and its target with any test split."""
@@ -223,6 +232,9 @@ def joined(parts: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return first
     if isinstance(first, Table):
+        for part in parts:
+            if absent := [name for name in first.columns if name not in part.columns]:
+                raise lacking(part.name, absent, [*part.columns])
         return stacked([part.select(first.columns) for part in parts])
     if len(shapes := {part.shape[1:] for part in parts}) > 1:
         raise ShiftaxError(f"The domains of a task must have rows of one shape, and not {shapes}.")

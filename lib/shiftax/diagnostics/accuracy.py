@@ -114,12 +114,10 @@ def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessm
     """
 
     def widened(estimate: Estimate) -> Estimate:
-        ends = zip(
-            (estimate.value, estimate.low, estimate.high), (estimate.value, 0.5, 1), strict=True
-        )
+        ends = zip((estimate.value, estimate.low, estimate.high), (0.75, 0.5, 1), strict=True)
         value, low, high = ((1 - share) * end + share * rejected for end, rejected in ends)
         basis = f"{estimate.basis} Nothing checks the rows that were rejected as unknown."
-        return Estimate(value, min(low, value), high, estimate.metric, basis)
+        return Estimate(value, low, high, estimate.metric, basis)
 
     assert assessment.shares is not None and assessment.recalls is not None
     is_unknown = np.arange(len(assessment.recalls)) == unknown

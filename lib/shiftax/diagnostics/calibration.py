@@ -165,6 +165,8 @@ class Calibrated:
             shares = weighted_mean(probabilities[is_live], problem.target_weights[is_live])
             # Part of the source's shares, so that a class that seems absent is not blown up.
             shares = 0.9 * shares + 0.1 * problem.source_shares
+            given = () if problem.target_y is None else problem.target_y
+            shares *= (problem.source_shares > 0) | np.isin(np.arange(len(shares)), given)
         return dataclasses.replace(self, class_weights=1 / np.where(shares > 0, shares, np.inf))
 
 

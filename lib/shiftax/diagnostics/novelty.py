@@ -1,17 +1,22 @@
 """Novelty detection: finds the target's rows that are of no known class, with no tuned threshold.
 
 A row's score is its nearness to the nearest class's mean, relative to that of the class's own rows,
-and smoothed over its neighbours. A mixture of two Gaussians splits the scores. Prototypes of both
-parts then decide new rows. The constants were developed on Office-31.
+and smoothed over its neighbours. A mixture of two Gaussians splits the scores, and the source's own
+scores check the split. Prototypes of both parts then decide new rows. The constants were developed
+on Office-31.
 """
+
+from typing import Any
 
 import numpy as np
 
 from shiftax import preprocessing
-from shiftax.diagnostics import validation
+from shiftax.diagnostics import shifts, validation
 from shiftax.diagnostics.calibration import Novelty
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.preprocessing.geometry import Geometry
+from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit
@@ -19,8 +24,11 @@ from shiftax.shallow.stages import Fit
 NEIGHBOURS, SMOOTHING, _SMOOTHING_STEPS = 10, 0.8, 20
 # A mixture splits any scores. The lower part is unknown only if it is under this part of the upper.
 LOWER_PART = 0.7
+# Nor is a row unknown if it scores above this quantile of the source. Under a shift, a few times
+# that share of the target falls below it by chance.
+SOURCE_QUANTILE, _BY_CHANCE = 0.02, 4
 # A prototype is the mean of at least this many rows, so that it reveals none.
-_ROWS_FOR_A_PROTOTYPE = 5
+_FEWEST_ROWS = 5
 _MOST_UNKNOWN_PROTOTYPES = 30
 # A typical row's squared distance from its prototype is this many log-odds.
 _SHARPNESS = 16
@@ -29,60 +37,108 @@ _SHARPNESS = 16
 def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     """None if the target seems to have no row for the class `unknown`, or too few to tell."""
     from sklearn.cluster import KMeans
-    from sklearn.mixture import GaussianMixture
 
     sample = validation.subsample(problem, seed)
-    if len(sample.target_x) < MIN_ROWS:
+    if min(len(np.unique(x, axis=0)) for x in (sample.source_x, sample.target_x)) < MIN_ROWS:
         return None
-    scaling, scaled = preprocessing.fit(preprocessing.suited(sample).steps("source"), sample)
-    x, (classes, labels) = scaled.target_x, np.unique(scaled.source_y, return_inverse=True)
-    members = np.eye(len(classes))[labels].T * scaled.source_weights
-    means = members @ scaled.source_x / members.sum(axis=1, keepdims=True)
-    scores = _scores(scaled, means, members)
-    best = scores.max(axis=1, keepdims=True)
-    mixture = GaussianMixture(2, covariance_type="tied", random_state=seed).fit(best)
-    is_unknown = mixture.predict(best) == mixture.means_.argmin()
-    is_unknown &= mixture.means_.min() < LOWER_PART * mixture.means_.max()
-    if sample.target_y is not None:
-        is_unknown = np.where(sample.is_labelled, sample.target_y == unknown, is_unknown)
-    if is_unknown.sum() < _ROWS_FOR_A_PROTOTYPE:
+    # In a narrow table, a far row's length and tails are what give it away.
+    is_wide = sample.source_x.shape[1] > COMPONENTS
+    geometry = preprocessing.suited(sample) if is_wide else Geometry((), "zscore", ())
+    scaling, scaled = preprocessing.fit(geometry.steps("source"), sample)
+    x = scaled.target_x
+    given = np.full(len(x), -1) if sample.target_y is None else sample.target_y
+    is_known = (given >= 0) & (given != unknown)
+    labels = np.unique(np.r_[scaled.source_y, given[is_known]], return_inverse=True)[1]
+    members = np.eye(labels.max() + 1)[labels].T
+
+    def split(scaled: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = np.r_[scaled.source_x, scaled.target_x[is_known]]
+        means = members @ rows / members.sum(axis=1, keepdims=True)
+        in_source, scores = _scores(rows, scaled.target_x, means, members)
+        return means, scores, _is_low(scores.max(axis=1), in_source.max(axis=1), seed)
+
+    def is_only_drift() -> bool:
+        """Whether scaling each domain by itself leaves no low scores, and no shift either."""
+        aligned = preprocessing.fit(geometry.steps("domain"), sample)[1]
+        return not split(aligned)[2].any() and not shifts.measure(aligned).is_found
+
+    means, scores, is_unknown = split(scaled)
+    if is_unknown.any() and is_only_drift():
+        is_unknown[:] = False
+    is_unknown = np.where(given >= 0, given == unknown, is_unknown)
+    count = min(
+        len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2, _MOST_UNKNOWN_PROTOTYPES
+    )
+    if not count:
         return None
 
-    count = np.clip(is_unknown.sum() // (2 * _ROWS_FOR_A_PROTOTYPE), 1, _MOST_UNKNOWN_PROTOTYPES)
     clusters = KMeans(count, n_init=1, random_state=seed).fit(x[is_unknown])
     others = clusters.cluster_centers_[
-        np.bincount(clusters.labels_, minlength=count) >= _ROWS_FOR_A_PROTOTYPE
+        np.bincount(clusters.labels_, minlength=count) >= _FEWEST_ROWS
     ]
     # Each class's mean moves towards the target's rows of it.
-    taken = np.eye(len(classes))[scores.argmax(axis=1)].T * ~is_unknown
-    taken *= taken.sum(axis=1, keepdims=True) >= _ROWS_FOR_A_PROTOTYPE
-    known = (taken @ x + _ROWS_FOR_A_PROTOTYPE * means) / (
-        taken.sum(axis=1, keepdims=True) + _ROWS_FOR_A_PROTOTYPE
-    )
+    taken = np.eye(len(means))[scores.argmax(axis=1)].T * ~is_unknown
+    sizes = taken.sum(axis=1, keepdims=True)
+    known = (taken @ x + _FEWEST_ROWS * means) / (sizes + _FEWEST_ROWS)
+    known = known[members.sum(axis=1) + sizes[:, 0] >= _FEWEST_ROWS]
+    if is_known.any():  # No prototype may claim a row that the user gave another label.
+        claimed = _squared_distances(x[is_known], np.r_[known, others]).argmin(axis=1) - len(known)
+        others = np.delete(others, claimed[claimed >= 0], axis=0)
+    if not len(known) or not len(others):
+        return None
     prototypes = np.r_[known, others]
     factor = _SHARPNESS / (_squared_distances(x, prototypes).min(axis=1).mean() + 1e-12)
-    nearest = 2 * factor * prototypes.T, -factor * np.square(prototypes).sum(axis=1)
-    head = Linear(*(np.asarray(one, np.float32) for one in nearest))  # type: ignore[arg-type]
+    nearest: Any = (
+        np.float32(2 * factor * prototypes.T),
+        np.float32(-factor * np.square(prototypes).sum(axis=1)),
+    )
     outcomes = np.zeros((len(prototypes), problem.num_classes or 0))
     outcomes[len(known) :, unknown] = 1
-    return Novelty(Pipeline(scaling, Fit((), (), head, np.zeros(0, np.int32))), outcomes)  # type: ignore[arg-type]
+    return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)  # type: ignore[arg-type]
 
 
-def _scores(problem: Problem, means: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """[m, classes]: 1 for a row as near a class as its own rows are, and 0 for as near as any row."""
+def _is_low(scores: np.ndarray, in_source: np.ndarray, seed: int) -> np.ndarray:
+    """Which of the target's scores [m] are those of unknown rows."""
+    from sklearn.mixture import GaussianMixture
+
+    if scores.std() < 1e-3:
+        return np.zeros(len(scores), bool)
+    mixture = GaussianMixture(2, covariance_type="tied", random_state=seed).fit(scores[:, None])
+    is_low = mixture.predict(scores[:, None]) == mixture.means_.argmin()
+    is_low &= scores < np.quantile(in_source, SOURCE_QUANTILE)
+    is_apart = mixture.means_.min() < LOWER_PART * mixture.means_.max()
+    return (
+        is_low
+        & is_apart
+        & (is_low.sum() > _BY_CHANCE * SOURCE_QUANTILE * len(scores) + _FEWEST_ROWS)
+    )
+
+
+def _scores(
+    labelled: np.ndarray, target: np.ndarray, means: np.ndarray, members: np.ndarray
+) -> list[np.ndarray]:
+    """The scores [rows, classes] of the labelled rows, which `members` assigns, and of the target.
+
+    A score is 1 as near a class's mean as its own rows are, and 0 as near as any row is.
+    """
     from sklearn.neighbors import kneighbors_graph
 
-    source, target = (_squared_distances(x, means) for x in (problem.source_x, problem.target_x))
-    usual = (source.mean(axis=0) + target.mean(axis=0)) / 2
-    own = np.sum(members * source.T, axis=1) / members.sum(axis=1)
-    scores = smooth = np.maximum((usual - target) / np.maximum(usual - own, 1e-12), -0.5)
-    graph = kneighbors_graph(problem.target_x, NEIGHBOURS)
-    graph += graph.T
-    for _ in range(_SMOOTHING_STEPS):
-        smooth = (1 - SMOOTHING) * scores + SMOOTHING * (graph @ smooth) / np.asarray(
-            graph.sum(axis=1)
-        ).reshape(-1, 1)
-    return smooth
+    distances = [_squared_distances(x, means) for x in (labelled, target)]
+    usual, sizes = np.mean([one.mean(axis=0) for one in distances], axis=0), members.sum(axis=1)
+    own = np.sum(members * distances[0].T, axis=1) / sizes
+    # A few rows lie nearer their own mean than others of their class would.
+    own = np.where(sizes < _FEWEST_ROWS, np.average(own, weights=sizes) * (1 + 1 / sizes), own)
+
+    def smoothed(x: np.ndarray, squared: np.ndarray) -> np.ndarray:
+        scores = smooth = np.clip((usual - squared) / np.maximum(usual - own, 1e-12), -0.5, 3)
+        graph = kneighbors_graph(x, NEIGHBOURS)
+        graph += graph.T
+        degrees = np.asarray(graph.sum(axis=1)).reshape(-1, 1)
+        for _ in range(_SMOOTHING_STEPS):
+            smooth = (1 - SMOOTHING) * scores + SMOOTHING * (graph @ smooth) / degrees
+        return smooth
+
+    return [*map(smoothed, (labelled, target), distances)]
 
 
 def _squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -35,7 +35,10 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     """Gives the predictor with the distribution of its errors, and the estimate."""
     problem, weights = evidence.problem, evidence.problem.target_weights
     label_mean, label_spread = predictor.label_mean, predictor.label_spread
-    outputs = (predictor.correct(evidence.outputs) - label_mean) / label_spread
+    outputs, plain = (
+        (predictor.correct(one) - label_mean) / label_spread
+        for one in (evidence.outputs, evidence.unadapted)
+    )
     disagreement = evidence.members.disagreement()
     floor, factor = evidence.source_score + 1e-12, DISAGREEMENT_FACTOR
     if not evidence.are_own_members:  # New rows will have no disagreement, so all get the mean.
@@ -43,7 +46,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     noise = Noise(floor, factor, 0, *_by_level(evidence))
     variances = noise.variances(outputs[:, 0], disagreement)
     # The columns are the method, no adaptation, and the source's mean.
-    predictions = np.hstack([outputs, evidence.unadapted, 0 * outputs])
+    predictions = np.hstack([outputs, plain, 0 * outputs])
     truth = problem.target_y[problem.is_labelled] if evidence.num_labels else np.zeros(0)
     ours, unadapted, _ = predictions[problem.is_labelled].T
     errors = np.square(predictions[problem.is_labelled] - truth[:, None])

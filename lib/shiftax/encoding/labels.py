@@ -82,6 +82,11 @@ def _in_type_of(classes: np.ndarray, new: list[Any]) -> np.ndarray:
         return np.array(
             [*classes.tolist(), *map(str, new)], object if classes.dtype == object else str
         )
+    if classes.dtype.kind == "M":
+        dates = pd.to_datetime(pd.Series(new, dtype=object), errors="coerce", format="mixed")
+        if dates.notna().all():
+            return np.r_[classes, dates.to_numpy(classes.dtype)]
+        return np.fromiter([*pd.Series(classes), *new], object)
     numbers = cells.as_numbers(np.fromiter(new, object))
     if classes.dtype.kind in "iuf" and np.isfinite(numbers).all():
         is_whole = classes.dtype.kind != "f" and not (numbers % 1).any()

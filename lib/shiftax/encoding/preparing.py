@@ -1,6 +1,7 @@
 """From two tables, and what the user knows of them, to the problem that the methods take."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,11 +15,14 @@ from shiftax.encoding.kinds import Declared
 from shiftax.encoding.labels import Labels, match
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.io.table import Table
+from shiftax.io.tabular import cells
 from shiftax.io.tabular.columns import positions_by_name
 from shiftax.io.tabular.frames import unmasked
 from shiftax.io.tabular.sheet import listed, name_key, tidy
 from shiftax.preprocessing.domains import TargetDomains
 from shiftax.problem import Problem
+
+_ROWS_FOR_A_PRIOR = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Prepared:
             return self
         return dataclasses.replace(
             self,
-            problem=self.problem.replace(target_x=aligned(x, names)),
+            problem=self.problem.replace(target_x=aligned(x, names, self.problem.target_blanks)),
             notes=[*self.notes, f"The target's {len(aligned.names):,} domains were aligned apart."],
             target_domains=aligned,
             unaligned_x=x,
@@ -66,10 +70,12 @@ class Prepared:
         problem, notes = self.problem.replace(target_y=target_y), list(self.notes)
         if labels.classes is not None and labels.num_classes != problem.num_classes:
             shares = problem.target_shares
-            if shares is not None:  # A new class gets its share of the labels.
+            if shares is not None:  # A new class gets its share of the labels, drawn towards 0.
                 old = match(np.asarray(self.labels.classes), labels.classes)
                 given = target_y[target_y >= 0]
-                shares = np.bincount(given, minlength=len(labels.classes)) / (len(given) + 1)
+                shares = np.bincount(given, minlength=len(labels.classes)) / (
+                    len(given) + _ROWS_FOR_A_PRIOR
+                )
                 shares[old] = 0
                 shares[old] = problem.target_shares * (1 - shares.sum())
             problem = problem.replace(
@@ -143,7 +149,7 @@ def prepare(
         source_weights=weights,
         source_domains=domains,
         target_weights=encoded.target_weights,
-        target_shares=class_shares(target_shares, classes, labels.y, weights),
+        target_shares=class_shares(target_shares, classes, labels.y, weights, labels.unknown_class),
         metric=metric,
     ).replace(
         source_blanks=encoded.encoder.blanks(encoded.source),
@@ -212,17 +218,34 @@ def domain_names(target_domains: Any, table: Table, column: str | None) -> np.nd
     values = np.asarray(unmasked(target_domains), object)
     _check_length("target_domains", values, len(table))
     codes, distinct = pd.factorize(values)
-    return np.array([*(tidy(str(name)) for name in distinct), ""])[codes]
+    # A number is one name however it is spelled, since a reader may turn 01 into 1 or 1.0.
+    numbers = cells.as_numbers(np.asarray(distinct, object))
+    names = (
+        tidy(str(name)) if np.isnan(number) else f"{number:.15g}"
+        for name, number in zip(distinct, numbers, strict=True)
+    )
+    return np.array([*names, ""])[codes]
 
 
 def class_shares(
-    target_shares: Any, classes: np.ndarray, source_y: np.ndarray, weights: np.ndarray | None
+    target_shares: Any,
+    classes: np.ndarray,
+    source_y: np.ndarray,
+    weights: np.ndarray | None,
+    unknown: int | None = None,
 ) -> np.ndarray | None:
-    """From "source", "equal" or {label: share}. Shares may be counts or percentages."""
+    """From "source", "equal" or {label: share}. Shares may be counts or percentages.
+
+    They are those among the known rows, so the class `unknown` gets 0.
+    """
     if target_shares is None:
         return None
     if isinstance(target_shares, Mapping | pd.Series):
-        parts = _by_class(dict(target_shares), classes)
+        given = dict(target_shares)
+        if unknown is not None:
+            is_other = match(np.fromiter(given, object), classes) != unknown
+            given = {**dict(itertools.compress(given.items(), is_other)), classes[unknown]: 0}
+        parts = _by_class(given, classes)
     else:
         check_choice(
             "target_shares, if not {label: share},", str(target_shares), ("source", "equal")

@@ -80,8 +80,7 @@ class TargetDomains:
         distinct, counts = distinct[counts >= MIN_ROWS], counts[counts >= MIN_ROWS]
         if len(distinct) < 2 or not numbers:
             return None
-        target = Sample(problem.target_x, problem.target_weights)
-        parts = [target.rows(is_live & (names == name)) for name in distinct]
+        parts = [_domain(problem, is_live & (names == name)) for name in distinct]
         means = np.array([part.mean() for part in parts])
         if problem.num_classes:
             # Only what a domain's own class mix does not explain is an offset.
@@ -100,15 +99,32 @@ class TargetDomains:
         kept = (values[..., :numbers] for values in (offsets, means, deviation))
         return TargetDomains(tuple(distinct.tolist()), *kept)
 
-    def __call__(self, x: np.ndarray, names: np.ndarray | None) -> np.ndarray:
-        """A row with no name, or an unknown one, gets the domain whose mean is nearest."""
+    def __call__(
+        self, x: np.ndarray, names: np.ndarray | None, blanks: np.ndarray | None
+    ) -> np.ndarray:
+        """A row with no name, or an unknown one, gets the domain whose mean is nearest.
+
+        A cell that was blank gets its domain's mean, before that is aligned.
+        """
         numbers, places = len(self.deviation), {name: at for at, name in enumerate(self.names)}
-        precision = 1 / np.where(self.deviation > 0, self.deviation, np.inf) ** 2
+        blanks = np.zeros((len(x), numbers), bool) if blanks is None else blanks
+        precision = ~blanks / np.where(self.deviation > 0, self.deviation, np.inf) ** 2
         centre = self.means.mean(axis=0)
         means = self.means - centre
-        nearness = (x[:, :numbers] - centre) @ (means * precision).T - means**2 @ precision / 2
+        nearness = ((x[:, :numbers] - centre) * precision) @ means.T - precision @ means.T**2 / 2
         domains = nearness.argmax(axis=1)
         if names is not None:
             named = np.array([places.get(name, -1) for name in names], int)
             domains = np.where(named < 0, domains, named)
-        return x - np.pad(self.offsets, ((0, 0), (0, x.shape[1] - numbers)))[domains]
+        aligned = np.where(blanks, self.means[domains], x[:, :numbers]) - self.offsets[domains]
+        return np.c_[aligned, x[:, numbers:]]
+
+
+def _domain(problem: Problem, is_inside: np.ndarray) -> Sample:
+    """Some of the target's rows, with their blanks at their own means."""
+    rows = np.flatnonzero(is_inside)
+    x = np.ma.masked_invalid(problem.masked(rows[:0], rows)[1])
+    filled = np.ma.where(x.mask, x.mean(axis=0), x).filled(np.nan)
+    return Sample(
+        np.where(np.isnan(filled), problem.target_x[rows], filled), problem.target_weights[rows]
+    )

@@ -151,7 +151,7 @@ def _adapting(report: Report) -> Answer:
 
 def _assumptions(report: Report) -> Answer:
     assessment = report.assessment
-    assumes = [*assessment.assumes, "the target has no class that the labels lack"]
+    assumes = [*assessment.assumes, "the model has a label for each of the target's classes"]
     assumes = assumes if report.classes else assumes[:-1]
     detail = f"It assumes that {'; that '.join(assumes)}." if assumes else ""
     if assessment.is_label_shift_ambiguous:

@@ -118,7 +118,8 @@ def by_setting(runs: pd.DataFrame, measure: str, baseline: str, swept: Sequence[
         line.append(chosen.spread(chosen.mean(one)))
         if is_compared:
             line += against(key, one)
-        lines.append([*line, "oracle: picked with target labels" if mean == means.max() else ""])
+        is_best = mean == means.max() and len(keys) > 1
+        lines.append([*line, "oracle: picked with target labels" if is_best else ""])
     header = [*names, measure, *(_against(baseline, values[0], "task") if is_compared else ()), ""]
     title = f"{chosen.title[0].upper()}{chosen.title[1:]}, the mean over tasks{_seeds(runs)}"
     return Figures(title, header, lines)

@@ -12,6 +12,7 @@ from tensorboardX.record_writer import RecordWriter
 from shiftax.benchmarks.datasets import downloads, tfds_builders
 from shiftax.benchmarks.datasets.digits import DIGIT_FILES
 from shiftax.benchmarks.datasets.tfds_images import load_images
+from shiftax.benchmarks.suites import SUITES
 from shiftax.errors import ShiftaxError
 
 
@@ -146,3 +147,11 @@ def test_lost_records_are_noticed(prepare_cards):
 def test_a_set_that_is_not_prepared(prepare_cards, name):
     with pytest.raises(ShiftaxError, match=r"(?s)prepared in .*usual.*mnist, usps, svhn"):
         load_images(name, data_dir=None)
+
+
+def test_sets_of_the_users_own_keep_their_colour_and_take_any_split(prepare_cards):
+    prepare_cards("parquet")
+    task = SUITES["digits"].load("grey_cards->grey_cards@train", seed=0)
+    assert task.problem.source_x.shape == task.problem.target_x.shape == (5, 256, 256, 3)
+    with pytest.raises(ShiftaxError, match="has no labels"):
+        SUITES["digits"].load("grey_cards->grey_cards@test", seed=0)
