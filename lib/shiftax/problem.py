@@ -15,6 +15,8 @@ from shiftax.kernels import as_float
 from shiftax.pytrees import pytree, static
 
 METRICS = ("accuracy", "balanced_accuracy", "roc_auc")
+# The fields of a `Problem` that no compiled method reads.
+HOST_FIELDS = ("source_blanks", "target_blanks", "views")
 
 
 class Rows(Protocol):
@@ -58,6 +60,8 @@ class Problem:
       metric: Among classes, what counts as doing well: one of METRICS.
       source_blanks, target_blanks: Which cells of the first k columns were filled in, [n, k] and
         [m, k], or None. Only the test of shift and the calibration read them.
+      views: If the columns describe a row in several ways, the name of each column's view, with ""
+        for one that is in all. An ensemble fits its members to each view.
     """
 
     source_x: Any
@@ -72,6 +76,7 @@ class Problem:
     metric: str = static(default="accuracy")
     source_blanks: Any = None
     target_blanks: Any = None
+    views: tuple[str, ...] = static(default=())
 
     @staticmethod
     def of(
@@ -153,7 +158,7 @@ class Problem:
         def pad(values: Any) -> np.ndarray:
             return padded(values, padded_size(len(values)))
 
-        return self.replace(source_blanks=None, target_blanks=None)._by_row(pad, pad)
+        return self.replace(source_blanks=None, target_blanks=None, views=())._by_row(pad, pad)
 
     def as_floats(self) -> "Problem":
         """In one floating type, and with zeros in the rows of weight 0, which might overflow."""

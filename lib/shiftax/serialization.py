@@ -21,7 +21,8 @@ from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.encoder import Encoder
-from shiftax.encoding.text import Text
+from shiftax.encoding.signals import Signals
+from shiftax.encoding.text import Embedded, Text
 from shiftax.ensemble import correction
 from shiftax.ensemble.method import Ensemble
 from shiftax.ensemble.student import Student
@@ -47,8 +48,20 @@ def _layout(kind: type, *same: str, **renamed: str) -> tuple[type, dict[str, str
 
 _LAYOUTS = {
     "encoder": _layout(
-        Encoder, "numbers", "source_fill", "target_fill", "marked", "parts", "codes", "code_limits"
+        Encoder,
+        "numbers",
+        "source_fill",
+        "target_fill",
+        "marked",
+        "parts",
+        "codes",
+        "code_limits",
+        "signals",
     ),
+    "signals": _layout(
+        Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
+    ),
+    "embedded": _layout(Embedded, "column", "backbone", "axes"),
     "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
     "text": _layout(Text, "column", "terms", "axes", rarity="idf"),
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),

@@ -43,7 +43,7 @@ def test_a_flat_folder_gives_no_labels(tiny, capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--output=out.npz"], "--input=DIR"),
+        (["--output=out.npz"], "--input=PATH"),
         (["--input=photos"], "--output=FILE.npz"),
         (["--input=photos", "--output=out.csv"], "--output=FILE.npz"),
         (["--input=photos", "--output=tiny.safetensors/out.npz"], "Cannot write"),

@@ -51,3 +51,21 @@ def test_prediction_takes_the_centre():
     )
     with pytest.raises(ShiftaxError, match="5 × 6"):
         inputs.for_prediction(IMAGE[None], 6)
+
+
+def test_signal_augmentation_rolls_scales_and_jitters_each_window():
+    x, key = np.random.default_rng(0).normal(3, 1, (6, 200, 2)).astype("f4"), jax.random.key(0)
+
+    def augmented(**settings):
+        quiet = {"max_roll": 0.0, "max_log_scale": 0.0, "jitter": 0.0} | settings
+        return np.asarray(inputs.for_training(key, x, Training(augmentation="signal", **quiet)))
+
+    rolls = [
+        next(by for by in range(-20, 21) if np.allclose(np.roll(old, by, axis=0), new, atol=1e-5))
+        for old, new in zip(x, augmented(max_roll=0.1), strict=True)
+    ]
+    assert len(set(rolls)) > 2
+    scaled = augmented(max_log_scale=0.3)
+    np.testing.assert_allclose(scaled.mean(axis=1), x.mean(axis=1), atol=1e-5)
+    assert 0.1 < np.abs(np.log(scaled.std(axis=1) / x.std(axis=1))).max() <= 0.3
+    assert np.std(augmented(jitter=0.2) - x) == pytest.approx(0.2, rel=0.1)

@@ -44,6 +44,7 @@ def adapt(
     target_shares: Any = None,
     metric: str = "accuracy",
     unknown: Any = None,
+    backbone: str | None = None,
     report: str | os.PathLike[str] | None = None,
     ignore: Columns = (),
     numbers: Columns = (),
@@ -62,7 +63,8 @@ def adapt(
 
     Args:
       source_x: An array, or a pandas, polars or Arrow table, [n, d]. It may hold blanks,
-        categories and free text. Ids, dates and leaked labels are left out.
+        categories and free text. Ids, dates and leaked labels are left out. Or windows of a
+        signal: [n, time, channels], or a list of [time, channels].
       source_y: The n labels, of any type. Predictions come back in that type.
       target_x: The unlabelled rows, [m, d]. A table's columns are matched by name.
       method: A name from `shiftax list`, or a `methods.Method`, ensemble or `deep.Objective` of
@@ -82,6 +84,7 @@ def adapt(
       metric: What to estimate, and to set the threshold for: "accuracy", "balanced_accuracy" or
         "roc_auc".
       unknown: A label for target rows that are like no class, such as "other".
+      backbone: "minilm" also passes free text through that pretrained encoder, which it downloads.
       report: A file to write the report of `shiftax fit` in, as HTML.
       ignore: Columns that are not features.
       numbers: Columns to take for numbers, whatever they look like.
@@ -123,6 +126,7 @@ def adapt(
         target_shares=target_shares,
         metric=metric,
         unknown=unknown,
+        backbone=backbone,
     )
     if target_y is not None:
         # As objects, NumPy's dates would be counts of nanoseconds.

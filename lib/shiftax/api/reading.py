@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import outliers
+from shiftax.encoding import outliers, text
 from shiftax.encoding.labels import as_vector
 from shiftax.errors import ShiftaxError
 from shiftax.io import tables
@@ -31,7 +31,7 @@ _IMAGES_IN_A_PIECE = 4096
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """How paths are read. `backbone` is None for a model of tables."""
+    """How paths are read. `backbone` is None for a model of tables, once `suited_to` them."""
 
     label: str = "label"
     ignore: Sequence[str] = ()
@@ -40,6 +40,7 @@ class Reader:
     weights: Path | None = None
     domain: str | None = None
     source_labels: Sequence[Path] = ()
+    text_backbone: str | None = None
 
     def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
         """Checks that the paths and the options are of one kind, and fills in the backbone."""
@@ -58,10 +59,15 @@ class Reader:
         if not is_table(target):
             if self.domain or self.source_labels:
                 raise ShiftaxError("--domain and --source_labels are for tables, and not images.")
+            if self.backbone in text.BACKBONES:
+                raise ShiftaxError(f"{self.backbone} is for text, and {target} holds images.")
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
-        if self.backbone or self.weights:
-            raise ShiftaxError(f"--backbone and --weights are for images, and {target} is a table.")
-        return self
+        if self.weights or self.backbone not in (None, *text.BACKBONES):
+            raise ShiftaxError(
+                f"--backbone and --weights are for images, and {target} is a table. "
+                "For its text, the backbone is minilm."
+            )
+        return dataclasses.replace(self, backbone=None, text_backbone=self.backbone)
 
     def to_save(self) -> dict[str, Any]:
         """What a model remembers. The encoding and the weights' path belong to one call."""

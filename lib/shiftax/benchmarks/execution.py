@@ -113,14 +113,15 @@ class _Runner:
         draws = self.experiment.found[run.suite].draws_rows or self.experiment.max_rows
         return run.seed if draws else 0
 
-    @functools.lru_cache(maxsize=3)  # noqa: B019 (a runner lasts as long as its experiment)
-    def _loaded(self, suite: str, task: str, seed: int) -> Task:
+    @functools.lru_cache(maxsize=4)  # noqa: B019 (a runner lasts as long as its experiment)
+    def _loaded(self, suite: str, task: str, seed: int, raw: bool) -> Task:
         load = self.experiment.found[suite].load
-        whole = load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows)
+        whole = load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows, raw=raw)
         return whole.with_protocol(self.experiment.protocol)
 
     def _task(self, run: Run, config: MethodConfig) -> Task:
-        task = self._loaded(run.suite, run.task, self._draw(run))
+        takes_images = config.method.is_deep and not config.preprocessing
+        task = self._loaded(run.suite, run.task, self._draw(run), takes_images)
         problem, options = task.problem, experiments.options(self.experiment, run)
         options.pop("unknown", None)
         if (shares := options.get("target_shares")) == "actual":
@@ -132,7 +133,6 @@ class _Runner:
             options["target_shares"] = preparing.class_shares(
                 shares, classes, labels, problem.source_weights
             )
-        takes_images = config.method.is_deep and not config.preprocessing
         if not takes_images and len(problem.source_x.shape) > 2:
             if not isinstance(problem.source_x, np.ndarray):
                 raise ShiftaxError(
@@ -156,8 +156,8 @@ class _Runner:
                 dtype=jnp.bfloat16 if self.experiment.bfloat16 else jnp.float32,
                 last_stage=chosen == "last_stage",
             )
-        module = models.DigitNetwork if chosen == "digits" else models.DenseHead
-        return models.from_linen(module(outputs))
+        modules = {"digits": models.DigitNetwork, "signals": models.SignalNetwork}
+        return models.from_linen(modules.get(chosen, models.DenseHead)(outputs))
 
     def _single(self, run: Run) -> Measured:
         config = experiments.method_config(self.experiment, run)

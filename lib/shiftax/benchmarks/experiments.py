@@ -18,7 +18,7 @@ from shiftax.problem import METRICS
 from shiftax.settings import as_tuple
 
 FINE_TUNED = ("backbone", "last_stage")
-NETWORKS = ("none", "dense", "digits", *FINE_TUNED)
+NETWORKS = ("none", "dense", "digits", "signals", *FINE_TUNED)
 SELECTION = ("suites", "tasks", "methods", "seeds")
 _LISTS = (*SELECTION, "also_show", "select")
 # What a row may say of the problem, beside its method's settings.

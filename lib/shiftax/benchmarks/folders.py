@@ -14,7 +14,7 @@ import pandas as pd
 from shiftax.api.reading import Reader
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
-from shiftax.encoding import labels
+from shiftax.encoding import labels, signals
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import prepare, read_labels
 from shiftax.errors import ShiftaxError, check_choice, warn
@@ -26,7 +26,7 @@ from shiftax.settings import as_tuple
 INDEX = "index.json"
 _DECLARED = tuple(field.name for field in dataclasses.fields(Declared))
 # As the flags of `shiftax fit`.
-OPTIONS = ("task", "label", "ignore", "encoding", *_DECLARED)
+OPTIONS = ("task", "label", "ignore", "encoding", "backbone", *_DECLARED)
 _NOT_DOMAINS = ("readme", "license", "licence", "__macosx", "__pycache__")
 
 _SKEWED_TASKS = 2
@@ -69,7 +69,7 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
 
     lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
-    reader = Reader(ignore=lists.pop("ignore"), **names)
+    reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
     declared = Declared(**lists)
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
@@ -81,6 +81,7 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
         read=lambda s, t, *_: _tables(paths[s], paths[t], reader),
         regresses=kind == "regression",
         make_task=functools.partial(_prepared, kind, declared, reader),
+        make_raw_task=functools.partial(_prepared, kind, declared, reader, raw=True),
         **common,
     )
 
@@ -131,6 +132,8 @@ def _prepared(
     _: None,
     source_domains: np.ndarray,
     test: Any = None,
+    *,
+    raw: bool = False,
 ) -> Task:
     if (scored := (test or target).x).labels is None:
         raise ShiftaxError(
@@ -141,6 +144,7 @@ def _prepared(
         "label": reader.label,
         "ignore": reader.ignore,
         "source_domains": source_domains,
+        "backbone": reader.text_backbone,
     }
     prepared = prepare(source.x, target.x, task=kind, declared=declared, **known)
     truth, warnings = prepared.labels.to_measure(scored)
@@ -149,10 +153,20 @@ def _prepared(
     # A run has no summary, so what it decided for the user is said among its warnings.
     decided = [note for note in prepared.notes if "as_is" in note]
     warn([*prepared.warnings, *warnings, *(f"{source.x.name}: {note}" for note in decided)])
+    tables = [prepared.source, prepared.target]
+    if test is not None:
+        tables.append(prepared.encoder.without_codes(scored.select(prepared.source.columns)))
+    problem, classes = prepared.problem, prepared.labels.classes
+    if raw and prepared.encoder.signals:
+        source_x, target_x, *test_x = signals.standardised([one.windows for one in tables])
+        problem = problem.replace(
+            source_x=source_x, target_x=target_x, source_blanks=None, target_blanks=None, views=()
+        )
+    else:
+        test_x = [*map(prepared.encoder, tables[2:])]
     if test is None:
-        return Task(prepared.problem, truth, classes=prepared.labels.classes)
-    task = Task(prepared.problem, target.y, classes=prepared.labels.classes)
-    return task.with_test(prepared.encoder(scored.select(prepared.source.columns)), truth)
+        return Task(problem, truth, classes=classes)
+    return Task(problem, target.y, classes=classes).with_test(test_x[0], truth)
 
 
 def photographs(source: Path, target: Path, origin: Origin) -> Domains:

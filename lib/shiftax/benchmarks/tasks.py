@@ -164,6 +164,7 @@ class Suite:
       domains: See `is_open`.
       regresses: Whether its tasks are regression.
       make_task: `make_task(*domains)` turns the rows into a task.
+      make_raw_task: Does likewise, but leaves windows of a signal as they are, for a network.
       files: The user's own files or folders that it reads.
     """
 
@@ -175,6 +176,7 @@ class Suite:
     domains: tuple[str, ...] = ()
     regresses: bool = False
     make_task: Callable[..., Task] = Task.of
+    make_raw_task: Callable[..., Task] | None = None
     files: tuple[Path, ...] = ()
 
     def has(self, task: str) -> bool:
@@ -185,7 +187,13 @@ class Suite:
         return task in self.tasks or (self.is_open and is_sound and is_known)
 
     def load(
-        self, task: str, origin: Origin = Origin(), *, seed: int, max_rows: int | None = None
+        self,
+        task: str,
+        origin: Origin = Origin(),
+        *,
+        seed: int,
+        max_rows: int | None = None,
+        raw: bool = False,
     ) -> Task:
         """A domain with more than `max_rows` rows keeps that many, drawn by the seed."""
         (sources, targets), random = self.names(task), np.random.default_rng(seed)
@@ -203,7 +211,7 @@ class Suite:
             clean = clean[in_sources[0]]
         source = Domain(joined([part.x for part in parts]), np.concatenate([p.y for p in parts]))
         domains = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.y) for part in parts])
-        return self.make_task(
+        return ((raw and self.make_raw_task) or self.make_task)(
             source, target, clean, domains, *(rows(one, kept(one)) for one in tests)
         )
 

@@ -1,4 +1,4 @@
-"""Learn to label a target from labelled sources: tables, or folders of images.
+"""Learn to label a target from labelled sources: tables, signals, or folders of images.
 
 Writes predictions.csv, model/, report.html and to_label.csv in the work folder, and prints a
 summary.
@@ -29,7 +29,11 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
         ("unknown", None, "A label for target rows that are like no class, such as other."),
         ("method", "auto", "A name from `shiftax list`, or FILE.py:NAME. auto chooses for you."),
-        ("backbone", None, "For images: dinov2_small (default), or any of `shiftax embed`'s."),
+        (
+            "backbone",
+            None,
+            "For images, one of `shiftax embed`'s (dinov2_small). For text, minilm.",
+        ),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
     flags.DEFINE_integer("seed", 0, "Decides everything random.", flag_values=flag_values)

@@ -8,9 +8,11 @@ from shiftax.errors import ShiftaxError
 
 
 def for_training(key: jax.Array, x: jax.Array, training: Training) -> jax.Array:
-    """Scales a batch, and augments each of its images independently."""
+    """Scales a batch, and augments each of its rows independently."""
     if training.augmentation == "none":
         return scaled(x)
+    if training.augmentation == "signal":
+        return _perturb_windows(key, scaled(x), training)
     if x.ndim not in (3, 4):
         raise ShiftaxError(
             f"augmentation={training.augmentation!r} needs images, but a row has shape "
@@ -55,6 +57,22 @@ def _crop_and_flip(key: jax.Array, images: jax.Array, size: int) -> jax.Array:
         return jnp.where(flip, image[:, ::-1], image)
 
     return jax.vmap(crop)(images, jax.random.randint(key, (len(images), 3), 0, limits))
+
+
+def _perturb_windows(key: jax.Array, windows: jax.Array, training: Training) -> jax.Array:
+    """A roll in time, a gain on each channel's variation about its mean, and Gaussian noise."""
+    if windows.ndim != 3:
+        raise ShiftaxError(
+            f"augmentation='signal' needs windows, but a row has shape {windows.shape[1:]}. "
+            "Pass [n, time, channels], or set it to 'none'."
+        )
+    (count, time, channels), keys = windows.shape, jax.random.split(key, 3)
+    rolls = training.max_roll * time * jax.random.uniform(keys[0], (count,), jnp.float32, -1, 1)
+    rolled = jax.vmap(lambda x, by: jnp.roll(x, by, axis=0))(windows, rolls.round().astype(int))
+    draws = jax.random.uniform(keys[1], (count, 1, channels), jnp.float32, -1, 1)
+    noise = training.jitter * jax.random.normal(keys[2], windows.shape, jnp.float32)
+    mean, deviation = windows.mean(axis=1, keepdims=True), windows.std(axis=1, keepdims=True)
+    return mean + jnp.exp(training.max_log_scale * draws) * (rolled - mean) + deviation * noise
 
 
 def _scale_and_shift(key: jax.Array, images: jax.Array, training: Training) -> jax.Array:

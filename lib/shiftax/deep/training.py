@@ -11,7 +11,7 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive, Share, as_tuple
 
-Augmentation = Literal["none", "scale_shift", "crop_flip"]
+Augmentation = Literal["none", "scale_shift", "crop_flip", "signal"]
 Schedule = Literal["inverse", "constant", "cosine", "linear"]
 Optimizer: TypeAlias = (
     str | optax.GradientTransformation | Callable[[jax.Array], optax.GradientTransformation]
@@ -48,8 +48,9 @@ class Training:
         layer_rates: pairs of a layer and its factor on the learning rate. A layer inside another
             is named as "outer/inner", and the innermost name counts.
         frozen: layers that are not trained.
-        augmentation: for images: "none", "scale_shift" or "crop_flip".
-        max_log_scale: "scale_shift" scales each axis by up to exp(±max_log_scale).
+        augmentation: "none"; for images "scale_shift" or "crop_flip"; for windows "signal".
+        max_log_scale: "scale_shift" scales each axis, and "signal" each channel, by up to
+            exp(±max_log_scale).
         max_shift: "scale_shift" moves each axis by up to this many pixels.
         max_slant: "scale_shift" shears by up to this many pixels sideways for each pixel down.
         crop_size: side of the squares of "crop_flip". Prediction takes the central one.
@@ -61,6 +62,8 @@ class Training:
         bias_rate: a factor on the learning rate of every parameter named "bias".
         decay_biases: whether those parameters get weight decay.
         share_statistics: whether the domains keep one set of running batch-norm statistics.
+        max_roll: "signal" rolls a window in time by up to this share of its length.
+        jitter: "signal" adds noise of this many of a channel's standard deviations in the window.
     """
 
     steps: int = static(default=1500)
@@ -83,6 +86,8 @@ class Training:
     bias_rate: NonNegative = 1.0
     decay_biases: bool = static(default=True)
     share_statistics: bool = static(default=False)
+    max_roll: Share = 0.1
+    jitter: NonNegative = 0.1
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "crop_size"):

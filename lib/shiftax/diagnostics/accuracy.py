@@ -87,7 +87,9 @@ def assess(
         )
         if count:
             low = _wilson_low(measured, count)
-            high = float(_around(max(measured, value), _Z / 2 / np.sqrt(count) + LEFT_OUT_MARGIN)[1])
+            high = float(
+                _around(max(measured, value), _Z / 2 / np.sqrt(count) + LEFT_OUT_MARGIN)[1]
+            )
         else:
             rows = 1 / sum(1 / _rows(one, metric) for one in _class_counts(evidence, truth))
             low, high = map(float, _around(value, np.hypot(half_width, _Z / 2 / np.sqrt(rows))))

@@ -7,15 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiftax.encoding import categories, kinds, missing, outliers, screening, spellings, tally
-from shiftax.encoding.encoder import Encoder, medians
+from shiftax.encoding.encoder import Encoder, check_same_kind, medians
 from shiftax.encoding.kinds import Declared, Kind
 from shiftax.errors import ShiftaxError, raise_together
 from shiftax.io.table import Table
 from shiftax.io.tabular.columns import lacking
 from shiftax.io.tabular.sheet import listed, name_key, shown
 
-_KINDS = {"numbers": "Numbers", "categories": "Categories", "text": "Free text"}
-_LISTED = {"numbers": 6, "categories": 50, "text": 50}  # All the rest are numbers.
+_KINDS = {
+    "numbers": "Numbers",
+    "categories": "Categories",
+    "text": "Free text",
+    "signals": "Signals",
+}
+_LISTED = {"numbers": 6, "categories": 50, "text": 50, "signals": 6}  # All the rest are numbers.
 # A z-score past this overflows single precision once it is squared and summed.
 _FURTHEST = 1e15
 
@@ -50,6 +55,7 @@ def encode(
     labels: np.ndarray | None = None,
     domains: np.ndarray | None = None,
     declared: Declared = Declared(),
+    backbone: str | None = None,
     problems: Sequence[ShiftaxError] = (),
 ) -> EncodedDomains:
     """Decides which columns are features and which values are missing, and fits an encoder.
@@ -60,8 +66,10 @@ def encode(
       labels: The source's, as `screening.left_out` takes them. They only reveal leaks.
       domains: The domain of each source row, from 0.
       declared: What the user says of the columns.
+      backbone: The pretrained encoder for columns of text, if any.
       problems: Found earlier, and to be raised together with those that are found here.
     """
+    check_same_kind(target, is_signal=source.windows is not None)
     offered = [*target.columns, *target.carried.columns]
     absent = set(source.columns) - set(target.columns)
     given = source, target.select(source.columns)
@@ -74,6 +82,10 @@ def encode(
     taken_for |= {source.columns[column]: "empty" for column in emptied}
 
     kept = {*kinds.declared_kinds(source, declared), *map(source.columns.index, as_is)}
+    if source.windows is not None:  # A channel is never an id, a date or a category.
+        if declared.categories or declared.text:
+            raise ShiftaxError("The channels of a signal are numbers, and not categories or text.")
+        kept = {*range(len(source.columns))}
     left_out = screening.left_out(source, target, [*taken_for.values()], labels, domains, kept)
     features = [name for name in source.columns if name not in left_out]
     reasons = {**source.left_out, **target.left_out, **left_out}
@@ -92,7 +104,7 @@ def encode(
 
     found = [*filter(is_of_feature, found)]
     codes = [*filter(is_of_feature, declared.missing), *found]
-    plain = Encoder.fit(_filled_rows(source), _filled_rows(target), feature_kinds, as_is)
+    plain = Encoder.fit(_filled_rows(source), _filled_rows(target), feature_kinds, as_is, backbone)
     source_weights, of_source = outliers.weights(source, plain.numbers, domains)
     target_weights, of_target = outliers.weights(target, plain.numbers)
     notes, warnings = _describe(plain, source, target, as_is)
@@ -121,7 +133,8 @@ def _codes(
     """
     names = [name for name, kind in taken_for.items() if kind == "numbers" and name not in as_is]
     tables = source.select(names), target.select(names)
-    found: list[tuple[int, float | str]] = [*missing.find_codes([table.x for table in tables])]
+    find = missing.find_codes if source.windows is None else missing.codes_in_signals
+    found: list[tuple[int, float | str]] = [*find([*map(missing.cells, tables)])] if names else []
     zeros = [at for at, code in found if code == 0 and (tables[1].x[:, at] == 0).any()]
     found = [(at, code) for at, code in found if code != 0 or at not in zeros]
     found += sorted({pair for table in tables for pair in kinds.words_for_missing(table)})
@@ -207,6 +220,9 @@ def _describe(
     notes = [f"{_KINDS[kind]}: {listed(names, _LISTED[kind])}." for kind, names in columns.items()]
     if empty:
         notes.append(f"The source has no values in {listed(empty)}, which is left out.")
+    if "text" in columns and not encoder.views:
+        option = "--backbone=minilm" if source.is_file else 'backbone="minilm"'
+        notes.append(f"For English text, {option} adds a pretrained encoder (a 90 MB download).")
     for part in encoder.parts:
         name = source.columns[part.column]
         if isinstance(part, categories.Categories) and name not in as_is:

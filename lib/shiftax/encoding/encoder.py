@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from shiftax.encoding import kinds, missing, text
+from shiftax.encoding import kinds, missing, signals, text
 from shiftax.encoding.categories import Categories
-from shiftax.encoding.text import Text
+from shiftax.encoding.signals import Signals
+from shiftax.encoding.text import Embedded, Text
 from shiftax.errors import ShiftaxError, raise_together
 from shiftax.io.table import Table
-from shiftax.io.tabular import limits
+from shiftax.io.tabular import limits, windows
 
 # A domain with fewer values than this in a column borrows the other's median.
 _FEWEST_VALUES = 10
@@ -20,7 +21,7 @@ _WIDTH_OF_TEXT_AMONG_OTHERS = 32
 
 @dataclasses.dataclass(frozen=True)
 class Encoder:
-    """Gives the numbers in their order, then the marks of blanks, then the `parts`.
+    """Gives the numbers in their order, then the marks of blanks, then the `parts` or `signals`.
 
     A table of numbers without blanks passes through unchanged.
 
@@ -33,15 +34,17 @@ class Encoder:
       codes: What else means "missing": CODE, or COLUMN=CODE.
       code_limits: The `missing.code_limits` of `numbers`, for codes that only new rows have.
         Infinite for a column that is taken as it is. None in a model of format 1 or 2.
+      signals: For windows of a signal, whose `numbers` are the channels' root mean squares.
     """
 
     numbers: np.ndarray
     source_fill: np.ndarray
     target_fill: np.ndarray
     marked: np.ndarray
-    parts: tuple[Categories | Text, ...] = ()
+    parts: tuple[Categories | Text | Embedded, ...] = ()
     codes: tuple[str, ...] = ()
     code_limits: np.ndarray | None = None
+    signals: Signals | None = None
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -51,7 +54,11 @@ class Encoder:
 
     @staticmethod
     def fit(
-        source: Table, target: Table, taken_for: Sequence[kinds.Kind], as_is: Collection[str]
+        source: Table,
+        target: Table,
+        taken_for: Sequence[kinds.Kind],
+        as_is: Collection[str],
+        backbone: str | None = None,
     ) -> "Encoder":
         """Takes tables whose codes for "missing" are already blank."""
         numbers = np.flatnonzero([kind == "numbers" for kind in taken_for])
@@ -60,21 +67,34 @@ class Encoder:
         marked = np.flatnonzero(missing.is_alike(np.isnan(source_x), np.isnan(target_x)))
         is_alone = set(taken_for) <= {"text", "empty"}
         width = text.MAX_WIDTH if is_alone else _WIDTH_OF_TEXT_AMONG_OTHERS
-        parts = tuple(
+        parts: tuple[Categories | Text | Embedded, ...] = tuple(
             Text.fit(source, target, column, width)
             if kind == "text"
             else Categories.fit(source, target, column, as_is=source.columns[column] in as_is)
             for column, kind in enumerate(taken_for)
             if kind in ("categories", "text")
         )
+        if backbone is not None:
+            texts = [part.column for part in parts if isinstance(part, Text)]
+            if not texts:
+                raise ShiftaxError(
+                    f"The backbone {backbone} is for free text, and {source.name} has none. "
+                    f"Leave it out, or name a column with {source.option('text', 'COLUMN')}."
+                )
+            parts += tuple(Embedded.fit(source, target, at, width, backbone) for at in texts)
+        front_end = None if source.windows is None else Signals.fit(source.windows)
         fills = source_fill, medians(target_x, otherwise=source_fill)
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
         each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
         widest = each[:, 0].min(axis=0), each[:, 1].max(axis=0)
         code_limits = np.where(np.isnan(target_x).all(axis=0), each[0], widest)
+        if source.windows is not None:
+            samples = (_take(missing.cells(table), numbers) for table in (source, target))
+            code_limits = missing.code_limits(np.concatenate([*samples]))
+            code_limits[1] = np.inf  # A sensor may saturate.
         code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
-        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits)
-        if not (width := len(encoder.pieces)):
+        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end)
+        if not (width := len(encoder.pieces)) or (front_end and not len(numbers)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
                 "every row, or different in every row."
@@ -90,7 +110,16 @@ class Encoder:
             *((column, "") for column in self.numbers.tolist()),
             *((column, "missing") for column in self.numbers[self.marked].tolist()),
             *((part.column, piece) for part in self.parts for piece in part.pieces),
+            *(self.signals.pieces if self.signals else ()),
         ]
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """As `Problem.views`."""
+        views = {*signals.VIEWS} if self.signals else {*text.VIEWS}
+        named = tuple(piece if piece in views else "" for _, piece in self.pieces)
+        is_plain = not self.signals and not any(isinstance(one, Embedded) for one in self.parts)
+        return () if is_plain else named
 
     def with_codes(self, codes: Sequence[str]) -> "Encoder":
         return dataclasses.replace(self, codes=(*self.codes, *codes))
@@ -102,8 +131,9 @@ class Encoder:
         """
         if self.code_limits is None:
             return []
+        check_same_kind(table, is_signal=self.signals is not None)
         table = missing.without_codes(table, self.codes)
-        x = _take(table.x, self.numbers)
+        x = _take(missing.cells(table), self.numbers)
         rows, places = np.nonzero(missing.is_code(x, self.code_limits))
         found = sorted({*zip(self.numbers[places].tolist(), x[rows, places].tolist(), strict=True)})
         checked = set(self.numbers[np.isfinite(self.code_limits[0])].tolist())
@@ -121,7 +151,7 @@ class Encoder:
             np.isnan(numbers),
             self.source_fill if domain == "source" else self.target_fill,
         )
-        if not (is_blank.any() or len(self.marked) or self.parts):
+        if not (is_blank.any() or len(self.marked) or self.parts or self.signals):
             return numbers
         if np.isnan(fill).any():
             raise ShiftaxError(
@@ -134,12 +164,19 @@ class Encoder:
         for part in self.parts:
             x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
+        if self.signals:
+            x[:, start:] = self.signals(np.asarray(table.windows))
         return x
 
     def blanks(self, table: Table) -> np.ndarray | None:
         """Which of the `numbers` are blank in a table without codes, [rows, k]. None if none is."""
         is_blank = _take(np.isnan(table.x), self.numbers)
         return is_blank if is_blank.any() else None
+
+
+def check_same_kind(table: Table, *, is_signal: bool) -> None:
+    if is_signal != (table.windows is not None):
+        raise (windows.not_windows if is_signal else windows.not_a_table)(table.name)
 
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:

@@ -10,6 +10,7 @@ from shiftax.encoding import kinds
 from shiftax.encoding.outliers import sample_rows
 from shiftax.io.table import Table
 from shiftax.io.tabular.numerals import NumeralReader
+from shiftax.io.tabular.windows import levels
 
 _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(3, 10)]
 # What surveys, instruments and databases customarily write for "missing".
@@ -35,7 +36,7 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
     """Blanks each CODE in all columns, and each COLUMN=CODE in its own."""
     if not codes:
         return table
-    x, words = table.x.copy(), dict(table.words)
+    x, words = cells(table).copy(), dict(table.words)
     names, texts = zip(*map(split, codes), strict=True)
     named = [*filter(None, names)]
     positions = dict(zip(named, kinds.find(table, named, flag="missing"), strict=True))
@@ -47,7 +48,30 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
             if column in words:
                 words[column] = np.where(words[column] == code, np.array(None), words[column])
     words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
-    return dataclasses.replace(table, x=x, words=words)
+    if table.windows is None:
+        return dataclasses.replace(table, x=x, words=words)
+    windows = x.reshape(table.windows.shape)
+    return dataclasses.replace(table, x=levels(windows), windows=windows)
+
+
+def cells(table: Table) -> np.ndarray:
+    """The numbers among which a code may be, by column. Of signals, those are all the samples."""
+    return table.x if table.windows is None else table.windows.reshape(-1, len(table.columns))
+
+
+def codes_in_signals(domains: Sequence[np.ndarray]) -> list[tuple[int, float]]:
+    """The channel and the value of each code among the domains' samples.
+
+    Only a customary number far below all others is one. A signal may well rest at 0, or saturate.
+    """
+    low = np.fmin.reduce([np.fmin.reduce(x) for x in domains])
+    found = []
+    for channel in np.flatnonzero(np.isin(low, _CUSTOMARY) & (low <= -99)).tolist():
+        samples = np.concatenate([x[:, channel] for x in domains]).astype(np.float64)
+        others = samples[samples > low[channel]]
+        if len(others) and others.min() - low[channel] > np.ptp(others):
+            found.append((channel, float(low[channel])))
+    return found
 
 
 def split(entry: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import missing
+from shiftax.encoding import missing, text
 from shiftax.encoding.domains import encode
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.kinds import Declared
@@ -112,11 +112,14 @@ def prepare(
     target_shares: Any = None,
     metric: str = "accuracy",
     unknown: Any = None,
+    backbone: str | None = None,
 ) -> Prepared:
     """Checks and encodes both tables. All that needs the user is raised at once.
 
     `label` and `ignore` are what the tables were read with. The rest are as `adapt` takes them.
     """
+    if backbone is not None:
+        check_choice("The backbone for text", backbone, text.BACKBONES)
     domains = domain_codes(source_domains, len(source))
     known, problems = None, []
     try:
@@ -131,6 +134,7 @@ def prepare(
         labels=known,
         domains=domains,
         declared=_of_features(declared, label),
+        backbone=backbone,
         problems=problems,
     )
     if labels.classes is None and (target_shares is not None or metric != "accuracy"):
@@ -154,6 +158,7 @@ def prepare(
     ).replace(
         source_blanks=encoded.encoder.blanks(encoded.source),
         target_blanks=encoded.encoder.blanks(encoded.target),
+        views=encoded.encoder.views,
     )
     notes = [*labels.notes, *encoded.notes, *dict.fromkeys(source.notes + target.notes)]
     warnings = [*source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]

@@ -17,10 +17,12 @@ _NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits i
 
 def taken_for(encoder: Encoder, columns: Sequence[str]) -> dict[str, list[str]]:
     """The names of the columns of each kind."""
-    kinds = dict.fromkeys(encoder.numbers.tolist(), "numbers")
+    kinds = dict.fromkeys(encoder.numbers.tolist(), "signals" if encoder.signals else "numbers")
     for part in encoder.parts:
         kinds[part.column] = "categories" if isinstance(part, Categories) else "text"
-    names: dict[str, list[str]] = {"numbers": [], "categories": [], "text": [], "empty": []}
+    names: dict[str, list[str]] = {
+        kind: [] for kind in ("numbers", "signals", "categories", "text", "empty")
+    }
     for column, name in enumerate(columns):
         names[kinds.get(column, "empty")].append(name)
     return {kind: found for kind, found in names.items() if found}

@@ -1,4 +1,4 @@
-"""A column of free text as the leading components of its TF-IDF weights."""
+"""A column of free text as the leading components of its TF-IDF weights, or of its embeddings."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,8 +7,12 @@ import numpy as np
 import scipy.sparse
 
 from shiftax.encoding.categories import spelled
+from shiftax.errors import check_choice
 from shiftax.io.table import Table
+from shiftax.progress import progress_bar
 
+BACKBONES = ("minilm",)
+VIEWS = ("wording", "meaning")
 MAX_WIDTH = 128
 _MAX_TERMS = 10_000
 # Few enough that many possible terms share each, and enough that few common ones do.
@@ -39,11 +43,8 @@ class Text:
     @staticmethod
     def fit(source: Table, target: Table, column: int, width: int) -> "Text":
         from sklearn.feature_extraction.text import TfidfTransformer
-        from sklearn.utils.extmath import randomized_svd
 
-        # Sorted, so that the order of the rows does not matter.
-        texts = sorted({*spelled(source, column)[1], *spelled(target, column)[1]} - {""})
-        texts = texts[:: -(-len(texts) // _MAX_TEXTS) or 1]
+        texts = _sample(source, target, column)
         counts = _counts(texts or [""], np.arange(_BUCKETS))
         totals = np.where(counts.getnnz(axis=0) >= max(min(2, len(texts)), 1), counts.sum(0).A1, 0)
         terms = np.sort(np.argsort(-totals, kind="stable")[: min(_MAX_TERMS, np.sum(totals > 0))])
@@ -51,13 +52,7 @@ class Text:
             return Text(column, terms, np.zeros(0), np.zeros((0, 0)))
         tf_idf = TfidfTransformer(sublinear_tf=True)
         weights = tf_idf.fit_transform(counts[:, terms])
-        width = min(width, weights.shape[1], max(len(texts) // _TEXTS_FOR_A_COMPONENT, 2))
-        _, strengths, axes = randomized_svd(weights, width, random_state=0)
-        axes = axes[strengths > 1e-6 * strengths[0]].T
-        # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.
-        rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2))[0]
-        axes = (axes @ rotation).astype(np.float32)
-        return Text(column, terms, tf_idf.idf_, axes)
+        return Text(column, terms, tf_idf.idf_, _axes(weights, width))
 
     @property
     def pieces(self) -> tuple[str, ...]:
@@ -74,6 +69,61 @@ class Text:
         batches = (texts[start : start + _MAX_TEXTS] for start in range(0, len(texts), _MAX_TEXTS))
         weights = (tf_idf.transform(_counts(one, self.terms)) for one in batches)
         return np.concatenate([one @ self.axes for one in weights])[codes]
+
+
+@dataclasses.dataclass(frozen=True)
+class Embedded:
+    """A column of text through a pretrained encoder.
+
+    Attributes:
+      column: The position in the table.
+      backbone: One of `BACKBONES`.
+      axes: [the embedding's size, width].
+    """
+
+    column: int
+    backbone: str
+    axes: np.ndarray
+
+    @staticmethod
+    def fit(source: Table, target: Table, column: int, width: int, backbone: str) -> "Embedded":
+        sample = embedded(_sample(source, target, column) or [""], backbone)
+        return Embedded(column, backbone, _axes(sample.astype(np.float64), width))
+
+    @property
+    def pieces(self) -> tuple[str, ...]:
+        return ("meaning",) * self.axes.shape[1]
+
+    def __call__(self, table: Table, domain: str = "target") -> np.ndarray:
+        codes, texts = spelled(table, self.column)
+        return (embedded(texts, self.backbone).astype(np.float64) @ self.axes)[codes]
+
+
+def embedded(texts: Sequence[str], backbone: str) -> np.ndarray:
+    """The texts' embeddings [n, size], with a progress bar."""
+    check_choice("The backbone for text", backbone, BACKBONES)
+    from shiftax.io.embedding import embed_texts  # Flax is slow to load.
+
+    with progress_bar("Embedding text") as progress:
+        return embed_texts([text[:_MAX_LENGTH] for text in texts], progress=progress)
+
+
+def _sample(source: Table, target: Table, column: int) -> list[str]:
+    """Distinct texts of both domains. They are sorted, so the order of the rows does not matter."""
+    texts = sorted({*spelled(source, column)[1], *spelled(target, column)[1]} - {""})
+    return texts[:: -(-len(texts) // _MAX_TEXTS) or 1]
+
+
+def _axes(rows: np.ndarray | scipy.sparse.csr_matrix, width: int) -> np.ndarray:
+    """A basis of the rows' leading singular vectors."""
+    from sklearn.utils.extmath import randomized_svd
+
+    width = min(width, rows.shape[1], max(rows.shape[0] // _TEXTS_FOR_A_COMPONENT, 2))
+    _, strengths, axes = randomized_svd(rows, width, random_state=0)
+    axes = axes[strengths > 1e-6 * strengths[0]].T
+    # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2))[0]
+    return (axes @ rotation).astype(np.float32)
 
 
 def _counts(texts: Sequence[str], terms: np.ndarray) -> scipy.sparse.csr_matrix:

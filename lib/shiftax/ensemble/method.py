@@ -12,13 +12,13 @@ from shiftax import threads
 from shiftax.diagnostics import active_learning, calibration, class_shares, evidence, validation
 from shiftax.diagnostics.evidence import Evidence
 from shiftax.diagnostics.shifts import Shift
-from shiftax.ensemble import correction, student, weights
+from shiftax.ensemble import correction, student, views, weights
 from shiftax.ensemble.correction import Correction
 from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
-from shiftax.preprocessing import MIN_ROWS, domains
+from shiftax.preprocessing import MIN_ROWS, Scaling, domains
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Setting
@@ -48,6 +48,7 @@ class Ensemble:
       class_factors: They correct the prior to the estimated class shares, [C].
       correction, forest: What target labels taught, if there were any.
       is_new: Which classes only those labels have, [C].
+      scaling: For its student, if the members see different views.
       explanation: It is not needed to predict, and is not saved.
     """
 
@@ -57,6 +58,7 @@ class Ensemble:
     correction: Correction | None = None
     forest: Forest | None = None
     is_new: np.ndarray | None = None
+    scaling: Scaling | None = None
     explanation: Explanation | None = None
 
     def predict(self, x: Rows) -> np.ndarray:
@@ -146,6 +148,7 @@ class Weighted(NamedTuple):
       source_features, features: The adapted features of the source and the target.
       reasons: Why they are weighted so, in sentences.
       shift, assumes, drift: As in `Evidence`.
+      scaling: As in `Ensemble`.
     """
 
     members: list[FittedMember]
@@ -155,6 +158,15 @@ class Weighted(NamedTuple):
     reasons: list[str]
     shift: Shift | None
     assumes: tuple[str, ...]
+    drift: float
+    scaling: Scaling | None = None
+
+
+class _View(NamedTuple):
+    """The members that were fitted to one view, with their outputs, weights and drift there."""
+
+    members: list[FittedMember]
+    on_target: MemberOutputs
     drift: float
 
 
@@ -172,40 +184,35 @@ def fit_weighted(
     shift = evidence.shift_of(problem)
     is_adapted = shift is not None and shift.is_drift
     baseline = Member("source_only", {} if head is None else {"classifier": head})
-    wanted = choose(problem, is_adapted)
-    others = [member for member in wanted if member.suits(problem)]
-    if not others:
-        raise ShiftaxError(
-            "No member of the ensemble suits this problem. For regression, a method of your own "
-            "needs Method.of(..., regresses=True)."
-        )
-    others += [] if head is None else [Member("source_only")]
-    chosen = [*others, baseline] if len(problem.source_x) >= MIN_ROWS else [baseline]
+    names = views.names(problem) if len(problem.source_x) >= MIN_ROWS else [""]
+    wanted: list[Member] = []
+    chosen: list[Member] = []
+    fitted: dict[str, _View] = {}
+    for done, name in enumerate(names):
+        own = views.restricted(problem, name)
+        wanted += (asked := choose(own, is_adapted))
+        chosen += (suited := _suited(asked, baseline, own))
+        cache = PreprocessingCache(own, whole and views.restricted(whole, name))
+        report = progress and functools.partial(_report_part, progress, done, len(names))
+        fitted[name] = _fit_view(suited, cache, is_adapted, seed, report)
+    leading, scaling, on_views = fitted[names[0]], None, []
+    members, on_target = leading.members, leading.on_target
+    if names != [""]:
+        fitted[""] = _fit_view([baseline], PreprocessingCache(problem, whole), False, seed, None)
+        members, on_target, shares = _joined(fitted, problem, is_adapted)
+        leading = fitted[max(names, key=shares.__getitem__)]
+        scaling = views.scaling(problem, shares, has_drifted=is_adapted)
+        listed = ", ".join(f"the {name} {shares[name]:.0%}" for name in names)
+        on_views = [f"Each member sees one view of the rows. The views' weights are: {listed}."]
 
-    cache = PreprocessingCache(problem, whole)
-    fitted = fit_members(chosen, cache, seed=seed, progress=progress)
-    members = [
-        one._replace(is_baseline=member is baseline)
-        for member, one in zip(chosen, fitted, strict=True)
-    ]
-    equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
-    outputs = equal.member_outputs(problem.target_x).outputs
-
-    drift = 0.0
+    drift = leading.drift
     if is_adapted:
-        if problem.num_classes:
-            drift = cache.drift()
-            member_weights = weights.for_classes(members, outputs, problem, drift)
-        else:
-            drift = domains.drift_probability(problem)
-            member_weights = weights.for_regression(members, drift)
         reason, assumes = _explain_shift(problem, drift)
         reasons = [f"{len(members)} members are weighted by how they do on held-out source rows."]
-        reasons.append(reason)
+        reasons += [reason, *on_views]
     else:
-        member_weights = weights.by_stacking(members, problem)
         reason, assumes = _explain_no_drift(shift)
-        reasons = [reason, "The members were stacked on held-out source rows."]
+        reasons = [reason, "The members were stacked on held-out source rows.", *on_views]
     if whole is not None and len(whole.source_x) > len(problem.source_x):
         rest = (
             "Boosting trains on all of them, and the others"
@@ -220,9 +227,72 @@ def fit_weighted(
         reasons.append(
             f"Left out as unsuited to this problem: {', '.join(dict.fromkeys(unsuited))}."
         )
-    features = equal.transform(problem.source_x, domain="source"), equal.transform(problem.target_x)
-    on_target = MemberOutputs(outputs, member_weights)
-    return Weighted(members, on_target, *features, reasons, shift, assumes, drift)
+    transform = members[0].predictor.transform
+    features = transform(problem.source_x, domain="source"), transform(problem.target_x)
+    return Weighted(members, on_target, *features, reasons, shift, assumes, drift, scaling)
+
+
+def _suited(wanted: Sequence[Member], baseline: Member, problem: Problem) -> list[Member]:
+    """Those members that suit the problem, and then the baseline."""
+    others = [member for member in wanted if member.suits(problem)]
+    if not others:
+        raise ShiftaxError(
+            "No member of the ensemble suits this problem. For regression, a method of your own "
+            "needs Method.of(..., regresses=True)."
+        )
+    others += [Member("source_only")] if baseline.settings else []
+    return [*others, baseline] if len(problem.source_x) >= MIN_ROWS else [baseline]
+
+
+def _report_part(progress: Any, parts_done: int, parts: int, done: int, total: int) -> None:
+    progress(parts_done * total + done, parts * total)
+
+
+def _fit_view(
+    chosen: list[Member], cache: PreprocessingCache, is_adapted: bool, seed: int, progress: Any
+) -> _View:
+    """Takes what `_suited` gives."""
+    problem, drift = cache.problem, 0.0
+    *others, baseline = fit_members(chosen, cache, seed=seed, progress=progress)
+    members = [*others, baseline._replace(is_baseline=True)]
+    equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
+    outputs = equal.member_outputs(problem.target_x).outputs
+    if not is_adapted:
+        member_weights = weights.by_stacking(members, problem)
+    elif problem.num_classes:
+        drift = cache.drift()
+        member_weights = weights.for_classes(members, outputs, problem, drift)
+    else:
+        drift = domains.drift_probability(problem)
+        member_weights = weights.for_regression(members, drift)
+    return _View(members, MemberOutputs(outputs, member_weights), drift)
+
+
+def _joined(
+    fitted: dict[str, _View], problem: Problem, is_adapted: bool
+) -> tuple[list[FittedMember], MemberOutputs, dict[str, float]]:
+    """All views' members, those of the heaviest first, with their outputs; and the views' weights.
+
+    The view "" holds the baseline on all columns.
+    """
+    members = {
+        name: [views.widened(one, problem, name) if name else one for one in view.members]
+        for name, view in fitted.items()
+    }
+    if is_adapted:
+        named = {name: view for name, view in fitted.items() if name}
+        found = weights.for_views([view[:2] for view in named.values()], problem)
+        shares = dict(zip(named, found.tolist(), strict=True)) | {"": 0.0}
+        each = {name: shares[name] * view.on_target.weights for name, view in fitted.items()}
+    else:
+        stacked = weights.by_stacking([one for own in members.values() for one in own], problem)
+        ends = np.cumsum([*map(len, members.values())])
+        each = dict(zip(fitted, np.split(stacked, ends[:-1]), strict=True))
+        shares = {name: float(own.sum()) for name, own in each.items()}
+    order = sorted(fitted, key=lambda name: -shares[name])
+    outputs = np.concatenate([fitted[name].on_target.outputs for name in order])
+    on_target = MemberOutputs(outputs, np.concatenate([each[name] for name in order]))
+    return [one for name in order for one in members[name]], on_target, shares
 
 
 def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
@@ -239,7 +309,8 @@ def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
             factors = class_shares.prior_factors(
                 sample, on_target.pooled(), shares.mean, is_drift=shift.is_drift
             )
-    ensemble = Ensemble(tuple(member.predictor for member in members), member_weights, factors)
+    predictors = tuple(member.predictor for member in members)
+    ensemble = Ensemble(predictors, member_weights, factors, scaling=weighted.scaling)
     outputs = label_free = ensemble.combined(on_target.outputs, sample.target_x, features)
 
     is_labelled, label_weights = sample.is_labelled, None
@@ -299,7 +370,8 @@ def distilled(ensemble: Ensemble, whole: Problem, seed: int) -> student.Student:
         first = ensemble.members[0]
         assert isinstance(first, Pipeline | student.Student)
         has_drifted = found.shift is not None and found.shift.is_drift
-        shipped = student.distil(ensemble, first.scaling, whole, has_drifted=has_drifted, seed=seed)
+        scaling = ensemble.scaling or first.scaling
+        shipped = student.distil(ensemble, scaling, whole, has_drifted=has_drifted, seed=seed)
     # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
     outputs = np.where(
         problem.is_labelled[:, None], found.outputs, shipped.predict(problem.target_x)

@@ -12,6 +12,7 @@ import scipy.special
 
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember
+from shiftax.pipeline import MemberOutputs
 from shiftax.problem import Problem
 
 
@@ -39,6 +40,9 @@ _STANDARD_ERRORS = 2
 _GAINED, _NEARLY_ALL = 0.3, 0.85
 # while the aligned members' class shares are within this total variation of the source's.
 _RESTORED = 0.08
+# A view's weight falls by a factor of e for this much less information. From 0.025 to 0.1, the
+# mean accuracy on the signal suites changes by under a point.
+_INFORMATION = 0.05
 
 
 def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray:
@@ -112,3 +116,23 @@ def for_regression(members: Sequence[FittedMember], p_drift: float) -> np.ndarra
     for group, share in (is_aligned, p_drift), (~is_aligned, 1 - p_drift):
         weights[group] *= share / max(group.sum(), 1)
     return weights / weights.sum()
+
+
+def for_views(
+    views: Sequence[tuple[Sequence[FittedMember], MemberOutputs]], problem: Problem
+) -> np.ndarray:
+    """With a shift: the weights of some views, given each one's members and their outputs.
+
+    Several views often fit the source perfectly. So among classes the softmax of the source
+    accuracy also takes the mutual information of target rows and predictions, over log C.
+    """
+    scores = np.array(
+        [found.weights @ [one.validation.score for one in members] for members, found in views]
+    )
+    if not problem.num_classes:
+        return scipy.special.softmax(-2 * np.log(scores + 1e-12))
+    pooled = np.array([found.pooled() for _, found in views])
+    of_mean = scipy.special.entr(weighted_mean(pooled, problem.target_weights)).sum(axis=1)
+    of_rows = weighted_mean(scipy.special.entr(pooled), problem.target_weights).sum(axis=1)
+    information = (of_mean - of_rows) / np.log(max(problem.num_classes, 2))
+    return scipy.special.softmax(scores / Rule().temperature + information / _INFORMATION)

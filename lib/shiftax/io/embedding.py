@@ -1,12 +1,13 @@
-"""Images to features through a frozen backbone. Each image is computed once and then cached."""
+"""Images and texts to features through a frozen backbone. Each is computed once and then cached."""
 
 import collections
 import contextlib
+import functools
 import hashlib
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,15 @@ import numpy as np
 from shiftax import files, threads
 from shiftax.errors import ShiftaxError
 from shiftax.io import images
-from shiftax.models import backbones
+from shiftax.models import backbones, minilm
 
 # Raise this when a change to decoding or to a network changes the features.
 _CACHE_VERSION = 1
 _MAX_THREADS = 8
 _ACCELERATOR_BATCH_SIZE = 32
+# Texts are padded to the least of these lengths that holds them. Each length is compiled once.
+_TEXT_LENGTHS = (16, 32, 64, minilm.MAX_TOKENS)
+_TOKENS_IN_A_BATCH = 512
 
 
 def embed(
@@ -57,25 +61,57 @@ def cached(
     """As `embed`, but the rows stay on disk. They may be the maps of a ResNet's lower stages."""
     shape = backbones.maps_shape(backbone) if lower_stages else (backbones.feature_size(backbone),)
     checksum = backbones.checksum(backbone, weights=weights)[:16]
-    name = f"{backbone}{'-maps' * lower_stages}-{checksum}-{_device_name()}-v{_CACHE_VERSION}"
     keys = [_content_key(Path(path)) for path in paths]
     # An image's maps are a hundred times as large as its features, so they get half precision.
     dtype = np.dtype("<f2" if lower_stages else "<f4")
-    rows = CachedRows(files.cache_folder() / "embeddings" / f"{name}.sqlite", keys, shape, dtype)
+    name = f"{backbone}{'-maps' * lower_stages}-{checksum}"
 
+    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+        network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
+        waiting = iter(new)
+        for batch in network.stream(images.ImageRows([paths[at] for at in new])):
+            yield [next(waiting) for _ in batch], batch
+
+    return _filled(CachedRows(_cache_path(name), keys, shape, dtype), keys, compute, progress)
+
+
+def embed_texts(
+    texts: Sequence[str], *, progress: Callable[[int, int], None] | None = None
+) -> np.ndarray:
+    """Gives MiniLM's embedding of each text, as float32 [n, 384], cached as an image's is."""
+    keys = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
+    path = _cache_path(f"minilm-{minilm.WEIGHTS.sha256[:16]}")
+
+    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+        for positions, batch in text_encoder().stream([texts[at] for at in new]):
+            yield np.take(new, positions).tolist(), batch
+
+    rows = CachedRows(path, keys, (minilm.WIDTH,), np.dtype("<f4"))
+    return _filled(rows, keys, compute, progress)[:]
+
+
+def _cache_path(name: str) -> Path:
+    return files.cache_folder() / "embeddings" / f"{name}-{_device_name()}-v{_CACHE_VERSION}.sqlite"
+
+
+def _filled(
+    rows: "CachedRows",
+    keys: list[bytes],
+    compute: Callable[[list[int]], Iterator[tuple[Iterable[int], np.ndarray]]],
+    progress: Callable[[int, int], None] | None,
+) -> "CachedRows":
+    """Stores what the cache lacks. `compute` takes positions, and yields some with their rows."""
     with _opened_cache(rows.path) as cache:
         new = {
-            key: path
-            for key, path in zip(keys, paths, strict=True)
+            key: position
+            for position, key in enumerate(keys)
             if not cache.execute("SELECT 1 FROM features WHERE image = ?", (key,)).fetchone()
         }
-        if not new:
-            return rows
-        network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
-        waiting, done = iter(new), 0
-        for batch in network.stream(images.ImageRows(list(new.values()))):
+        done = 0
+        for positions, batch in compute([*new.values()]) if new else ():
+            values = (x.astype(rows.dtype).tobytes() for x in batch)
             with cache:
-                stored = [(next(waiting), x.astype(dtype).tobytes()) for x in batch]
+                stored = zip((keys[at] for at in positions), values, strict=True)
                 cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
             done += len(batch)
             if progress:
@@ -84,7 +120,7 @@ def cached(
 
 
 class CachedRows:
-    """Looks like an array with a row for each image, but reads only those that are asked for."""
+    """Looks like an array with a row for each key, but reads only those that are asked for."""
 
     def __init__(
         self, path: Path, keys: list[bytes], row_shape: tuple[int, ...], dtype: np.dtype
@@ -127,21 +163,58 @@ class FrozenNetwork:
 
     def stream(self, images: images.ImageRows | np.ndarray) -> Iterator[np.ndarray]:
         """Yields the features of uint8 images in order, with a few batches in memory at a time."""
-        workers = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
-        pending: collections.deque[Future[np.ndarray]] = collections.deque()
-        with threads.Pool(workers) as pool:
-            for start in range(0, len(images), self._batch_size):
-                pending.append(pool.submit(self._run_batch, images, start))
-                if len(pending) > 2 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        starts = range(0, len(images), self._batch_size)
+        return _in_order(functools.partial(self._run_batch, images, start) for start in starts)
 
     def _run_batch(self, images: images.ImageRows | np.ndarray, start: int) -> np.ndarray:
         batch = images[start : start + self._batch_size]
         # Filling up the last batch saves a second compilation.
         full = np.resize(batch, (self._batch_size, *batch.shape[1:]))
         return np.asarray(self._forward(self._variables, full))[: len(batch)]
+
+
+class TextEncoder:
+    """MiniLM with its tokenizer. Texts of like length share a batch."""
+
+    def __init__(self) -> None:
+        self.tokenize, self._variables = minilm.tokenizer(), minilm.load()
+        self._forward = jax.jit(minilm.MiniLM().apply)
+
+    def stream(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields the positions of some of the texts with their embeddings, shortest first."""
+        ids = self.tokenize([text.encode(errors="replace").decode() for text in texts])
+        sizes = np.searchsorted(_TEXT_LENGTHS, [*map(len, ids)])
+        return _in_order(
+            functools.partial(self._run_batch, ids, positions[start : start + count], length)
+            for size, length in enumerate(_TEXT_LENGTHS)
+            for positions, count in [(np.flatnonzero(sizes == size), _TOKENS_IN_A_BATCH // length)]
+            for start in range(0, len(positions), count)
+        )
+
+    def _run_batch(
+        self, ids: list[list[int]], positions: np.ndarray, length: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        batch = np.full((_TOKENS_IN_A_BATCH // length, length), -1, np.int32)
+        for row, at in zip(batch, positions, strict=False):
+            row[: len(ids[at])] = ids[at]
+        features = self._forward(self._variables, np.maximum(batch, 0), batch >= 0)
+        return positions, np.asarray(features)[: len(positions)]
+
+
+text_encoder = functools.cache(TextEncoder)
+
+
+def _in_order(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """Runs jobs on several threads, with only a few results waiting in memory."""
+    workers = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
+    pending: collections.deque[Future] = collections.deque()
+    with threads.Pool(workers) as pool:
+        for job in jobs:
+            pending.append(pool.submit(job))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _device_name() -> str:

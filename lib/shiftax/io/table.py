@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.io.tabular import cells
+from shiftax.io.tabular.windows import joined
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Table:
         left_out: For each column that is no feature although the user did not say so, the reason.
         notes: What was assumed in reading, in sentences that hold no path and no cell.
         warnings: What was passed over in reading.
+        windows: Of a signal, [rows, time, channels]. The columns are then its channels, and `x`
+            holds their root mean squares.
     """
 
     columns: tuple[str, ...]
@@ -46,6 +49,7 @@ class Table:
     left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    windows: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -105,6 +109,7 @@ class Table:
             x=np.where(old < 0, np.nan, self.x.take(old, axis=1)),
             words={new: self.words[at] for new, at in enumerate(old) if at in self.words},
             categorical=frozenset(new for new, at in enumerate(old) if at in self.categorical),
+            windows=None if self.windows is None else self.windows[:, :, old],
         )
 
     def take(self, rows: np.ndarray | slice) -> "Table":
@@ -117,6 +122,7 @@ class Table:
             origins=self.origins[rows],
             rows=self.rows[rows],
             words={column: words[rows] for column, words in self.words.items()},
+            windows=None if self.windows is None else self.windows[rows],
         )
 
 
@@ -146,6 +152,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         {name: why for table in tables for name, why in table.left_out.items()},
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
+        None if first.windows is None else joined([np.asarray(one.windows) for one in tables]),
     )
 
 

@@ -23,6 +23,7 @@ from shiftax.io.tabular import (
     parquet,
     svmlight,
     text,
+    windows,
     workbook,
 )
 from shiftax.io.tabular.columns import assign_roles, positions_by_name
@@ -150,7 +151,12 @@ def _opened(path: Path, request: Request) -> Iterator[Sheet]:
 def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
     """Yields each block, with labels whose common type is still to be found."""
     limits.check_size(sheet.name, columns=len(sheet.header))
+    if request.columns:
+        windows.check_channels(sheet, request)
     roles = assign_roles(sheet, request)
+    signals = sheet.windows
+    if signals is not None and len(roles.features) < signals.shape[2]:
+        signals = signals[:, :, roles.features]
     numerals = NumeralReader(assume_point=sheet.assume_point)
     carried_names = [sheet.header[column] for column in roles.carried]
     rows = 0
@@ -185,6 +191,7 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
             left_out=roles.left_out,
             notes=tuple(sheet.notes),
             warnings=(*sheet.warnings, *roles.warnings),
+            windows=signals,
         )
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")

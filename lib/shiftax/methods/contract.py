@@ -8,7 +8,7 @@ from typing import Any
 
 from shiftax import settings as declarations
 from shiftax.errors import ShiftaxError
-from shiftax.problem import Problem
+from shiftax.problem import HOST_FIELDS, Problem
 from shiftax.settings import Setting
 from shiftax.shallow import heads
 from shiftax.shallow.stages import Fit
@@ -90,7 +90,7 @@ class Method:
             if "seed" in parameters:
                 given["seed"] = seed
             if takes_fields:
-                fields = {k: v for k, v in vars(problem).items() if not k.endswith("_blanks")}
+                fields = {k: v for k, v in vars(problem).items() if k not in HOST_FIELDS}
                 return solve(**fields, **given)
             return solve(problem.as_floats(), **given)
 

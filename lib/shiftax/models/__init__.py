@@ -5,5 +5,14 @@ from shiftax.models.backbones import pretrained
 from shiftax.models.dense import DenseHead
 from shiftax.models.digits import DigitNetwork
 from shiftax.models.network import Network
+from shiftax.models.signals import SignalNetwork
 
-__all__ = ["DenseHead", "DigitNetwork", "Network", "from_linen", "from_nnx", "pretrained"]
+__all__ = [
+    "DenseHead",
+    "DigitNetwork",
+    "Network",
+    "SignalNetwork",
+    "from_linen",
+    "from_nnx",
+    "pretrained",
+]

@@ -17,6 +17,7 @@ from shiftax.models.network import Variables
 _PYTORCH_NAMES = {
     "kernel": "weight",
     "scale": "weight",
+    "embedding": "weight",
     "mean": "running_mean",
     "var": "running_var",
     "layer_scale1": "layer_scale1.lambda1",
@@ -24,16 +25,23 @@ _PYTORCH_NAMES = {
 }
 # A `transformers` classifier keeps its backbone under the model's name.
 _WRAPPER_PREFIX = re.compile(r"^(resnet|dinov2)\.")
-_PRETRAINING_ONLY = re.compile(r"^classifier\.|mask_token$|num_batches_tracked$")
+_PRETRAINING_ONLY = re.compile(
+    r"^(classifier|pooler)\.|position_ids$|mask_token$|num_batches_tracked$"
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class HubFile:
-    """The `model.safetensors` of one commit, so that a name always means the same weights."""
+    """A file of one commit, so that a name always means the same weights."""
 
     repository: str
     commit: str
     sha256: str
+    name: str = "model.safetensors"
+    remedy: str = (
+        "Check the connection, or get its model.safetensors another way and give that file as the "
+        "weights."
+    )
 
     def fetch(self) -> Path:
         """Gives the file in the hub client's cache. Only the first call needs the network."""
@@ -41,15 +49,12 @@ class HubFile:
 
         try:
             path = Path(
-                huggingface_hub.hf_hub_download(
-                    self.repository, "model.safetensors", revision=self.commit
-                )
+                huggingface_hub.hf_hub_download(self.repository, self.name, revision=self.commit)
             )
         except Exception as error:  # The errors of the client's HTTP library share no base.
             raise ShiftaxError(
                 f"Cannot download {self.repository} from the Hugging Face hub "
-                f"({type(error).__name__}).\nCheck the connection, or get its model.safetensors "
-                "another way and give that file as the weights."
+                f"({type(error).__name__}).\n{self.remedy}"
             ) from error
         if checksum(path) != self.sha256:
             raise ShiftaxError(

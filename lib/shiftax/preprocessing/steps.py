@@ -71,7 +71,15 @@ class Components:
         return (x - self.centre) @ self.axes
 
 
-Step = Rescale | RowLength | SquareRoot | StabiliseVariance | Components
+@pytree
+class Select:
+    columns: np.ndarray
+
+    def __call__(self, x: Array) -> Array:
+        return x[:, self.columns]
+
+
+Step = Select | Rescale | RowLength | SquareRoot | StabiliseVariance | Components
 
 
 class Sample(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftax.io.tabular.sheet import listed
 from shiftax.report.findings import Report
 
 # A class is rare if it has under this part of an equal share of the source.
@@ -182,7 +183,7 @@ def _next_step(report: Report) -> Answer:
         "Label more rows, if this is not enough" if assessment.num_labels else "Label 20 rows"
     )
     steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
-    steps.append("That usually helps more than any choice of method, and narrows the interval.")
+    steps.append("That usually helps more than any choice of method, and checks the estimate.")
     if not report.doubts:
         return Answer("Next", "Nothing", "Every row of the target has a label.")
     if assessment.is_label_shift_ambiguous:
@@ -209,6 +210,11 @@ def _shift(report: Report) -> Answer:
     if report.furthest:
         name = report.columns[report.furthest[0].column][:40]
         moved = f"{report.moved:,} of {len(report.columns):,} features moved, {name!r} most."
+        if report.channels:
+            names = listed([report.columns[one.column] for one in report.furthest])
+            moved = (
+                f"{report.moved:,} of {len(report.columns):,} channels moved, most first: {names}."
+            )
         return Answer("Shift", "The domains differ", moved)
     test = f"No feature stands out alone. A test of all together gives p = {shift.p_value:.3g}."
     if shift.is_found:

@@ -12,14 +12,15 @@ import numpy as np
 from shiftax.diagnostics import metrics
 from shiftax.diagnostics.evidence import Assessment
 from shiftax.diagnostics.shifts import Shift
+from shiftax.report.signals import Channel
 from shiftax.report.views import View
 
 
 class Feature(NamedTuple):
     """A shifted column: its Kolmogorov–Smirnov distance, and its moments in source and target.
 
-    Of a column of categories or text, `piece` names the part that moved most. The means are then
-    a category's shares, or mean nothing if the piece is "wording".
+    Of categories, text or a channel, `piece` names the part that moved most. The means are then
+    a category's shares, and otherwise mean nothing.
     """
 
     column: int
@@ -98,6 +99,7 @@ class Report:
     Attributes:
       metric: The one that the fit aimed at.
       moved, furthest: How many of the user's columns have shifted, and those that did most.
+      channels: Of signals, those to draw.
       is_command: Whether advice names flags, and not Python's arguments.
     """
 
@@ -123,6 +125,7 @@ class Report:
     furthest: Sequence[Feature]
     sources: Sequence[Source]
     change: Change | None
+    channels: Sequence[Channel] = ()
     before: View
     after: View
 

@@ -12,7 +12,7 @@ from shiftax.encoding.preparing import Prepared
 from shiftax.errors import printable
 from shiftax.model import Model, fingerprints
 from shiftax.problem import Problem
-from shiftax.report import findings, views
+from shiftax.report import findings, signals, views
 from shiftax.report.findings import Source
 
 _DOUBTS = 10
@@ -79,6 +79,7 @@ def gather(
         furthest=furthest,
         sources=_compare_sources(problem, domain_names, encoder.pieces),
         change=change,
+        channels=signals.channels(prepared, [feature.column for feature in furthest]),
         before=views.adapted_view(result.baseline.transform, rows[0], unaligned[in_target]),
         after=views.adapted_view(result.predictor.transform, *rows),
     )

@@ -53,6 +53,7 @@ def as_html(report: Report) -> str:
         leading=answers.leading_metric(report),
         level=shifts.LEVEL,
         planes=[_dots(views.in_plane(view)) for view in (report.before, report.after)],
+        curves=[(_lines(one.windows), _lines(one.spectra)) for one in report.channels],
         scores=list(dict.fromkeys(key for row in report.ranking for key in row)),
         **(_of_classes(report) if report.classes else _of_numbers(report)),
     )
@@ -89,11 +90,28 @@ def _of_numbers(report: Report) -> dict[str, object]:
 
 
 def _dots(groups: list[np.ndarray]) -> list[str]:
-    """An SVG path of dots for each group of points, which together fill the square."""
+    """An SVG path of dots for each group of points."""
+    return ["".join(f"M{x:.0f} {y:.0f}h0" for x, y in points) for points in _placed(groups)]
+
+
+def _lines(domains: list[list[np.ndarray]]) -> list[str]:
+    """An SVG path for each domain's curves."""
+    placed = iter(_placed([curve for curves in domains for curve in curves]))
+
+    def path(points: np.ndarray) -> str:
+        return "M" + " ".join(f"{x:.0f} {y:.0f}" for x, y in points) if len(points) else ""
+
+    return ["".join(path(next(placed)) for _ in curves) for curves in domains]
+
+
+def _placed(groups: list[np.ndarray]) -> list[np.ndarray]:
+    """Groups of points [k, 2] in the picture's coordinates, where together they fill the square."""
     pooled = np.concatenate(groups)
+    if not len(pooled):
+        return groups
     low, span = pooled.min(axis=0), np.ptp(pooled, axis=0)
-    places = ((points - low) / np.where(span > 0, span, 1) * _SIDE for points in groups)
-    return ["".join(f"M{x:.0f} {_SIDE - y:.0f}h0" for x, y in points) for points in places]
+    shares = ((points - low) / np.where(span > 0, span, 1) for points in groups)
+    return [np.c_[points[:, 0], 1 - points[:, 1]] * _SIDE for points in shares]
 
 
 def _mistakes(confusion: np.ndarray) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ import scipy.sparse
 from shiftax import memory
 from shiftax.errors import ShiftaxError
 from shiftax.io import matlab
-from shiftax.io.tabular import limits
+from shiftax.io.tabular import limits, windows
 from shiftax.io.tabular.cells import whole_if_possible
 from shiftax.io.tabular.sheet import Request, Sheet, listed, positional_names
 
@@ -72,7 +72,8 @@ def matrix(name: str, values: Any) -> np.ndarray:
             raise ShiftaxError(f"The rows of {name} differ in length.") from error
     if values.ndim != 2:
         raise ShiftaxError(
-            f"{name} has the shape {values.shape}. Reshape it to (samples, features)."
+            f"{name} has the shape {values.shape}. Reshape it to (samples, features), or for "
+            "signals to (rows, time, channels)."
         )
     limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
     if scipy.sparse.issparse(values):
@@ -88,7 +89,11 @@ def _from_matlab(value: Any) -> Any:
         return value if scipy.sparse.issparse(value) else None
     if value.dtype.names:
         return None
-    if value.ndim != 2 or 1 not in value.shape:
+    if (
+        value.ndim != 2
+        or 1 not in value.shape
+        or (windows.are_windows(value) and value.flat[0].size > 1)
+    ):
         return value
     if value.dtype == object:
         held = [
@@ -116,15 +121,22 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
         beside[label] = _vector(name, label_key, variables[label_key])
         if x.ndim == 2 and x.shape[0] != len(beside[label]) == x.shape[1]:
             x = x.T  # The labels show that the samples are columns.
-    frame = pd.DataFrame(matrix(f"{name}: {feature_key!r}", x), copy=False)
-    header = [*positional_names(frame.shape[1]), *beside]
+    place, signals = f"{name}: {feature_key!r}", None
+    if windows.are_windows(x):
+        signals = windows.checked(place, x, rows=len(beside[label]) if label_key else None)
+    frame = pd.DataFrame(
+        matrix(place, x) if signals is None else windows.levels(signals), copy=False
+    )
+    names = positional_names if signals is None else windows.channel_names
+    header = [*names(frame.shape[1]), *beside]
     for key, values in beside.items():
         if len(values) != len(frame):
             raise ShiftaxError(
                 f"{name} has {len(frame):,} rows of features, but {len(values):,} of {key!r}."
             )
         frame[key] = values
-    return Sheet(name, header, [frame.set_axis(range(1, len(frame) + 1))], carried=carried)
+    blocks = [frame.set_axis(range(1, len(frame) + 1))]
+    return Sheet(name, header, blocks, carried=carried, windows=signals)
 
 
 def _first_of(names: Sequence[str], keys: Sequence[str] | Mapping[str, Any]) -> str | None:

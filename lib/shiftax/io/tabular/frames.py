@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shiftax.errors import ShiftaxError
-from shiftax.io.tabular import arrays, limits
+from shiftax.io.tabular import arrays, limits, windows
 from shiftax.io.tabular.sheet import Sheet, tidy
 
 # Integer names that all lie above this are no positions, but a grid such as wavelengths.
@@ -45,6 +45,10 @@ def unmasked(values: Any) -> Any:
 def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
     """Rows go by the DataFrame's index, or count from 0. `columns` are those to be asked for."""
     frame = as_pandas(table)
+    if windows.are_windows(frame):
+        found = windows.checked(name, frame)
+        header, levels = windows.channel_names(found.shape[2]), pd.DataFrame(windows.levels(found))
+        return Sheet(name, header, [levels], is_file=False, windows=found)
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame(arrays.matrix(name, unmasked(table)), copy=False)
     limits.check_size(name, rows=len(frame), columns=frame.shape[1])

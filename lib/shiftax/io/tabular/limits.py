@@ -10,19 +10,29 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 250_000_000
 MAX_UNPACKED_BYTES = 2_500_000_000
 MAX_LABEL_LENGTH = 1_000
+MAX_VALUES_IN_A_WINDOW = 250_000
 CELLS_IN_A_BLOCK = 500_000
 ROWS_IN_A_BLOCK = 50_000  # One cell of text becomes over a hundred numbers.
 
 
-def check_size(name: str, *, rows: int = 0, columns: int) -> None:
+def check_size(name: str, *, rows: int = 0, columns: int, cells: int = 0) -> None:
     for count, limit, unit in [
         (columns, MAX_COLUMNS, "columns"),
         (rows, MAX_ROWS, "rows"),
-        (rows * columns, MAX_CELLS, "cells"),
+        (cells or rows * columns, MAX_CELLS, "cells"),
     ]:
         if count > limit:
             remedy = "Use fewer features" if unit == "columns" else "Use a sample of the rows"
             raise ShiftaxError(f"{name} is past the limit of {limit:,} {unit}. {remedy}.")
+
+
+def check_windows(name: str, rows: int, time: int, channels: int) -> None:
+    if time * channels > MAX_VALUES_IN_A_WINDOW:
+        raise ShiftaxError(
+            f"{name} is past the limit of {MAX_VALUES_IN_A_WINDOW:,} values in a window. "
+            "Cut the signal into shorter windows, or resample it."
+        )
+    check_size(name, rows=rows, columns=channels, cells=rows * time * channels)
 
 
 def check_unpacked_size(path: Path) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from shiftax.errors import ShiftaxError
@@ -50,6 +51,7 @@ class Sheet:
         index: Columns that name the rows, and are features only if asked for by name.
         is_file: Whether messages may suggest command-line options.
         notes, warnings: What the reader assumed, and what it passed over, as in `Table`.
+        windows: Of a signal, as in `Table`. There is then one block.
     """
 
     name: str
@@ -62,6 +64,7 @@ class Sheet:
     is_file: bool = True
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    windows: np.ndarray | None = None
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:
         return ShiftaxError(f"{self.name}, row {row}, column {self.header[column]!r}: {problem}")
