@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.augmentation = "signal"
     config.max_log_scale = 0.1
+    config.mmd_layers = ("pooled", "logits")
     config.steps = 600
     config.batch_size = 32
     config.optimizer = "adam"

@@ -59,7 +59,9 @@ def measure_text() -> None:
         for start in range(0, len(ids), size):
             batch = ids[start : start + size]
             x = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch])
-            session.run(None, {"input_ids": x, "attention_mask": 1 * (x > 0), "token_type_ids": 0 * x})
+            session.run(
+                None, {"input_ids": x, "attention_mask": 1 * (x > 0), "token_type_ids": 0 * x}
+            )
 
     random = np.random.default_rng(0)
     for count, most in (600, 30), (150, 126):

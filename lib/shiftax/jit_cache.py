@@ -1,8 +1,10 @@
 """Compiles few programs, and cheaply: on small data, compiling is nearly all of a fit's time."""
 
+import contextlib
 import functools
 import math
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +22,10 @@ if jax.__version_info__ < (0, 11):  # The newest XLA has no such switch, and ref
 # 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
 _SMALLEST_SIZE = 160
 _FINER_SIZES_FROM = 2560
+# Fewer rows than this are not worth the exchanges between devices.
+ROWS_TO_SHARD = 5120
+# Two programs that each wait for all devices would deadlock if they reached them in other orders.
+_ALL_DEVICES = threading.Lock()
 _computing_process: int | None = None
 
 
@@ -47,6 +53,16 @@ def padded(values: Any, rows: int) -> np.ndarray:
     return np.pad(values, [(0, rows - len(values))] + [(0, 0)] * (values.ndim - 1))
 
 
+def sharded(values: Any) -> Any:
+    """Splits the rows of a long, padded array over this host's devices."""
+    devices = jax.local_devices()
+    count = math.gcd(_SMALLEST_SIZE, len(devices))  # It divides every padded size.
+    if count == 1 or len(values) < ROWS_TO_SHARD:
+        return values
+    mesh = jax.sharding.Mesh(np.array(devices[:count]), "rows")
+    return jax.device_put(values, jax.NamedSharding(mesh, jax.P("rows")))
+
+
 def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Calls a pure function as one compiled program, and gives NumPy arrays. Not for use in `jit`.
 
@@ -58,8 +74,10 @@ def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     traced = (arguments, {name: keywords[name] for name in keywords.keys() - static.keys()})
     leaves, structure = jax.tree.flatten(traced)
     shapes = tuple((np.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
-    program = _program(function, tuple(sorted(static.items())), structure, shapes)
-    return jax.device_get(program(*traced))
+    is_sharded = any(len(leaf.devices()) > 1 for leaf in leaves if isinstance(leaf, jax.Array))
+    program = _program(function, tuple(sorted(static.items())), structure, shapes, is_sharded)
+    with _ALL_DEVICES if is_sharded else contextlib.nullcontext():
+        return jax.device_get(program(*traced))
 
 
 @functools.lru_cache(MAX_PROGRAMS)

@@ -10,7 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.jit_cache import padded, padded_size
+from shiftax.jit_cache import padded, padded_size, sharded
 from shiftax.kernels import as_float
 from shiftax.pytrees import pytree, static
 
@@ -153,10 +153,13 @@ class Problem:
         return source_x, taken(self.target_x, self.target_blanks, target)
 
     def padded(self) -> "Problem":
-        """With one of a few numbers of rows, so that its compiled code serves other data."""
+        """With one of a few numbers of rows, so that its compiled code serves other data.
 
-        def pad(values: Any) -> np.ndarray:
-            return padded(values, padded_size(len(values)))
+        The rows of a long domain are also split over the devices.
+        """
+
+        def pad(values: Any) -> Any:
+            return sharded(padded(values, padded_size(len(values))))
 
         return self.replace(source_blanks=None, target_blanks=None, views=())._by_row(pad, pad)
 

@@ -54,6 +54,7 @@ def test_the_encoder_is_a_view_beside_the_wording_and_each_text_is_embedded_once
     assert views == {"wording", "meaning", ""} and len(encoded) == len(set(encoded))
 
 
+@pytest.mark.filterwarnings("ignore:Label shift is ambiguous")
 def test_nothing_is_loaded_unless_asked_and_the_notes_suggest_it(encoded):
     model = shiftax.adapt(SOURCE, LABELS, TARGET, method="source_only")
     assert not encoded and 'backbone="minilm"' in " ".join(model.notes)
@@ -73,7 +74,10 @@ def test_the_commands_take_the_backbone(encoded, capsys):
 
 @pytest.mark.parametrize(
     ("x", "backbone", "message"),
-    [(np.eye(60, 3), "minilm", "is for free text, and source_x has none"), (SOURCE, "bert", "minilm")],
+    [
+        (np.eye(60, 3), "minilm", "is for free text, and source_x has none"),
+        (SOURCE, "bert", "minilm"),
+    ],
 )
 def test_mistakes_are_named(encoded, x, backbone, message):
     with pytest.raises(ShiftaxError, match=message):
@@ -98,7 +102,13 @@ def test_embeddings_match_the_onnx_model_padded_or_not():
         "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", revision=revision
     )
     session, encoder = onnxruntime.InferenceSession(path), embedding.text_encoder()
-    texts = ["a long story " * 99, "Hello, wörld!", "", "a b c d e f g h i j k l m n", "文 😀 x" * 9]
+    texts = [
+        "a long story " * 99,
+        "Hello, wörld!",
+        "",
+        "a b c d e f g h i j k l m n",
+        "文 😀 x" * 9,
+    ]
     ids = encoder.tokenize(texts)
     assert ids[1] == [101, 7592, 1010, 2088, 999, 102] and [len(ids[0]), len(ids[3])] == [128, 16]
     for row, found in zip(ids, embedding.embed_texts(texts), strict=True):

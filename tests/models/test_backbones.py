@@ -1,3 +1,4 @@
+import huggingface_hub
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +19,27 @@ def test_outputs_match_pytorch(benchmark_data, name, dtype, tolerance):
     assert features.shape == (3, backbones.feature_size(name))
     errors = np.linalg.norm(features - reference[name], axis=1)
     assert (errors < tolerance * np.linalg.norm(reference[name], axis=1)).all()
+
+
+# The first outputs of PyTorch `transformers` 5.27 for the pattern below.
+PATTERN_OUTPUTS = {
+    "siglip": [0.0453, -0.0269, 0.3559, -0.1394, 0.2607, -0.1625, 0.3686, -0.1786],
+    "dinov2_large": [-0.6683, 0.7729, 0.6188, 0.4966, -0.9364, -1.7039, -0.8297, 0.9678],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PATTERN_OUTPUTS)
+def test_the_large_backbones_match_pytorch(name):
+    file = backbones._published(name)
+    if not huggingface_hub.try_to_load_from_cache(file.repository, file.name, revision=file.commit):
+        pytest.skip(f"The tests do not download {name}. Use it once, and this one runs.")
+    y, x = np.mgrid[:224, :224]
+    pattern = np.stack([x * y // 7 % 256, (3 * x + y) % 256, 255 * ((x // 20 + y // 30) % 2)], -1)
+    module, variables = backbones.load(name)
+    apply = jax.jit(module.apply, static_argnames="training")
+    features = apply(variables, pattern[None] / 255, training=False)
+    np.testing.assert_allclose(features[0, :8], PATTERN_OUTPUTS[name], atol=5e-4)
 
 
 @pytest.mark.parametrize("name", backbones.NAMES)

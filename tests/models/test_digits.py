@@ -59,15 +59,14 @@ def test_rows_that_are_not_large_enough_images_are_refused(shape):
 
 
 @pytest.mark.parametrize("channels", [1, 20])
-def test_the_accelerators_convolution_equals_the_cpus(channels, monkeypatch):
+def test_the_accelerators_convolution_equals_the_cpus(channels):
     random = np.random.default_rng(0)
     x, kernel = random.normal(size=(8, 7, channels, 2)), random.normal(size=(5, 5, channels, 3))
-    results = []
-    for platform in ("cpu", "gpu"):
-        monkeypatch.setattr(jax, "default_backend", lambda platform=platform: platform)
-        convolve = jax.jit(lambda *arrays: convolutions.convolve(*arrays))
-        is_native = "conv_general" in str(jax.make_jaxpr(convolve)(x, kernel))
-        assert is_native == (platform == "gpu")
-        with jax.default_matmul_precision("highest"):
-            results.append(convolve(x, kernel))
-    np.testing.assert_allclose(*results, atol=1e-4)
+    for platform in ("cpu", "cuda"):
+        exported = jax.export.export(jax.jit(convolutions.convolve), platforms=[platform])
+        is_native = "stablehlo.convolution" in exported(x, kernel).mlir_module()
+        assert is_native == (platform == "cuda")
+    with jax.default_matmul_precision("highest"):
+        np.testing.assert_allclose(
+            convolutions.convolve(x, kernel), convolutions._convolve_directly(x, kernel), atol=1e-4
+        )

@@ -35,15 +35,13 @@ def test_tiles_give_the_padded_cross_correlation_and_its_gradients(sides):
 
 @pytest.mark.parametrize(
     ("platform", "dtype", "native"),
-    [("cpu", "float32", 1), ("cpu", "bfloat16", 4), ("gpu", "float32", 4)],
+    [("cpu", "float32", 1), ("cpu", "bfloat16", 4), ("cuda", "float32", 4)],
 )
-def test_tiles_serve_only_a_cpu_in_full_precision(platform, dtype, native, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: platform)
+def test_tiles_serve_only_a_cpu_in_full_precision(platform, dtype, native):
     module = resnet.ResNet((1, 2), 2, dtype, "last_stage", bottleneck=False)
-    program = jax.make_jaxpr(
-        lambda x: module.init_with_output(jax.random.key(0), x, training=True)
-    )(np.ones((2, 6, 6, 2), np.float32))
-    assert str(program).count("conv_general_dilated") == native
+    program = jax.jit(lambda x: module.init_with_output(jax.random.key(0), x, training=True))
+    exported = jax.export.export(program, platforms=[platform])(np.ones((2, 6, 6, 2), np.float32))
+    assert exported.mlir_module().count("stablehlo.convolution") == native
 
 
 @pytest.mark.slow

@@ -15,7 +15,9 @@ from shiftax import files
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError, warn
 
-_FOR_IMAGES = "resnet50 (default), resnet18, dinov2_small, dinov2_base or alexnet"
+_FOR_IMAGES = (
+    "resnet50 (default), resnet18, dinov2_small, dinov2_base, dinov2_large, siglip or alexnet"
+)
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:

@@ -70,7 +70,7 @@ class Signals:
         scales = np.sqrt(np.square(sample).sum(axis=(0, 2)) / max(lengths.sum(), 1))
         scales = np.where(scales > 0, scales, 1)
         shape = _DILATIONS, channels, max(_KERNELS // (_DILATIONS * channels), 1)
-        # Taps at random places of these windows. An average over them all reveals no window.
+        # The kernels' outputs at random places of these windows.
         rows = random.integers(len(sample), size=4096)
         places = (random.random(len(rows)) * lengths[rows]).astype(int)
         margin = _TAPS // 2 * dilations[-1]
@@ -78,8 +78,9 @@ class Signals:
         offsets = dilations[:, None, None] * (np.arange(_TAPS) - _TAPS // 2)
         taps = padded[rows[:, None], :, margin + places[:, None] + offsets]
         outputs = np.sort(np.einsum("dntc,dctk->dckn", taps, _weights(seed, shape)))
-        ranks = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int)
-        thresholds = np.take_along_axis(outputs, ranks, axis=3)[..., 0].astype(np.float32)
+        # Each threshold is the mean of the outputs around a random quantile, and so is no window's.
+        ranks = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int) + np.arange(-40, 41)
+        thresholds = np.take_along_axis(outputs, ranks, axis=3).mean(axis=3).astype(np.float32)
         signals = Signals(seed, dilations, thresholds, scales, bands, segments)
         features = np.ma.masked_invalid(signals.features(windows[drawn]))
         return dataclasses.replace(signals, fill=features.mean(axis=0).filled(0))

@@ -43,7 +43,7 @@ def embed(
 
     Args:
         paths: JPEG, PNG or WebP files.
-        backbone: `resnet50`, `resnet18`, `dinov2_small`, `dinov2_base` or `alexnet`.
+        backbone: one of `backbones.NAMES`.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         progress: called with the number of new images done and their total, if there are any.
     """

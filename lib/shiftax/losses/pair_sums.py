@@ -81,16 +81,20 @@ def _value(pairs: _Pairs) -> jax.Array:
     return _sum_tiles(pairs).value
 
 
-def _tile_rows() -> int:
-    return TILE_ROWS if jax.default_backend() == "cpu" else ACCELERATOR_TILE_ROWS
-
-
 def _sum_tiles(pairs: _Pairs) -> _Sum:
-    if max(len(pairs.a), len(pairs.b)) <= _tile_rows():
+    if max(len(pairs.a), len(pairs.b)) <= TILE_ROWS:
         return _sum_tile(pairs, on_diagonal=pairs.y is None)
+    return jax.lax.platform_dependent(
+        pairs,
+        cpu=partial(_sum_tiles_of, TILE_ROWS),
+        default=partial(_sum_tiles_of, ACCELERATOR_TILE_ROWS),
+    )
+
+
+def _sum_tiles_of(size: int, pairs: _Pairs) -> _Sum:
     within = pairs.y is None
-    x, a, b = _split(pairs.x), _split(pairs.a), _split(pairs.b)
-    y = x if pairs.y is None else _split(pairs.y)
+    x, a, b = (_split(rows, size) for rows in (pairs.x, pairs.a, pairs.b))
+    y = x if pairs.y is None else _split(pairs.y, size)
 
     # Rematerialised, so that derivatives taken through the loop keep no tile either.
     @partial(jax.checkpoint, prevent_cse=False)
@@ -116,9 +120,9 @@ def _sum_tiles(pairs: _Pairs) -> _Sum:
     return _Sum(jnp.sum(values), x_gradient, y_gradient)
 
 
-def _split(rows: jax.Array) -> jax.Array:
+def _split(rows: jax.Array, size: int) -> jax.Array:
     """Equal tiles along a new first axis, the last one filled up with zeros."""
-    tiles = -(-len(rows) // _tile_rows())
+    tiles = -(-len(rows) // size)
     return jnp.pad(rows, ((0, -len(rows) % tiles), (0, 0))).reshape(tiles, -1, rows.shape[1])
 
 

@@ -11,7 +11,7 @@ from jax.typing import DTypeLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import unit_rows
-from shiftax.models import alexnet, dinov2, resnet
+from shiftax.models import alexnet, dinov2, resnet, siglip
 from shiftax.models import weights as weight_files
 from shiftax.models.adapters import from_linen
 from shiftax.models.dense import DenseHead
@@ -70,6 +70,28 @@ _BACKBONES = {
             "facebook/dinov2-base",
             "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
             "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+        ),
+    ),
+    "dinov2_large": _Backbone(
+        dinov2.Dinov2(1024, 24),
+        1024,
+        dinov2.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "facebook/dinov2-large",
+            "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
+            "399fba97a95f22c36834418bc69373364a99af3a1153da1c0fb31db567c92e23",
+        ),
+    ),
+    "siglip": _Backbone(
+        siglip.Siglip(),
+        768,
+        siglip.checkpoint_name,
+        "transformers",
+        weight_files.HubFile(
+            "google/siglip-base-patch16-224",
+            "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+            "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         ),
     ),
     "alexnet": _Backbone(alexnet.AlexNet(), 4096, alexnet.checkpoint_name, "torchvision"),
@@ -177,7 +199,7 @@ def pretrained(
     the layers "backbone" and "head", which is a new `DenseHead`.
 
     Args:
-        backbone: "resnet50", "resnet18", "dinov2_small", "dinov2_base" or "alexnet".
+        backbone: a name that `shiftax embed` takes, such as "resnet50" or "dinov2_small".
         num_classes: outputs of fc8.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         dtype: precision of the backbone's computation, such as bfloat16.

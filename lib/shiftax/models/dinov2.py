@@ -9,6 +9,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from shiftax.models import imagenet
+from shiftax.models.attention import attend
 
 _PATCH = 14
 _HEAD_SIZE = 64
@@ -58,23 +59,17 @@ class _Block(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: jax.Array) -> jax.Array:
-        count, _, width = tokens.shape
+        width = tokens.shape[2]
 
         def dense(name: str, x: jax.Array, size: int = width) -> jax.Array:
             return nn.Dense(size, dtype=self.dtype, name=name)(x)
-
-        def heads(name: str, x: jax.Array) -> jax.Array:
-            return dense(name, x).reshape(count, -1, width // _HEAD_SIZE, _HEAD_SIZE).swapaxes(1, 2)
 
         def layer_scale(name: str) -> jax.Array:
             return self.param(name, nn.initializers.ones, (width,))
 
         kept = slice(1 if self.class_token_only else None)
         x = nn.LayerNorm(name="norm1")(tokens)
-        query = heads("query", x[:, kept]) * _HEAD_SIZE**-0.5
-        scores = query @ heads("key", x).swapaxes(2, 3)
-        attention = nn.softmax(scores.astype(jnp.float32)).astype(self.dtype)
-        x = (attention @ heads("value", x)).swapaxes(1, 2).reshape(count, -1, width)
+        x = attend(dense("query", x[:, kept]), dense("key", x), dense("value", x), _HEAD_SIZE)
         tokens = tokens[:, kept] + layer_scale("layer_scale1") * dense("output", x)
 
         x = dense("fc1", nn.LayerNorm(name="norm2")(tokens), 4 * width)
@@ -86,7 +81,7 @@ class Dinov2(nn.Module):
     """Maps images [n, height, width, 3] in [0, 1] to the final class token, float32 [n, width].
 
     Attributes:
-        width: size of a token, a multiple of 64: 384 for the small model, 768 for the base.
+        width: size of a token, a multiple of 64: 384, 768 and 1,024 in the published models.
         depth: number of blocks.
         dtype: precision of the matrix products. Parameters and the residual sum stay in float32.
     """

@@ -10,6 +10,7 @@ import numpy as np
 
 from shiftax.kernels import unit_rows
 from shiftax.models import weights
+from shiftax.models.attention import attend
 from shiftax.models.network import Variables
 
 WIDTH = 384
@@ -36,15 +37,11 @@ _TOKENIZER = weights.HubFile(
 class _Block(nn.Module):
     @nn.compact
     def __call__(self, tokens: jax.Array, mask: jax.Array) -> jax.Array:
-        count, length = mask.shape
-
-        def heads(name: str) -> jax.Array:
-            x = nn.Dense(WIDTH, name=name)(tokens)
-            return x.reshape(count, length, _HEADS, -1).swapaxes(1, 2)
-
-        scores = heads("query") * (WIDTH // _HEADS) ** -0.5 @ heads("key").swapaxes(2, 3)
-        attention = nn.softmax(jnp.where(mask[:, None, None], scores, -1e30))
-        x = (attention @ heads("value")).swapaxes(1, 2).reshape(tokens.shape)
+        query, key, value = (
+            nn.Dense(WIDTH, name=name)(tokens).reshape(*mask.shape, WIDTH)
+            for name in ("query", "key", "value")
+        )
+        x = attend(query, key, value, WIDTH // _HEADS, mask).reshape(tokens.shape)
         tokens = nn.LayerNorm(_EPSILON, name="norm1")(tokens + nn.Dense(WIDTH, name="mix")(x))
         x = nn.Dense(4 * WIDTH, name="fc1")(tokens)
         x = nn.Dense(WIDTH, name="fc2")(0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)))

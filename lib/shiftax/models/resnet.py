@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -14,8 +14,14 @@ from shiftax.models import convolutions, imagenet
 Part = Literal["whole", "lower_stages", "last_stage"]
 
 
-def _winograd(x: jax.Array, kernel: jax.Array, *_: object, **__: object) -> jax.Array:
-    return convolutions.convolve_tiles(x, kernel)
+def _winograd(x: jax.Array, kernel: jax.Array, *arguments: Any, **keywords: Any) -> jax.Array:
+    """`conv_general_dilated`, which on CPU is replaced by Winograd's algorithm."""
+    return jax.lax.platform_dependent(
+        x,
+        kernel,
+        cpu=convolutions.convolve_tiles,
+        default=lambda *both: jax.lax.conv_general_dilated(*both, *arguments, **keywords),
+    )
 
 
 class _NormalizedConvolution(nn.Module):
@@ -105,8 +111,7 @@ class ResNet(nn.Module):
     @nn.nowrap
     def _stage(self, x: jax.Array, stage: int) -> jax.Array:
         # Winograd convolution is faster when a CPU trains on small maps, but needs float32.
-        tiled = self.part == "last_stage" and jax.default_backend() == "cpu"
-        tiled &= jnp.dtype(self.dtype) == jnp.float32
+        tiled = self.part == "last_stage" and jnp.dtype(self.dtype) == jnp.float32
         for block in range(self.depths[stage]):
             stride = 2 if stage > 0 and block == 0 else 1
             name = f"stage{stage}_block{block}"

@@ -24,9 +24,9 @@ _PYTORCH_NAMES = {
     "layer_scale2": "layer_scale2.lambda1",
 }
 # A `transformers` classifier keeps its backbone under the model's name.
-_WRAPPER_PREFIX = re.compile(r"^(resnet|dinov2)\.")
+_WRAPPER_PREFIX = re.compile(r"^(resnet|dinov2|vision_model)\.")
 _PRETRAINING_ONLY = re.compile(
-    r"^(classifier|pooler)\.|position_ids$|mask_token$|num_batches_tracked$"
+    r"^(classifier|pooler|text_model)\.|^logit_|position_ids$|mask_token$|num_batches_tracked$"
 )
 
 
@@ -104,7 +104,7 @@ def read(
             raise ShiftaxError(f"{path} is damaged: {name} holds NaN or infinity.")
         variables[collection, *layer, leaf] = jnp.asarray(value.reshape(wanted.shape), jnp.float32)
     # A deeper network, such as ResNet-101, has every tensor of the shallower one.
-    if extra := sorted(name for name in tensors if not _PRETRAINING_ONLY.search(name)):
+    if extra := sorted(tensors):
         raise mismatch(f"it has further tensors, such as {extra[0]}")
     return traverse_util.unflatten_dict(variables)
 
@@ -112,8 +112,12 @@ def read(
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            names = file.keys()
-            return {_WRAPPER_PREFIX.sub("", name): file.get_tensor(name) for name in names}
+            names = {_WRAPPER_PREFIX.sub("", name): name for name in file.keys()}  # noqa: SIM118
+            return {
+                name.replace("in_proj_", "in_proj."): file.get_tensor(stored)
+                for name, stored in names.items()
+                if not _PRETRAINING_ONLY.search(name)
+            }
     except (OSError, safetensors.SafetensorError) as error:
         raise _unreadable(path, str(error)) from error
 
