@@ -29,7 +29,13 @@ def folder(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
-@pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "saved",
+    [  # One of them downloads its encoder.
+        pytest.param(path, id=path.name, marks=[pytest.mark.slow] * ("minilm" in path.name))
+        for path in SAVED
+    ],
+)
 def test_a_saved_model_predicts_as_it_did(saved):
     model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
     rows, estimate = expected["rows"], model.estimate

@@ -85,3 +85,17 @@ def test_the_fit_says_what_it_kept_and_how_the_mmd_moved():
     np.testing.assert_allclose(before, mmd(source, target, 2.0), atol=1e-5)
     np.testing.assert_allclose(after, mmd(source[np.array(kept)], target, 2.0), atol=1e-5)
     assert after < before
+
+
+def test_a_long_problem_gets_nearly_the_exact_scores_from_landmarks(monkeypatch):
+    random = np.random.default_rng(0)
+    source, target = random.normal(size=(2, 600, 5)) + np.array([0, 0.5])[:, None, None]
+    data = source, np.arange(600) % 2, target
+    exact = score.fit(*data, num_classes=2).details
+    monkeypatch.setattr(score, "MOST_EXACT_ROWS", 1000)
+    monkeypatch.setattr(score, "_LANDMARKS", 300)
+    found = jax.jit(lambda: score.fit.__wrapped__(*data, num_classes=2).details)()
+    assert not np.array_equal(found.scores, exact.scores)
+    assert np.corrcoef(found.scores, exact.scores)[0, 1] > 0.99
+    assert np.mean(found.kept == exact.kept) > 0.95
+    np.testing.assert_allclose(found.mmd_before, exact.mmd_before, rtol=0.05)

@@ -90,8 +90,23 @@ class Ensemble:
         return self.members[0].transform(x, domain=domain)
 
     def member_outputs(self, x: Rows) -> MemberOutputs:
-        jobs = [functools.partial(member.predict, x) for member in self.members]
-        return MemberOutputs(np.stack([*threads.run(jobs)], dtype=float), np.asarray(self.weights))
+        # Many members share their preprocessing, which on a wide table is most of the work.
+        groups: dict[int, list[int]] = {}
+        for at, member in enumerate(self.members):
+            groups.setdefault(id(getattr(member, "scaling", member)), []).append(at)
+
+        def predict(places: list[int]) -> dict[int, np.ndarray]:
+            members: list[Any] = [self.members[at] for at in places]
+            if len(members) == 1:
+                return {places[0]: members[0].predict(x)}
+            scaled = in_batches(members[0].scaling, x)
+            bare = (dataclasses.replace(member, scaling=Scaling()) for member in members)
+            return {at: one.predict(scaled) for at, one in zip(places, bare, strict=True)}
+
+        jobs = [functools.partial(predict, places) for places in groups.values()]
+        found = {at: one for part in threads.run(jobs) for at, one in part.items()}
+        outputs = np.stack([found[at] for at in range(len(found))], dtype=float)
+        return MemberOutputs(outputs, np.asarray(self.weights))
 
 
 def combine(
@@ -275,10 +290,7 @@ def _joined(
 
     The view "" holds the baseline on all columns.
     """
-    members = {
-        name: [views.widened(one, problem, name) if name else one for one in view.members]
-        for name, view in fitted.items()
-    }
+    members = {name: views.widened(view.members, problem, name) for name, view in fitted.items()}
     if is_adapted:
         named = {name: view for name, view in fitted.items() if name}
         found = weights.for_views([view[:2] for view in named.values()], problem)

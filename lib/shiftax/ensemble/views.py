@@ -1,7 +1,7 @@
 """Multi-view data, whose columns describe a row in several ways. Members see one view each."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,16 +27,22 @@ def restricted(problem: Problem, view: str) -> Problem:
     return problem.replace(**rows, views=())
 
 
-def widened(member: FittedMember, problem: Problem, view: str) -> FittedMember:
-    """A member that was fitted to a view, made to take all of the problem's columns."""
+def widened(members: Sequence[FittedMember], problem: Problem, view: str) -> list[FittedMember]:
+    """Members that were fitted to a view, made to take all of the problem's columns."""
+    if not view:
+        return list(members)
     step = _select(problem, view)
-    predictor: Any = member.predictor
-    scaling = Scaling((step,), (step,)).then(predictor.scaling)
-    return member._replace(
-        description=f"{member.description}, on the {view}",
-        predictor=dataclasses.replace(predictor, scaling=scaling),
-        is_baseline=False,
-    )
+    predictors: list[Any] = [member.predictor for member in members]
+    # Those that shared a scaling still do, so that it is applied once.
+    scalings = {id(one.scaling): Scaling((step,), (step,)).then(one.scaling) for one in predictors}
+    return [
+        member._replace(
+            description=f"{member.description}, on the {view}",
+            predictor=dataclasses.replace(one, scaling=scalings[id(one.scaling)]),
+            is_baseline=False,
+        )
+        for member, one in zip(members, predictors, strict=True)
+    ]
 
 
 def scaling(problem: Problem, weights: Mapping[str, float], *, has_drifted: bool) -> Scaling:

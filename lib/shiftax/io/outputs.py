@@ -30,7 +30,8 @@ def write_predictions(
 ) -> None:
     """Writes the named results, the carried columns, and then the `last` results."""
     names = [f"input_{name}" if name in {*results, *last} else name for name in carried.columns]
-    copied = (column for _, column in carried.items())
+    is_text = (carried.dtypes == object).all()  # noqa: E721
+    copied = carried.to_numpy().T if is_text else (column for _, column in carried.items())
     rows = zip(*results.values(), *copied, *last.values(), strict=True)
     lines = map(_line, itertools.chain([[*results, *names, *last]] if header else [], rows))
     stream.writelines(map(printable, lines) if stream.isatty() else lines)

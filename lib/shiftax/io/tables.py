@@ -67,8 +67,8 @@ def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any)
         kept = [column for column in range(len(sheet.header)) if column != label_column]
         for block in sheet.blocks:
             here = positions[(start <= positions) & (positions < start + len(block))]
-            rows = cells.decoded(block.iloc[here - start, kept].set_axis(here))
-            found.append(rows.astype(str).where(rows.notna(), ""))
+            if len(here):
+                found.append(cells.as_text(block.iloc[here - start, kept]).set_axis(here))
             if (start := start + len(block)) > positions.max():
                 break
     names = [sheet.header[column] for column in kept]

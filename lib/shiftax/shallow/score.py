@@ -1,24 +1,28 @@
 """Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Unpack, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import cho_solve
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.kernels import mean_row, median_squared_distance
+from shiftax.kernels import gaussian, in_blocks, matmul, mean_row, median_squared_distance
 from shiftax.problem import Known, Problem
 from shiftax.settings import ABOVE_ZERO, Number, Positive
 from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
+from shiftax.shallow.heads.kernel import Nystrom
 from shiftax.shallow.stages import Fit, SourceRows, as_problem, jit_fit, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 Rule = Literal["witness", "affinity", "greedy", "random"]
+# Past this many rows in all, the kernel is Nyström's on these landmarks, and the time is linear.
+MOST_EXACT_ROWS, _LANDMARKS = 20_480, 2048
 
 
 class Selection(NamedTuple):
@@ -80,9 +84,7 @@ def fit(
     source_x, weights = problem.source_x, problem.source_weights
     target = target_x, target_weights = problem.target_x, problem.target_weights
 
-    def affinity(x: jax.Array, others: jax.Array, weights: jax.Array) -> jax.Array:
-        return selection.affinity(x, others, bandwidth=bandwidth, target_weights=weights)
-
+    affinity = _affinity(problem, jnp.asarray(bandwidth))
     to_target, to_source = affinity(source_x, *target), affinity(source_x, source_x, weights)
     scores = to_target if rule == "affinity" else to_target - to_source
     if rule == "random":
@@ -109,6 +111,27 @@ def fit(
         mean_row(to_kept - 2 * to_target, weights * kept) + within_target,
     )
     return Fit.train(problem, classifier, source_weights=weights * kept, details=details)
+
+
+def _affinity(problem: Problem, bandwidth: jax.Array) -> Callable[..., jax.Array]:
+    """The function `(x, others, weights)` that gives each row's mean kernel value to others."""
+    rows, weights = problem.pooled()
+    if len(rows) <= MOST_EXACT_ROWS:
+        return lambda x, others, weights: selection.affinity(
+            x, others, bandwidth=bandwidth, target_weights=weights
+        )
+    nystrom = Nystrom.of(rows, weights, bandwidth, _LANDMARKS)
+
+    def approximate(x: jax.Array, others: jax.Array, weights: jax.Array) -> jax.Array:
+        means = selection.affinity(
+            nystrom.landmarks, others, bandwidth=bandwidth, target_weights=weights
+        )
+        coefficients = cho_solve((nystrom.factor, True), means * nystrom.is_used)
+        return in_blocks(
+            lambda block: matmul(gaussian(block, nystrom.landmarks, bandwidth), coefficients), x
+        )
+
+    return approximate
 
 
 def check(problem: Problem, settings: Mapping[str, Any]) -> None:

@@ -63,10 +63,25 @@ def _text(value: object) -> str:
 def decoded(cells: pd.DataFrame) -> pd.DataFrame:
     """A copy, with text in the place of bytes, as which some programs store text in Parquet."""
     cells = cells.copy()
-    for column in np.flatnonzero(cells.dtypes == object).tolist():  # noqa: E721
+    objects = np.flatnonzero(cells.dtypes == object)  # noqa: E721
+    if pd.api.types.infer_dtype(cells.iloc[:, objects].to_numpy().ravel()) == "string":
+        return cells
+    for column in objects.tolist():
         if pd.api.types.infer_dtype(cells.iloc[:, column]) == "bytes":
             cells.isetitem(column, cells.iloc[:, column].map(_text, na_action="ignore"))
     return cells
+
+
+def as_text(cells: pd.DataFrame) -> pd.DataFrame:
+    """Each cell as its column's type writes it, and "" for a blank, in one block of objects."""
+    cells, text = decoded(cells), np.empty(cells.shape, object)
+    for kind, columns in cells.dtypes.groupby(cells.dtypes.map(str).to_numpy()).indices.items():
+        part = cells.iloc[:, columns]
+        # pandas would make an array for each column of a wide table.
+        is_plain = kind == "object" or isinstance(part.dtypes.iloc[0], np.dtype) and kind[0] in "fiub"
+        values = part.to_numpy() if is_plain else part.astype(str).to_numpy(object)
+        text[:, columns] = np.frompyfunc(str, 1, 1)(values) if values.dtype == object else values.astype(str)
+    return pd.DataFrame(np.where(cells.isna(), "", text), dtype=object)
 
 
 def _numbers_and_words(

@@ -19,9 +19,10 @@ def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
     with text.opened(path, request.encoding) as stream:
         first = stream.readline().removeprefix("\ufeff")
         limits.check_size(str(path), columns=max(map(first.count, _SEPARATORS)))
-        opening = [first, *itertools.islice(stream, grid.OPENING_ROWS - 1)]
-        separator = max(_SEPARATORS, key=lambda mark: _fit(opening, mark, request))
-        if not _fit(opening, separator, request)[1] and _is_spaced(path, opening):
+        opening = grid.opening(itertools.chain([first], stream), len)
+        fits = {mark: _fit(opening, mark, request) for mark in _SEPARATORS}
+        separator = max(fits, key=fits.__getitem__)
+        if not fits[separator][1] and _is_spaced(path, opening):
             separator = " "
         if _lacks_corner(opening, separator):
             opening[0] = '""' + separator + first

@@ -1,8 +1,8 @@
 """Finds the table among rows of text that people laid out: a CSV file or a worksheet."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from shiftax.io.tabular import limits
 from shiftax.io.tabular.numerals import NUMBER_LIKE, NumeralReader
 from shiftax.io.tabular.sheet import Request, Sheet, name_key, shown, tidy
 
-OPENING_ROWS = 100  # The header is sought among these.
+_Row = TypeVar("_Row")
+
+# The header is sought among the first rows, and among fewer if they are long.
+_OPENING_ROWS, _FEWEST_OPENING_ROWS, _OPENING_CHARACTERS = 100, 6, 200_000
 _COUNT_BY_CHANCE = 3  # A row of data may well be 0,1 or 0,1,2.
 _ORDERED_BY_CHANCE = 9  # One row of data in 180,000 has as many values in order.
 
@@ -67,7 +70,18 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
 
 def opening_rows(rows: Iterator[Row]) -> list[Row]:
     """Takes the first filled rows."""
-    return list(itertools.islice((row for row in rows if row.is_filled), OPENING_ROWS))
+    filled = (row for row in rows if row.is_filled)
+    return opening(filled, lambda row: len(row.cells) + sum(map(len, row.cells)))
+
+
+def opening(rows: Iterator[_Row], characters: Callable[[_Row], int]) -> list[_Row]:
+    taken, total = [], 0
+    for row in itertools.islice(rows, _OPENING_ROWS):
+        taken.append(row)
+        total += min(characters(row), _OPENING_CHARACTERS // _FEWEST_OPENING_ROWS + 1)
+        if total > _OPENING_CHARACTERS:
+            break
+    return taken
 
 
 def sheet_from_rows(
@@ -83,12 +97,12 @@ def sheet_from_rows(
     `absent` stands for the cells after the end of a short row.
     """
     ahead, rows = itertools.tee(rows)
-    opening = opening_rows(ahead)
-    if not opening:
+    first = opening_rows(ahead)
+    if not first:
         raise ShiftaxError(f"{name} is empty.")
-    limits.check_size(name, columns=len(opening[0].cells))
-    match, position = best_header(opening, request)
-    header, data = opening[position], opening[position + 1 :]
+    limits.check_size(name, columns=len(first[0].cells))
+    match, position = best_header(first, request)
+    header, data = first[position], first[position + 1 :]
     names = [tidy(cell) for cell in header.cells]
     if not match.known_names and _looks_like_data(names) and not _is_axis(names, data, request):
         raise ShiftaxError(
@@ -96,7 +110,7 @@ def sheet_from_rows(
             "Add a first row that names the columns with words."
         )
     warnings = []
-    if any(NUMBER_LIKE.fullmatch(cell) for title in opening[:position] for cell in title.cells):
+    if any(NUMBER_LIKE.fullmatch(cell) for title in first[:position] for cell in title.cells):
         warnings.append(f"{name}: the rows above the header, row {header.number}, are not read.")
     before = next(column for column, name in enumerate(names) if name) - 1
     if before >= 0 and any("".join(row.cells[before : before + 1]).strip() for row in data):
