@@ -1,27 +1,28 @@
 """`shiftax fit` on small CSV files, beside a script with pandas and a random forest.
 
     python experiments/benchmark_first_fit.py [--repeats=3] [--task=regression]
+    python experiments/benchmark_first_fit.py --rows=300 --features=15000
 
-The files have about 1,000 + 1,000 rows of 30 features in 5 classes. Each command is a new process.
-A repeat starts with an empty cache, and then fits new data with other numbers of rows.
+By default the files have about 1,000 + 1,000 rows of 30 features in 5 classes. Each command is a
+new process. A repeat starts with an empty cache, and then fits new data with other numbers of rows.
 """
 
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from absl import app, flags
 
+from timing import process_seconds
+
 _REPEATS = flags.DEFINE_integer("repeats", 3, "The median of how many.", lower_bound=1)
 _METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")
 _TASK = flags.DEFINE_enum("task", "classification", ("classification", "regression"), "Of labels.")
-_FEATURES, _CLASSES = 30, 5
+_ROWS = flags.DEFINE_integer("rows", 1000, "About how many rows each file has.")
+_FEATURES = flags.DEFINE_integer("features", 30, "How many columns.")
+_CLASSES = 5
 _PEER = """
 import pandas as pd
 from sklearn.ensemble import {forest}
@@ -34,30 +35,19 @@ pd.DataFrame({{"prediction": predictions}}).to_csv("predictions.csv", index=Fals
 
 
 def _write_tables(folder: Path, random: np.random.Generator) -> None:
-    means = random.normal(0, 0.5, (_CLASSES, _FEATURES))
+    means = random.normal(0, 0.5, (_CLASSES, _FEATURES.value))
 
     def draw() -> tuple[pd.DataFrame, np.ndarray]:
-        labels = random.integers(_CLASSES, size=random.integers(900, 1100))
+        labels = random.integers(_CLASSES, size=round(_ROWS.value * random.uniform(0.9, 1.1)))
         x = random.normal(means[labels])
         amounts = labels + random.normal(0, 0.3, len(x))
         return pd.DataFrame(x).add_prefix("x"), amounts if _TASK.value == "regression" else labels
 
     source, labels = draw()
-    target = draw()[0] * random.lognormal(0, 0.3, _FEATURES) + random.normal(0, 1, _FEATURES)
+    target = draw()[0] * random.lognormal(0, 0.3, _FEATURES.value)
+    target += random.normal(0, 1, _FEATURES.value)
     source.assign(label=labels).to_csv(folder / "source.csv", index=False, float_format="%.6g")
     target.to_csv(folder / "target.csv", index=False, float_format="%.6g")
-
-
-def _seconds(folder: Path, *arguments: str) -> float:
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
-    environment["SHIFTAX_CACHE_DIR"] = str(folder / "cache")
-    start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start
 
 
 def main(_: list[str]) -> None:
@@ -73,7 +63,7 @@ def main(_: list[str]) -> None:
         with tempfile.TemporaryDirectory() as name:
             for pairs in times.values():
                 _write_tables(Path(name), random)
-                pairs.append([_seconds(Path(name), *command) for command in commands])
+                pairs.append([process_seconds(Path(name), *command) for command in commands])
     print("| | `shiftax fit` | The script | Ratio |\n|---|---|---|---|")
     for case, pairs in times.items():
         ours, peer = map(statistics.median, zip(*pairs, strict=True))

@@ -1,6 +1,7 @@
 """Speed and memory of the shallow methods, beside their peers in the same run.
 
 python experiments/benchmark_shallow.py --measure=jda           # against dense-M JDA; 2 minutes
+python experiments/benchmark_shallow.py --measure=jda_cold      # the same, as whole processes
 python experiments/benchmark_shallow.py --measure=tca           # against skada; the bench extra
 python experiments/benchmark_shallow.py --measure=jda_memory    # 50,000 + 50,000 rows
 python experiments/benchmark_shallow.py --measure=score_memory  # likewise
@@ -15,61 +16,29 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.linalg
 from absl import app, flags, logging
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
+from dense_jda import (
+    CLASSES,
+    DIM,
+    ITERATIONS,
+    REGULARIZATION,
+    accumulated,
+    by_eig,
+    by_eigh,
+    dense_jda,
+    multiplied,
+)
 from shiftax import preprocessing
+from shiftax.benchmarks.datasets import downloads, matrices
 from shiftax.benchmarks.suites import SUITES
 from shiftax.benchmarks.tasks import Origin
 from shiftax.cli.main import BLAS_THREADS
 from shiftax.shallow import jda, score, tca
-from timing import peak_gigabytes, seconds, shifted_classes
+from timing import peak_gigabytes, process_seconds, seconds, shifted_classes
 
-DIM, REGULARIZATION, ITERATIONS, CLASSES = 100, 1.0, 10, 10
 SETTINGS: dict[str, Any] = {"num_classes": CLASSES, "dim": DIM, "regularization": REGULARIZATION}
-
-
-def by_eigh(gap: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    return scipy.linalg.eigh(scatter, gap, subset_by_index=(len(gap) - DIM, len(gap) - 1))[1]
-
-
-def by_eig(gap: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    values, vectors = scipy.linalg.eig(gap, scatter)
-    return vectors[:, np.argsort(np.abs(values))[:DIM]].real
-
-
-def accumulated(contrasts: list[np.ndarray]) -> np.ndarray:
-    m = np.outer(contrasts[0], contrasts[0])
-    for contrast in contrasts[1:]:
-        m += np.outer(contrast, contrast)
-    return m
-
-
-def multiplied(contrasts: list[np.ndarray]) -> np.ndarray:
-    return np.transpose(contrasts) @ np.array(contrasts)
-
-
-def dense_jda(
-    source: np.ndarray, y: np.ndarray, target: np.ndarray, build: Callable, solve: Callable
-) -> np.ndarray:
-    """The paper's algorithm in float64, with the scatter computed only once."""
-    x = normalize(np.concatenate([source, target]))
-    scatter = np.cov(x.T, bias=True) * len(x)
-
-    def contrast(in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
-        return np.r_[in_source / in_source.sum(), in_target / -max(in_target.sum(), 1)]
-
-    contrasts = [CLASSES**0.5 * contrast(np.ones(len(source)), np.ones(len(target)))]
-    for _ in range(ITERATIONS):
-        m = build(contrasts)
-        gap = x.T @ m @ x / np.linalg.norm(m) + REGULARIZATION * np.eye(x.shape[1])
-        adapted = normalize(x @ normalize(solve(gap, scatter), axis=0))
-        labels = KNeighborsClassifier(1).fit(adapted[: len(y)], y).predict(adapted[len(y) :])
-        contrasts[1:] = [contrast(y == label, labels == label) for label in range(CLASSES)]
-    return labels
 
 
 def compare_jda(task: str, peers: list[tuple[Callable, Callable]]) -> list[float]:
@@ -97,7 +66,7 @@ def compare_jda(task: str, peers: list[tuple[Callable, Callable]]) -> list[float
 
 
 def measure_jda() -> None:
-    peers = [(multiplied, by_eigh), (accumulated, by_eigh)] + [(accumulated, by_eig)] * EIG.value
+    peers = [(multiplied, by_eigh)] + [(accumulated, by_eig)] * EIG.value
     names = [f"M {build.__name__}, {solve.__name__}" for build, solve in peers]
     header = ["Task", "Cold", "Cached", "Warm", *names, "Accuracy", "Same labels"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
@@ -111,6 +80,25 @@ def measure_jda() -> None:
         print(
             f"{name}: {theirs.sum() / times[:, 2].sum():.1f} times as long in all; by task "
             f"{ratios.min():.1f} to {ratios.max():.1f}, mean {ratios.mean():.1f}"
+        )
+
+
+def measure_jda_cold() -> None:
+    """`shiftax run` with an empty cache, on the first task and then on all of them."""
+    data_dir = Path(DATA_DIR.value).absolute() if DATA_DIR.value else None
+    storage = matrices.BENCHMARKS["surf"].storage
+    for tasks in TASKS.value[:1], TASKS.value:
+        names = [name for task in tasks for name in task.split("->")]
+        files = [str(downloads.fetch(storage[name].file, data_dir=data_dir)) for name in names]
+        run = ["-m", "shiftax", "run", "--config=jda_surf", "--config.methods=jda"]
+        run += [f"--config.tasks={','.join(tasks)}", *[f"--data_dir={data_dir}"] * bool(data_dir)]
+        with tempfile.TemporaryDirectory() as folder:
+            ours = process_seconds(Path(folder), *run)
+            peer = process_seconds(
+                Path(folder), str(Path(__file__).with_name("dense_jda.py")), *files
+            )
+        print(
+            f"{len(tasks)} tasks: shiftax {ours:.1f} s, dense {peer:.1f} s, {peer / ours:.1f} times"
         )
 
 
@@ -136,6 +124,7 @@ def measure_memory(fit: Callable) -> None:
 
 MEASURES: dict[str, Callable[[], None]] = {
     "jda": measure_jda,
+    "jda_cold": measure_jda_cold,
     "tca": measure_tca,
     "jda_memory": lambda: measure_memory(functools.partial(jda.fit, **SETTINGS)),
     "score_memory": lambda: measure_memory(functools.partial(score.fit, num_classes=CLASSES)),

@@ -97,7 +97,9 @@ def main(_: list[str]) -> None:
             for dim in 30, 100:
                 compare("jda", members, repeats=3, dim=dim)
         elif MEASURE.value == "deep_sweep":
-            members = tuning.grid(mmd_weight=[0.1, 0.4, 1.0, 2.0], confusion_weight=[0.01, 0.1])
+            members = tuning.grid(
+                mmd_weight=[0.1, 0.4, 1.0, 2.0], confusion_weight=[0.01, 0.03, 0.1, 0.3]
+            )
             compare("dan_dc", members, repeats=1, steps=200)
         elif MEASURE.value == "auto":
             measure_auto()

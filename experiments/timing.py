@@ -1,10 +1,13 @@
 """What the benchmarks share: timing a call, peak memory, and generated data."""
 
+import os
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -18,6 +21,19 @@ def seconds(work: Callable[[], object], *, repeats: int = 1) -> float:
         jax.block_until_ready(work())
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def process_seconds(folder: Path, *arguments: str) -> float:
+    """The wall time of a new Python process in the folder, which also holds its shiftax cache."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    environment["SHIFTAX_CACHE_DIR"] = str(folder / "cache")
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - start
 
 
 def peak_gigabytes() -> float:

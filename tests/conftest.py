@@ -50,3 +50,11 @@ def quick_compilation(request):
     jax.config.update(flag, request.node.get_closest_marker("slow") is None)
     yield
     jax.config.update(flag, before)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_programs():
+    """Compiled programs hold memory mappings, and Linux aborts a process at 65,530 of them."""
+    yield
+    if (maps := Path("/proc/self/maps")).exists() and maps.read_bytes().count(b"\n") > 25_000:
+        jax.clear_caches()

@@ -266,7 +266,8 @@ class MethodConfig:
         if is_on_host:
             own = self.method.defaults["classifier"] if scaled.num_classes else "ridge"
             given["classifier"] = own if self.method.reads_head else heads.UNTRAINED
-        fitted = jit_cache.run(self.method.fit, scaled.padded(), **given)
+        padded = scaled.padded(self.method.padded_rows(scaled.source_x.shape[1], self.settings))
+        fitted = jit_cache.run(self.method.fit, padded, **given)
         if not isinstance(fitted, Fit):
             raise ShiftaxError(f"{self.method.name} must return a Fit, as Fit.train does.")
         fitted = fitted.unpadded(len(scaled.source_x), len(scaled.target_x))

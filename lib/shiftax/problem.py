@@ -152,14 +152,14 @@ class Problem:
         source_x = taken(self.source_x, self.source_blanks, source)
         return source_x, taken(self.target_x, self.target_blanks, target)
 
-    def padded(self) -> "Problem":
+    def padded(self, fewest: int = 1) -> "Problem":
         """With one of a few numbers of rows, so that its compiled code serves other data.
 
         The rows of a long domain are also split over the devices.
         """
 
         def pad(values: Any) -> Any:
-            return sharded(padded(values, padded_size(len(values))))
+            return sharded(padded(values, padded_size(max(len(values), fewest))))
 
         return self.replace(source_blanks=None, target_blanks=None, views=())._by_row(pad, pad)
 

@@ -79,7 +79,9 @@ class Signals:
         taps = padded[rows[:, None], :, margin + places[:, None] + offsets]
         outputs = np.sort(np.einsum("dntc,dctk->dckn", taps, _weights(seed, shape)))
         # Each threshold is the mean of the outputs around a random quantile, and so is no window's.
-        ranks = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int) + np.arange(-40, 41)
+        ranks = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int) + np.arange(
+            -40, 41
+        )
         thresholds = np.take_along_axis(outputs, ranks, axis=3).mean(axis=3).astype(np.float32)
         signals = Signals(seed, dilations, thresholds, scales, bands, segments)
         features = np.ma.masked_invalid(signals.features(windows[drawn]))

@@ -54,20 +54,19 @@ _LINEAR = (contract.SAME_MIX, contract.LINEAR_SHIFT)
 _BY_SOURCE = ("source_zscore",)
 # A method whose head comes only at the end, whatever that predicts.
 _ANY_HEAD: dict[str, Any] = {"regresses": True, "reads_head": False}
+_AS_JDA = {"defaults": jda.DEFAULTS, "check": jda.check, "padded_rows": jda.padded_rows}
 
 SHALLOW: dict[str, Method] = {
     method.name: method
     for method in (
         _shallow(source_only, preprocessing=_BY_SOURCE, assumes=_SUPERVISED, **_ANY_HEAD),
         _shallow(pca, defaults={"dim": 30}, assumes=(contract.SAME_RULE,), **_ANY_HEAD),
-        _shallow(tca, defaults=jda.DEFAULTS, assumes=_LINEAR, regresses=True, check=jda.check),
+        _shallow(tca, assumes=_LINEAR, regresses=True, **_AS_JDA),
         _shallow(gfk, defaults={"dim": 20}, assumes=(contract.LINEAR_SHIFT,), **_ANY_HEAD),
         _shallow(gfs, defaults={"dim": 20}, assumes=(contract.LINEAR_SHIFT,), **_ANY_HEAD),
         _shallow(scl, defaults={"dim": 25}, assumes=(contract.SAME_PIVOTS,), reads_head=False),
         _shallow(coral, assumes=_LINEAR, **_ANY_HEAD),
-        _shallow(
-            jda, defaults=jda.DEFAULTS, assumes=(*_LINEAR, contract.CLUSTERS), check=jda.check
-        ),
+        _shallow(jda, assumes=(*_LINEAR, contract.CLUSTERS), **_AS_JDA),
         _shallow(
             score,
             # Scaling each domain by itself would hide which source rows are unlike the target.

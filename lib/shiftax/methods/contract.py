@@ -41,6 +41,8 @@ class Method:
         outside `jit`, takes `progress`, and gives a `Predictor`.
       reads_head: Whether `fit` may use its head's predictions, such as for pseudo-labels. If not,
         no JAX head is trained before one that runs outside JAX.
+      padded_rows: `padded_rows(columns, settings)` is how many rows each domain is padded to at
+        least. More idle rows let more data sets share a compiled program.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Method:
     is_deep: bool = False
     is_ensemble: bool = False
     reads_head: bool = True
+    padded_rows: Callable[[int, Mapping[str, Any]], int] = lambda columns, settings: 1
 
     @staticmethod
     def of(

@@ -1,18 +1,29 @@
 """Plots of domains, sweeps and training curves. They use no pyplot, and so no global state."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from shiftax.files import replacing
 from shiftax.report.views import View, in_plane
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _COLOURS = {"source": "#0072b2", "target": "#e69f00"}
+
+
+def _figure(**options: Any) -> Figure:
+    from matplotlib.figure import Figure  # It is slow to load, and most runs draw nothing.
+
+    return Figure(**options)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -23,7 +34,7 @@ def save(figure: Figure, path: Path) -> None:
 def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
+    figure = _figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
@@ -95,7 +106,7 @@ def plot_curves(metrics_jsonl: str | Path, png: str | Path) -> None:
     records = read_metrics(metrics_jsonl)
     names = list(dict.fromkeys(name for record in records for name in record if name != "step"))
     rows = max(math.ceil(len(names) / _COLUMNS), 1)
-    figure = Figure(figsize=(3.6 * _COLUMNS, 2.6 * rows))
+    figure = _figure(figsize=(3.6 * _COLUMNS, 2.6 * rows))
     # Fixed margins: a layout engine would take longer than a short run does.
     figure.subplots_adjust(0.06, 0.2 / rows, 0.98, 1 - 0.14 / rows, wspace=0.25, hspace=0.55)
     for position, name in enumerate(names, start=1):

@@ -220,6 +220,11 @@ def _solve_jvp(shape: _Shape, inputs: tuple, tangents: tuple) -> tuple[Fit, Fit]
     return last.fitted, jax.jvp(last_round, inputs, tangents)[1]
 
 
+def padded_rows(columns: int, settings: Mapping[str, Any]) -> int:
+    """Up to about this width, as many idle rows as columns cost less than another compilation."""
+    return columns if columns <= 1280 and settings["kernel"] != "rbf" else 1
+
+
 def check(problem: Problem, settings: Mapping[str, Any]) -> str | None:
     rows, features = len(problem.source_x) + len(problem.target_x), problem.source_x.shape[1]
     if settings["kernel"] == "rbf" and rows > MAX_RBF_ROWS:
