@@ -18,6 +18,7 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.steps = 750
     config.learning_rate = 0.04
+    config.source_share = 0.8
     config.rows = {
         "source_only": {"steps": 600},
         "statistics": {"method": "tent", "entropy_weight": 0.0},

@@ -132,9 +132,9 @@ def test_a_column_far_from_zero_keeps_its_variation_in_apply():
 
 @pytest.mark.slow
 def test_an_exported_model_is_served_without_shiftax(model, tmp_path):
-    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 12"), np.float32)
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 13"), np.float32)
     (tmp_path / "model.bin").write_bytes(jax.export.export(jax.jit(model.apply))(shape).serialize())
-    np.save(tmp_path / "rows.npy", TARGET.to_numpy(np.float32))
+    np.save(tmp_path / "rows.npy", model.encode(TARGET))
     script = (
         "import sys; sys.modules['shiftax'] = None; import jax, numpy as np\n"
         "served = jax.export.deserialize(open('model.bin', 'rb').read())\n"

@@ -205,7 +205,7 @@ def test_class_weighting_fades_the_classes_that_the_target_lacks():
         for one in ("source_only", "class_weighting")
     )
     assert ours.details["target_shares"][:3].sum() > 0.95
-    assert np.mean(ours.predict(target) == truth) > np.mean(plain.predict(target) == truth) + 0.05
+    assert np.sum(ours.predict(target) != truth) < np.sum(plain.predict(target) != truth) / 2
 
 
 @pytest.mark.parametrize("label", [-1, "other"])

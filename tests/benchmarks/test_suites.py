@@ -14,7 +14,7 @@ def test_a_skewed_target_has_rare_and_missing_classes(benchmark_data):
 
 def test_the_polluted_source_shares_no_row_with_the_target(benchmark_data):
     origin = Origin(benchmark_data("digits16"))
-    problem, truth, clean, _ = SUITES["polluted"].load("polluted->usps", origin, seed=0)
+    problem, truth, clean, *_ = SUITES["polluted"].load("polluted->usps", origin, seed=0)
     assert (len(problem.source_y), clean.sum(), len(truth)) == (1800, 900, 900)
     assert not set(map(bytes, problem.source_x)) & set(map(bytes, problem.target_x))
 

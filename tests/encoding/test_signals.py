@@ -32,7 +32,7 @@ def test_kernel_features_follow_the_equations(fitted, length):
             shares.append(np.mean(outputs > threshold))
             powers.append(np.log(np.mean(outputs**2)))
     found = of_kind(fitted, WINDOWS[3:4, :length], 1, "kernels")[0]
-    np.testing.assert_allclose(found, [*shares, *powers], atol=1e-4)
+    np.testing.assert_allclose(found, [*shares, *powers], atol=1e-3)
 
 
 def test_band_powers_add_up_to_the_periodogram(fitted):

@@ -1,4 +1,5 @@
 import dataclasses
+import dataclasses
 
 import jax
 import numpy as np
@@ -108,9 +109,9 @@ def test_the_papers_recipe_trains_all_but_the_first_three_layers(weights):
     experiment = experiments.read(configs.load("dan_office31_alexnet", overrides))
     network = models.pretrained("alexnet", num_classes=2, weights=weights)
     source, target = np.random.default_rng(0).integers(0, 256, (2, 4, 256, 256, 3), np.uint8)
-    recipe = experiments.asked(experiment, experiments.runs(experiment)[0]).recipe
+    config = experiments.method_config(experiment, experiments.runs(experiment)[0])
     problem = Problem.of(source, np.arange(4) % 2, target, num_classes=2)
-    trained = recipe.fit(problem, seed=0, network=network)
+    trained = dataclasses.replace(config, network=network).fit(problem, seed=0)
     unmoved = [
         name
         for name, layer in network.pretrained["params"].items()

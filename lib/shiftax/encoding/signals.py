@@ -103,7 +103,9 @@ class Signals:
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         """[rows, pieces]."""
         features = self.features(windows)
-        return np.where(np.isnan(features), self.fill, features).reshape(len(windows), -1)
+        rows, channels = np.nonzero(np.isnan(features[..., 0]))
+        features[rows, channels] = np.asarray(self.fill)[channels]
+        return features.reshape(len(windows), -1)
 
     def features(self, windows: np.ndarray) -> np.ndarray:
         """[rows, channels, features], with NaN for a channel that is all blank in a window."""
@@ -113,16 +115,17 @@ class Signals:
             (rows[start : start + count], time, count)
             for time in np.unique(sizes).tolist()
             for rows in [np.flatnonzero(sizes == time)]
-            for count in [int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.shape[2]), 1, 32))]
+            for count in [int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.shape[2]), 1, 256))]
             for start in range(0, len(rows), count)
         ]
         jobs = [functools.partial(self._of_batch, windows, *batch) for batch in batches]
         features = np.empty((len(windows), len(self.scales), len(self.pieces) // len(self.scales)))
-        for (rows, *_), found in zip(batches, threads.run(jobs), strict=True):
-            features[rows] = found
+        for (rows, *_), (means, others) in zip(batches, threads.run(jobs), strict=True):
+            features[rows, :, 0], features[rows, :, 1:] = means, others
+        features[np.isnan(features[..., 0])] = np.nan
         return features
 
-    def _of_batch(self, windows: np.ndarray, rows: np.ndarray, time: int, size: int) -> np.ndarray:
+    def _of_batch(self, windows: np.ndarray, rows: np.ndarray, time: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         x, lengths, means = _centred(window_arrays.resized(windows[rows], time))
         x = (x / self.scales[:, None]).astype(np.float32)
         found = jit_cache.run(
@@ -135,8 +138,7 @@ class Signals:
             dilations=tuple(self.dilations.tolist()),
             segments=self.segments,
         )
-        features = np.concatenate([means[..., None], found[: len(x)]], axis=2)
-        return np.where(np.isnan(means)[..., None], np.nan, features)
+        return means, found[: len(x)]
 
 
 def standardised(domains: Sequence[Any]) -> list[np.ndarray]:
@@ -157,14 +159,17 @@ def _centred(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     x = np.array(windows.swapaxes(1, 2), np.float64, order="C")
     lengths, time = window_arrays.lengths(windows), np.arange(x.shape[2])
     is_inside = (time < lengths[:, None])[:, None]
+    if not np.isnan(means := x.mean(axis=2)).any():
+        return x - means[..., None], lengths.astype(np.int32), means
     for row, channel in np.argwhere((np.isnan(x) & is_inside).any(axis=2)):
         if len(known := np.flatnonzero(~np.isnan(values := x[row, channel]))):
             values[:] = np.interp(time, known, values[known])
-    means = x.sum(axis=2, where=is_inside) / np.where(lengths, lengths, np.nan)[:, None]
+    means = np.where(is_inside, x, 0).sum(axis=2) / np.where(lengths, lengths, np.nan)[:, None]
     x -= means[..., None]
     return np.where(is_inside & ~np.isnan(means)[..., None], x, 0), lengths.astype(np.int32), means
 
 
+@functools.lru_cache(4)
 def _weights(seed: int, shape: tuple[int, ...]) -> np.ndarray:
     """[D, channels, taps, K]. NumPy never changes the stream of this older generator."""
     weights = np.random.RandomState(seed).normal(size=(*shape[:2], _TAPS, shape[2]))
@@ -188,7 +193,7 @@ def _features(
         variance = jnp.square(window).sum(axis=1, keepdims=True) / length
         parts = [
             jnp.log(variance + _FLOOR),
-            kernel_features(window, length, weights, thresholds, dilations),
+            _kernel_features(window, length, weights, thresholds, dilations),
             _band_powers(window, length, bands),
             _waveform(window, length, segments),
         ]
@@ -197,26 +202,29 @@ def _features(
     return jax.lax.map(of_window, (x, lengths))
 
 
-def kernel_features(
+def _kernel_features(
     window: jax.Array,
     length: jax.Array,
     weights: jax.Array,
     thresholds: jax.Array,
     dilations: tuple[int, ...],
 ) -> jax.Array:
-    """For each kernel, the share of its outputs above its threshold, and their log mean square."""
+    """For each kernel, the share of its outputs above its threshold, and their log power."""
     channels, time = window.shape
     margin = _TAPS // 2 * max(dilations)
     padded = jnp.pad(window, ((0, 0), (margin, margin)))
     starts = margin + np.outer(dilations, np.arange(_TAPS) - _TAPS // 2)
-    taps = jnp.array([[padded[:, at : at + time] for at in row] for row in starts])
-    outputs = matmul(weights.swapaxes(2, 3), taps.swapaxes(1, 2))
+    taps = jax.vmap(lambda at: jax.lax.dynamic_slice_in_dim(padded, at, time, 1))(starts.ravel())
     is_inside = jnp.arange(time) < length
-    shares = (
-        jnp.sum(jnp.where((outputs > thresholds[..., None]) & is_inside, 1.0, 0.0), axis=3) / length
-    )
-    powers = jnp.sum(jnp.where(is_inside, jnp.square(outputs), 0), axis=3) / length
-    return jnp.stack([shares, jnp.log(powers + _FLOOR)]).transpose(2, 0, 1, 3).reshape(channels, -1)
+    taps = (taps * is_inside).reshape(*starts.shape, channels, time).swapaxes(1, 2)
+    # As a sum and not a matrix product, the outputs are counted without being stored.
+    outputs = sum(taps[:, :, tap, None] * weights[:, :, tap, :, None] for tap in range(_TAPS))
+    above = jnp.where(outputs > thresholds[..., None], 1.0, 0.0).sum(axis=3)
+    # Past the window's end the outputs are 0.
+    shares = (above - (time - length) * (thresholds < 0)) / length
+    energies = jnp.sum(matmul(matmul(taps, taps.swapaxes(2, 3)), weights) * weights, axis=2)
+    powers = jnp.log(jnp.maximum(energies, 0) / length + _FLOOR)
+    return jnp.stack([shares, powers]).transpose(2, 0, 1, 3).reshape(channels, -1)
 
 
 def _band_powers(window: jax.Array, length: jax.Array, bands: jax.Array) -> jax.Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from shiftax.kernels import mean_row, shares_of
+from shiftax.kernels import as_counts, mean_row, shares_of
 from shiftax.problem import Known
 from shiftax.settings import Share
 from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
@@ -67,6 +67,8 @@ def fit(
     places, is_used = evenly_spaced(problem.target_weights, ANCHORS)
     anchors, weights = problem.target_x[places], problem.target_weights[places] * is_used
     graph, margins = Graph.of(anchors, weights, NEIGHBOURS), first.classifier.margins(anchors)
+    # In a small target every row is a neighbour of most others, which would merge the classes.
+    smoothing = smoothing * jnp.minimum(jnp.sum(as_counts(weights)) / (3 * NEIGHBOURS), 1)
 
     def next_round(_: int, labels: jax.Array) -> jax.Array:
         offsets = strength * jnp.log(mean_row(labels, weights) + 1e-9)

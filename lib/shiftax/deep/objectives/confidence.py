@@ -163,7 +163,7 @@ class Tent(Objective):
     needs_source: ClassVar[bool] = False
 
     entropy_weight: NonNegative = 0.1
-    source_share: Share = 0.8
+    source_share: Share = 0.5
 
     def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         adapting, on_source = _is_adapting(batch, self.source_share), super().terms(heads, batch)
