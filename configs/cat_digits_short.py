@@ -2,8 +2,8 @@
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
-There are 42 runs in all. rrevgrad_cat has a recipe of its own, which is steadier across seeds.
-docs/results.md says why, and gives the time of a run.
+There are 42 runs in all, and docs/results.md gives the time of one. On usps->mnist, rrevgrad_cat
+is unstable across seeds, and the three seeds here understate its spread.
 """
 
 from ml_collections import ConfigDict
@@ -27,16 +27,4 @@ def get_config() -> ConfigDict:
     config.methods += tuple(ablations)
     # This drops the earlier mnist->usps ramp of cat_digits, so both directions use the same ramp.
     config.rows = {name: {"method": objective} for name, objective in ablations.items()}
-    config.rows.rrevgrad_cat = {
-        "steps": 3000,
-        "learning_rate": 0.02,
-        "share_statistics": False,
-        # The discriminator pulls harder, on all rows, and has longer before the clusters set.
-        "adversarial_weight": 0.5,
-        "discriminator_weight": 1.0,
-        "discriminator_width": 128,
-        "threshold": 0.0,
-        "cluster_start": 0.2,
-        "cluster_ramp": 0.6,
-    }
     return config

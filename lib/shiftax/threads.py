@@ -3,11 +3,12 @@
 Compiling, XLA and scikit-learn's trees all release Python's global lock, so fits can overlap.
 """
 
+import collections
 import contextlib
 import contextvars
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -49,3 +50,18 @@ def run(jobs: Collection[Callable[[], _Result]], threads: int = THREADS) -> Iter
         return
     with Pool(threads) as pool:
         yield from pool.map(lambda job: job(), jobs)
+
+
+def in_order(jobs: Iterable[Callable[[], _Result]], threads: int) -> Iterator[_Result]:
+    """As `run`, but it starts only a few jobs ahead of the results that have been taken."""
+    if threads == 1:
+        yield from (job() for job in jobs)
+        return
+    pending: collections.deque[Future[_Result]] = collections.deque()
+    with Pool(threads) as pool:
+        for job in jobs:
+            pending.append(pool.submit(job))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -173,6 +173,7 @@ def test_images_go_by_their_paths(monkeypatch, tmp_path, learned):
     tiny_backbone.write_images(tmp_path / "a", ["cat/1.png", "cat/2.png", "dog/1.png", "dog/2.png"])
     weights = tiny_backbone.install(monkeypatch, tmp_path)
     flags = f"--weights={weights}", "--source=a", "--target=a", "--method=source_only"
+    flags += ("--backbone=dinov2_small",)
     fit(*flags)
     frame = pd.read_csv("out/to_label.csv")
     frame.assign(label=frame.path.str[:3]).to_csv("out/to_label.csv", index=False)

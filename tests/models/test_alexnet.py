@@ -1,5 +1,4 @@
 import dataclasses
-import dataclasses
 
 import jax
 import numpy as np

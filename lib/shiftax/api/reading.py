@@ -22,8 +22,8 @@ from shiftax.progress import progress_bar
 if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
     from shiftax.io.images import ImageFolder
 
-# On Office-31 its features transfer better than ResNet-50's, and are a fifth of the size.
-DEFAULT_BACKBONE = "dinov2_small"
+# On Office-31 its features transfer best of those that were measured.
+DEFAULT_BACKBONE = "siglip"
 
 # Each piece that holds a new image loads the network again, so pieces are long.
 _IMAGES_IN_A_PIECE = 4096

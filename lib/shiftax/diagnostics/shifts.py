@@ -23,6 +23,7 @@ _FEATURE_ROWS = 5000
 _JOINT_ROWS = (1000, 640, 400, 250, 160, 100, 64, 40, 20)
 _CELLS_IN_A_SAMPLE = 5_000_000
 _ROWS_FOR_DECIMALS, _MOST_DECIMALS = 200, 4
+_COLUMNS = 2000
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
@@ -59,7 +60,12 @@ def measure(problem: Problem) -> Shift:
     if not shift.is_found or problem.num_classes is None:
         return shift
     labels = np.unique(problem.source_y[in_source], return_inverse=True)[1]
-    weights = (_best_shares(source, labels, target) / np.bincount(labels))[labels]
+    # Of a wide table, some evenly spaced columns are enough to find the shares, and often a drift.
+    columns = slice(None, None, -(-source.shape[1] // _COLUMNS))
+    few = source[:, columns], target[:, columns]
+    weights = (_best_shares(few[0], labels, few[1]) / np.bincount(labels))[labels]
+    if _kolmogorov_smirnov(*few, weights)[1].min() <= LEVEL / source.shape[1]:
+        return shift
     return shift._replace(is_label_shift=not _test(source, target, weights).is_found)
 
 

@@ -125,7 +125,9 @@ class Signals:
         features[np.isnan(features[..., 0])] = np.nan
         return features
 
-    def _of_batch(self, windows: np.ndarray, rows: np.ndarray, time: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def _of_batch(
+        self, windows: np.ndarray, rows: np.ndarray, time: int, size: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         x, lengths, means = _centred(window_arrays.resized(windows[rows], time))
         x = (x / self.scales[:, None]).astype(np.float32)
         found = jit_cache.run(

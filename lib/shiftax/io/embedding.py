@@ -1,6 +1,5 @@
 """Images and texts to features through a frozen backbone. Each is computed once and then cached."""
 
-import collections
 import contextlib
 import functools
 import hashlib
@@ -8,7 +7,6 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -205,16 +203,7 @@ text_encoder = functools.cache(TextEncoder)
 
 
 def _in_order(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
-    """Runs jobs on several threads, with only a few results waiting in memory."""
-    workers = min(max(os.cpu_count() or 2, 2), _MAX_THREADS)
-    pending: collections.deque[Future] = collections.deque()
-    with threads.Pool(workers) as pool:
-        for job in jobs:
-            pending.append(pool.submit(job))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return threads.in_order(jobs, min(max(os.cpu_count() or 2, 2), _MAX_THREADS))
 
 
 def _device_name() -> str:

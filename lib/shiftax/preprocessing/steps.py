@@ -18,7 +18,9 @@ class Rescale:
     factor: np.ndarray
 
     def __call__(self, x: Array) -> Array:
-        return (x - self.offset) * self.factor
+        x = x - self.offset
+        x *= self.factor  # In place in NumPy, which spares a wide table a copy.
+        return x
 
 
 @pytree

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import jit_cache, methods
+from shiftax import jit_cache, methods, threads
 from shiftax.errors import ShiftaxError
 from shiftax.pipeline import MethodConfig, Pipeline
 from shiftax.preprocessing import Scaling
@@ -19,6 +20,8 @@ from shiftax.shallow import heads
 
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
+# On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
+_NETWORKS_PER_CORE, _MAX_CORES = 1, 8
 
 
 class Outcome(NamedTuple):
@@ -179,7 +182,9 @@ def _run_group(
         rows = np.arange(start, start + size)
         return {name: column.take(rows, mode="clip") for name, column in varied.items()}
 
-    per_device = _MAX_MEMBERS_PER_DEVICE
+    per_device, workers = _MAX_MEMBERS_PER_DEVICE, 1
+    if method.is_deep and devices == 1 and jax.local_devices()[0].platform == "cpu":
+        per_device, workers = _NETWORKS_PER_CORE, min(os.cpu_count() or 1, _MAX_CORES)
     while True:
         chunks = math.ceil(len(group) / (per_device * devices))
         per_device = math.ceil(len(group) / (chunks * devices))
@@ -191,7 +196,12 @@ def _run_group(
             break
         per_device = max(per_device * max_bytes // needed, 1)
 
-    for start in range(0, len(group), size):
-        results = np.asarray(program(chunk(start, size), common, data))
+    def run(start: int) -> np.ndarray:
+        return np.asarray(program(chunk(start, size), common, data))
+
+    starts = range(0, len(group), size)
+    jobs = (functools.partial(run, start) for start in starts)
+    at_once = min(workers, max(max_bytes // max(needed, 1), 1))
+    for start, results in zip(starts, threads.in_order(jobs, at_once), strict=True):
         for (member, _), probabilities in zip(group[start : start + size], results, strict=False):
             yield Outcome(member, probabilities, not np.isfinite(probabilities).all())

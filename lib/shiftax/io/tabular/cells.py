@@ -78,8 +78,8 @@ def as_text(cells: pd.DataFrame) -> pd.DataFrame:
     for kind, columns in cells.dtypes.groupby(cells.dtypes.map(str).to_numpy()).indices.items():
         part = cells.iloc[:, columns]
         # pandas would make an array for each column of a wide table.
-        is_plain = (
-            kind == "object" or (isinstance(part.dtypes.iloc[0], np.dtype) and kind[0] in "fiub")
+        is_plain = kind == "object" or (
+            isinstance(part.dtypes.iloc[0], np.dtype) and kind[0] in "fiub"
         )
         values = part.to_numpy() if is_plain else part.astype(str).to_numpy(object)
         text[:, columns] = (

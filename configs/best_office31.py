@@ -1,0 +1,21 @@
+"""Our best result on Office-31: self-training on frozen SigLIP features, with one setting.
+
+    shiftax run --config=best_office31
+
+The method and its settings were chosen on amazon->webcam and webcam->amazon. It assumes classes of
+about equal size, as Office-31 has. docs/results.md has the figures and the time.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.suites = ("office31",)
+    config.methods = ("source_only", "self_training")
+    config.seeds = (1, 2, 3)
+    config.backbone = "siglip"
+    config.rows = {
+        "self_training": {"preprocessing": ("unit_length", "domain_centre"), "cost": 5.0}
+    }
+    return config
