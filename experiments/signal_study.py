@@ -1,6 +1,7 @@
 """`auto` on the signal suites, with and without twenty labels, beside two plain baselines.
 
     python experiments/signal_study.py --data_dir=DIR [--seeds=1,2]
+    python experiments/signal_study.py --data_dir=DIR --picture=docs/signals.png
 
 The baselines are `auto` on flattened windows, and logistic regression on 32 log band powers of each
 channel. Rows that were labelled are not scored.
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import scipy.signal
 from absl import app, flags, logging
+from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,6 +23,9 @@ import shiftax
 
 DATA_DIR = flags.DEFINE_string("data_dir", None, "The folder that holds `signals`.", required=True)
 SEEDS = flags.DEFINE_list("seeds", ["1"], "The defaults were developed with seed 0.")
+PICTURE = flags.DEFINE_string(
+    "picture", None, "Draws the docs' picture here, and measures nothing."
+)
 
 
 def band_powers(windows: np.ndarray) -> np.ndarray:
@@ -46,9 +51,26 @@ def accuracies(source_path: Path, target_path: Path, seed: int) -> dict[str, flo
     return {name: 100 * one.mean() for name, one in hits.items()}
 
 
+def draw(folder: Path, path: str) -> None:
+    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    curves, spectra = figure.subplots(1, 2)
+    for name, colour in ("subject9", "#0072b2"), ("subject18", "#e69f00"):
+        x = np.load(folder / f"hapt_inertial/{name}.npz")["x"][..., 0].astype(float)
+        curves.plot(x[np.argsort(x.std(axis=1))[[len(x) // 4, 3 * len(x) // 4]]].T, color=colour)
+        frequencies, density = scipy.signal.periodogram(x, window="hann")
+        spectra.plot(frequencies[1:], np.log(density[:, 1:]).mean(axis=0), color=colour, label=name)
+    curves.set(title="Channel 1: two windows each", xlabel="sample", ylabel="acceleration (g)")
+    spectra.set(title="Mean log spectrum", xlabel="cycles per sample")
+    spectra.legend()
+    figure.savefig(path, dpi=90)
+
+
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     folder, rows = Path(DATA_DIR.value) / "signals", {}
+    if PICTURE.value:
+        draw(folder, PICTURE.value)
+        return
     for suite, entry in json.loads((folder / "index.json").read_bytes()).items():
         for task in entry["tasks"]:
             source, target = (folder / suite / f"{name}.npz" for name in task.split("->"))

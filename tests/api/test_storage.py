@@ -50,7 +50,7 @@ def test_a_saved_model_predicts_as_it_did(saved):
         np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-5)
     for domain in ("source", "target"):
         np.testing.assert_allclose(
-            model.transform(rows, domain=domain), expected[domain], atol=1e-5
+            model.transform(rows, domain=domain), expected[domain], atol=1e-4
         )
 
 

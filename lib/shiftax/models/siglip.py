@@ -31,7 +31,8 @@ class _Block(nn.Module):
             return nn.Dense(tokens.shape[-1], dtype=self.dtype, name=f"{name}_proj")(x)
 
         x = nn.LayerNorm(name="layer_norm1")(tokens)
-        tokens += dense("out", attend(*(dense(name, x) for name in "qkv"), _HEAD_SIZE))
+        query, key, value = (dense(name, x) for name in "qkv")
+        tokens += dense("out", attend(query, key, value, _HEAD_SIZE))
         return tokens + _Perceptron(self.dtype, name="mlp")(
             nn.LayerNorm(name="layer_norm2")(tokens)
         )

@@ -46,7 +46,9 @@ def checked(name: str, values: Any, *, rows: int | None = None) -> np.ndarray:
     limits.check_windows(name, *shape)
     if (kind := np.asarray(values[:1]).dtype).kind not in "biufV" or kind.names:
         raise ShiftaxError(f"{name} must hold real numbers as {_AXES}, and not {kind}.")
-    windows = np.ma.filled(np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan)
+    windows: np.ndarray = np.ma.filled(
+        np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan
+    )
     if (is_infinite := np.isinf(windows)).any():
         row, _, channel = np.argwhere(is_infinite)[0] + 1
         raise ShiftaxError(
