@@ -45,7 +45,7 @@ PROBLEM = Problem.of(SOURCE.astype("f4"), LABELS, TARGET.astype("f4"), num_class
 def faults(function, *arguments):
     """What in its program an accelerator could not run, or only slowly."""
     exported = jax.export.export(jax.jit(function), platforms=["cuda", "tpu"])(*arguments)
-    return set(re.findall(r"f64>|callback|lapack_", exported.mlir_module()))
+    return set(re.findall(r"f64>|python_\w+_callback|lapack_", exported.mlir_module()))
 
 
 def test_the_check_sees_double_precision_and_callbacks():

@@ -77,8 +77,25 @@ def test_unequal_lengths_and_blanks_work_in_every_form(fitted):
     expected = model.predict_proba(padded)
     assert np.mean(model.classes[expected.argmax(axis=1)] == TRUTH) > 0.9
     listed = [window[:length] for window, length in zip(padded, lengths, strict=True)]
-    for form in listed, np.ma.masked_invalid(padded), [window.tolist() for window in listed]:
+    for form in (
+        listed,
+        pd.Series(listed),
+        np.ma.masked_invalid(padded),
+        [window.tolist() for window in listed],
+    ):
         np.testing.assert_array_equal(model.predict_proba(form), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_rounding_in_normalised_or_constant_channels_is_no_variation(dtype):
+    def normalised(x):
+        x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+        return np.dstack([x, np.full(x.shape[:2], 9.81)])[:, :, ::-1]
+
+    source, target = normalised(SOURCE[:, :30]), normalised(TARGET[:, :30])
+    for fitted_to in target, target.astype(dtype):
+        model = shiftax.adapt(source, LABELS, fitted_to, **PLAIN)
+        assert np.mean(model.predict(target.astype(dtype)) == TRUTH) > 0.95
 
 
 def test_a_code_for_missing_among_the_samples_is_blank():

@@ -15,14 +15,12 @@ from shiftax import files
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError, warn
 
-_FOR_IMAGES = (
-    "resnet50 (default), resnet18, dinov2_small, dinov2_base, dinov2_large, siglip or alexnet"
-)
+_FOR_IMAGES = "resnet50, resnet18, dinov2_small, dinov2_base, dinov2_large, siglip or alexnet"
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, text in (
-        ("backbone", None, f"For images {_FOR_IMAGES}. For text minilm."),
+        ("backbone", "resnet50", f"For images {_FOR_IMAGES}. For text minilm."),
         ("input", None, "A folder of JPEG, PNG or WebP images, or a table with free text."),
         ("label", "label", "A table's column of labels."),
         ("output", None, "The .npz file to write."),
@@ -71,7 +69,7 @@ def _of_images(path: Path, flag_values: flags.FlagValues) -> tuple[dict[str, Any
     with progress_bar("Embedding") as progress:
         x = embed(
             folder.paths,
-            backbone=flag_values.backbone or "resnet50",
+            backbone=flag_values.backbone,
             weights=Path(flag_values.weights).expanduser() if flag_values.weights else None,
             progress=progress,
         )
@@ -102,7 +100,7 @@ def _of_table(path: Path, flag_values: flags.FlagValues) -> tuple[dict[str, Any]
     ]
     if not columns:
         raise ShiftaxError(f"{path} has no column of free text. Name one with --text=COLUMN.")
-    backbone = flag_values.backbone or text.BACKBONES[0]
+    backbone = flag_values.backbone if flag_values["backbone"].present else text.BACKBONES[0]
     cells = (spelled(table, column) for column in columns)
     arrays = {"x": np.hstack([text.embedded(texts, backbone)[codes] for codes, texts in cells])}
     if table.labels is not None:

@@ -27,6 +27,9 @@ _WINDOWS_FOR_THRESHOLDS = 64
 _SAMPLES_IN_A_BATCH = 2**16
 # Added to powers before the logarithm, relative to the channel's usual variance.
 _FLOOR = 1e-8
+# In windows that were centred or z-scored, the mean and the variance differ only by rounding, which
+# scaling would blow up. So a mean under this many deviations is 0, and a log variance has this step.
+_LEAST_MEAN, _LOG_VARIANCE_STEP = 3e-3, 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Signals:
       scales: The channels' usual standard deviations within a window, [channels].
       bands: The edges of the frequency bands, from 0 to 1/2, [B + 1].
       segments: How many equal parts of a window give the waveform.
-      fill: The source's mean features, for a channel that is all blank, [channels, features].
+      fill: A source sample's mean features, for a blank channel, [channels, features].
     """
 
     seed: int
@@ -68,7 +71,11 @@ class Signals:
         drawn = random.permutation(len(windows))[:_WINDOWS_FOR_THRESHOLDS]
         sample, lengths, _ = _centred(windows[drawn])
         scales = np.sqrt(np.square(sample).sum(axis=(0, 2)) / max(lengths.sum(), 1))
-        scales = np.where(scales > 0, scales, 1)
+        for channel in np.flatnonzero(scales == 0):  # It may vary in only a few windows.
+            highs, lows = (
+                ends.reduce(windows[..., channel], axis=1) for ends in (np.fmax, np.fmin)
+            )
+            scales[channel] = np.nan_to_num(highs - lows).max() or 1
         shape = _DILATIONS, channels, max(_KERNELS // (_DILATIONS * channels), 1)
         # The kernels' outputs at random places of these windows.
         rows = random.integers(len(sample), size=4096)
@@ -129,6 +136,8 @@ class Signals:
         self, windows: np.ndarray, rows: np.ndarray, time: int, size: int
     ) -> tuple[np.ndarray, np.ndarray]:
         x, lengths, means = _centred(window_arrays.resized(windows[rows], time))
+        deviations = np.sqrt(np.einsum("nct,nct->nc", x, x) / np.maximum(lengths, 1)[:, None])
+        means = np.where(np.abs(means) < _LEAST_MEAN * deviations, 0, means)
         x = (x / self.scales[:, None]).astype(np.float32)
         found = jit_cache.run(
             _features,
@@ -150,7 +159,12 @@ def standardised(domains: Sequence[Any]) -> list[np.ndarray]:
     x, centre = x.swapaxes(1, 2), np.ma.masked_invalid(means[: ends[0]]).mean(axis=0).filled(0)
     x = x + np.nan_to_num(means - centre)[:, None]
     deviations = x[: ends[0]].std(axis=(0, 1))
-    return np.split((x / np.where(deviations > 0, deviations, 1)).astype(np.float32), ends[:-1])
+    return np.split(
+        (x / np.where(np.ptp(x[: ends[0]], axis=(0, 1)) > 0, deviations, np.inf)).astype(
+            np.float32
+        ),
+        ends[:-1],
+    )
 
 
 def _centred(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -161,14 +175,17 @@ def _centred(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     x = np.array(windows.swapaxes(1, 2), np.float64, order="C")
     lengths, time = window_arrays.lengths(windows), np.arange(x.shape[2])
     is_inside = (time < lengths[:, None])[:, None]
-    if not np.isnan(means := x.mean(axis=2)).any():
-        return x - means[..., None], lengths.astype(np.int32), means
-    for row, channel in np.argwhere((np.isnan(x) & is_inside).any(axis=2)):
+    is_whole = not np.isnan(x).any()
+    for row, channel in () if is_whole else np.argwhere((np.isnan(x) & is_inside).any(axis=2)):
         if len(known := np.flatnonzero(~np.isnan(values := x[row, channel]))):
             values[:] = np.interp(time, known, values[known])
-    means = np.where(is_inside, x, 0).sum(axis=2) / np.where(lengths, lengths, np.nan)[:, None]
-    x -= means[..., None]
-    return np.where(is_inside & ~np.isnan(means)[..., None], x, 0), lengths.astype(np.int32), means
+    firsts = x[..., :1].copy()  # Taken off first, they leave a constant channel exactly 0.
+    x -= firsts
+    is_known = is_inside & ~np.isnan(firsts)
+    x = x if is_whole else np.where(is_known, x, 0)
+    means = x.sum(axis=2, keepdims=True) / np.maximum(lengths, 1)[:, None, None]
+    x -= means if is_whole else means * is_known
+    return x, lengths.astype(np.int32), (firsts + means)[..., 0]
 
 
 @functools.lru_cache(4)
@@ -194,7 +211,7 @@ def _features(
         window, length = given[0], jnp.maximum(given[1], 1)
         variance = jnp.square(window).sum(axis=1, keepdims=True) / length
         parts = [
-            jnp.log(variance + _FLOOR),
+            jnp.round(jnp.log(variance + _FLOOR) / _LOG_VARIANCE_STEP) * _LOG_VARIANCE_STEP,
             _kernel_features(window, length, weights, thresholds, dilations),
             _band_powers(window, length, bands),
             _waveform(window, length, segments),

@@ -137,3 +137,10 @@ def test_a_table_as_r_writes_it(tmp_path, separator):
 def test_decimal_commas_between_commas_are_not_taken_for_row_names(tmp_path):
     with pytest.raises(ShiftaxError, match="stray separator"):
         read_text(tmp_path, "x,y,label\n1,5,0,a\n2,5,1,b\n")
+
+
+def test_a_header_is_found_below_many_long_rows_of_notes(tmp_path):
+    notes = (",".join(["a long remark on this column"] * 300) + "\n") * 30
+    header = ",".join([*(f"x{column}" for column in range(299)), "label"])
+    table = read_text(tmp_path, notes + header + "\n" + ("1," * 299 + "a\n") * 2)
+    assert table.x.shape == (2, 299)

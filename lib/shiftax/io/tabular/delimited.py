@@ -19,7 +19,7 @@ def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
     with text.opened(path, request.encoding) as stream:
         first = stream.readline().removeprefix("\ufeff")
         limits.check_size(str(path), columns=max(map(first.count, _SEPARATORS)))
-        opening = grid.opening(itertools.chain([first], stream), len)
+        opening = grid.opening(itertools.chain([first], stream), request, str)
         fits = {mark: _fit(opening, mark, request) for mark in _SEPARATORS}
         separator = max(fits, key=fits.__getitem__)
         if not fits[separator][1] and _is_spaced(path, opening):

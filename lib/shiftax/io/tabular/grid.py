@@ -14,7 +14,7 @@ from shiftax.io.tabular.sheet import Request, Sheet, name_key, shown, tidy
 
 _Row = TypeVar("_Row")
 
-# The header is sought among the first rows, and among fewer if they are long.
+# The header is sought among the first rows.
 _OPENING_ROWS, _FEWEST_OPENING_ROWS, _OPENING_CHARACTERS = 100, 6, 200_000
 _COUNT_BY_CHANCE = 3  # A row of data may well be 0,1 or 0,1,2.
 _ORDERED_BY_CHANCE = 9  # One row of data in 180,000 has as many values in order.
@@ -68,17 +68,20 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     return next((match, i) for i, match in enumerate(matches) if match.filled_cells >= enough)
 
 
-def opening_rows(rows: Iterator[Row]) -> list[Row]:
+def opening_rows(rows: Iterator[Row], request: Request) -> list[Row]:
     """Takes the first filled rows."""
-    filled = (row for row in rows if row.is_filled)
-    return opening(filled, lambda row: len(row.cells) + sum(map(len, row.cells)))
+    return opening((row for row in rows if row.is_filled), request, lambda row: ",".join(row.cells))
 
 
-def opening(rows: Iterator[_Row], characters: Callable[[_Row], int]) -> list[_Row]:
+def opening(rows: Iterator[_Row], request: Request, text: Callable[[_Row], str]) -> list[_Row]:
+    """Takes the first rows. Once one has a wanted name, a few more are enough if they are long."""
+    names = [name.casefold() for name in (request.label, *(request.columns or ())[:3]) if name]
     taken, total = [], 0
     for row in itertools.islice(rows, _OPENING_ROWS):
         taken.append(row)
-        total += min(characters(row), _OPENING_CHARACTERS // _FEWEST_OPENING_ROWS + 1)
+        line = text(row).casefold()
+        if total or any(name in line for name in names):
+            total += min(len(line), _OPENING_CHARACTERS // _FEWEST_OPENING_ROWS + 1)
         if total > _OPENING_CHARACTERS:
             break
     return taken
@@ -97,7 +100,7 @@ def sheet_from_rows(
     `absent` stands for the cells after the end of a short row.
     """
     ahead, rows = itertools.tee(rows)
-    first = opening_rows(ahead)
+    first = opening_rows(ahead, request)
     if not first:
         raise ShiftaxError(f"{name} is empty.")
     limits.check_size(name, columns=len(first[0].cells))

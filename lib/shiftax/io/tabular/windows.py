@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shiftax.errors import ShiftaxError
 from shiftax.io.tabular import limits
@@ -18,8 +19,8 @@ _AXES = "[rows, time, channels]"
 
 def are_windows(values: Any) -> bool:
     """Whether this is an array with three axes, or a list or a MATLAB cell vector of matrices."""
-    if isinstance(values, list | tuple):
-        return len(values) > 0 and np.asarray(values[0], object).ndim == 2
+    if isinstance(values, list | tuple | pd.Series):
+        return len(values) > 0 and np.asarray(next(iter(values)), object).ndim == 2
     if isinstance(values, np.ndarray) and values.dtype == object and values.ndim < 3:
         return values.size in values.shape and values.size > 0 and np.ndim(values.flat[0]) == 2
     return len(getattr(values, "shape", ())) == 3
@@ -91,11 +92,17 @@ def lengths(windows: np.ndarray) -> np.ndarray:
 
 
 def levels(windows: np.ndarray) -> np.ndarray:
-    """The root mean square of each channel in each window, [rows, channels]. NaN if it is blank."""
+    """The root mean square of each channel in each window, [rows, channels]. NaN if it is blank.
+
+    It has three digits, so that in windows that were normalised, rounding is not variation.
+    """
     is_known = ~np.isnan(windows)
     sums = np.einsum("ntc,ntc->nc", *2 * [np.where(is_known, windows, 0)], dtype=np.float64)
     counts = is_known.sum(axis=1)
-    return np.sqrt(sums / np.where(counts, counts, np.nan))
+    exact = np.sqrt(sums / np.where(counts, counts, np.nan))
+    units = 10 ** (np.floor(np.log10(np.where(exact > 0, exact, 1))) - 2)
+    units = np.where(exact / units >= 999.5, 10 * units, units)
+    return np.round(exact / units) * units
 
 
 def channel_names(count: int) -> list[str]:

@@ -61,7 +61,8 @@ def _sheet_with_table(path: Path, book: Any, request: Request) -> tuple[str, lis
     matches = {}
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
-            opening = grid.opening_rows(grid.Row(0, [*map(_text, row)]) for row in sheet.values)
+            rows = (grid.Row(0, [*map(_text, row)]) for row in sheet.values)
+            opening = grid.opening_rows(rows, request)
             matches[sheet.title] = grid.best_header(opening, request)[0]
     if not book.worksheets:
         raise ShiftaxError(
