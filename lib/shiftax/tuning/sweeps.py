@@ -21,7 +21,7 @@ from shiftax.shallow import heads
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
 # On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
-_NETWORKS_PER_CORE, _MAX_CORES = 1, 8
+_NETWORKS_PER_CORE, _MAX_CORES = 2, 8
 
 
 class Outcome(NamedTuple):
