@@ -27,8 +27,8 @@ _WINDOWS_FOR_THRESHOLDS = 64
 _SAMPLES_IN_A_BATCH = 2**16
 # Added to powers before the logarithm, relative to the channel's usual variance.
 _FLOOR = 1e-8
-# In windows that were centred or z-scored, the mean and the variance differ only by rounding, which
-# scaling would blow up. So a mean under this many deviations is 0, and a log variance has this step.
+# In centred or z-scored windows, the mean and the variance differ only by rounding, which scaling
+# would blow up. So a mean under this many deviations is 0, and a log variance has this step.
 _LEAST_MEAN, _LOG_VARIANCE_STEP = 3e-3, 0.01
 
 
