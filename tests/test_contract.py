@@ -65,7 +65,9 @@ CASES = {
 
 def follows_the_target(method):
     moved = PROBLEM.replace(target_x=TARGET[:, ::-1] * 2 + 1)
-    first, second = (fit(method, problem).predict(TARGET) for problem in (PROBLEM, moved))
+    # In so few steps, TENT's default weight moves the biases too little to see.
+    given = {"entropy_weight": 10.0} if method.name == "tent" else {}
+    first, second = (fit(method, one, **given).predict(TARGET) for one in (PROBLEM, moved))
     return np.abs(first - second).max() > 1e-4
 
 
