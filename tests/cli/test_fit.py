@@ -119,7 +119,7 @@ class TestImages:
         tiny_backbone.write_images(tmp_path / "all" / "photos", self.NAMES)
         weights = tiny_backbone.install(monkeypatch, tmp_path)
         folders = ("--source=all/photos", "--target=all/photos")
-        return "--backbone=dinov2_small", f"--weights={weights}", *folders, "--method=source_only"
+        return f"--weights={weights}", "--backbone=dinov2_small", *folders, "--method=source_only"
 
     def test_folders_go_through_both_commands(self, flags, monkeypatch):
         result = fit(*flags)

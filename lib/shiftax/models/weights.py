@@ -26,7 +26,7 @@ _PYTORCH_NAMES = {
 # A `transformers` classifier keeps its backbone under the model's name.
 _WRAPPER_PREFIX = re.compile(r"^(resnet|dinov2|vision_model)\.")
 _PRETRAINING_ONLY = re.compile(
-    r"^(classifier|pooler|text_model)\.|^logit_|position_ids$|mask_token$|num_batches_tracked$"
+    r"^(classifier|pooler)\.|^logit_|position_ids$|mask_token$|num_batches_tracked$"
 )
 
 
@@ -104,7 +104,7 @@ def read(
             raise ShiftaxError(f"{path} is damaged: {name} holds NaN or infinity.")
         variables[collection, *layer, leaf] = jnp.asarray(value.reshape(wanted.shape), jnp.float32)
     # A deeper network, such as ResNet-101, has every tensor of the shallower one.
-    if extra := sorted(tensors):
+    if extra := sorted(name for name in tensors if not _PRETRAINING_ONLY.search(name)):
         raise mismatch(f"it has further tensors, such as {extra[0]}")
     return traverse_util.unflatten_dict(variables)
 
@@ -116,7 +116,7 @@ def _read_tensors(path: Path) -> dict[str, np.ndarray]:
             return {
                 name.replace("in_proj_", "in_proj."): file.get_tensor(stored)
                 for name, stored in names.items()
-                if not _PRETRAINING_ONLY.search(name)
+                if not name.startswith("text_model.")  # SigLIP's other half.
             }
     except (OSError, safetensors.SafetensorError) as error:
         raise _unreadable(path, str(error)) from error

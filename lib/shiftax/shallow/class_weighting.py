@@ -67,8 +67,9 @@ def fit(
     places, is_used = evenly_spaced(problem.target_weights, ANCHORS)
     anchors, weights = problem.target_x[places], problem.target_weights[places] * is_used
     graph, margins = Graph.of(anchors, weights, NEIGHBOURS), first.classifier.margins(anchors)
-    # In a small target every row is a neighbour of most others, which would merge the classes.
-    smoothing = smoothing * jnp.minimum(jnp.sum(as_counts(weights)) / (3 * NEIGHBOURS), 1)
+    # A small target says little of its shares, and each of its rows is a neighbour of most others.
+    trust = jnp.minimum(jnp.sum(as_counts(weights)) / (3 * NEIGHBOURS), 1)
+    strength, smoothing = trust * strength, trust * smoothing
 
     def next_round(_: int, labels: jax.Array) -> jax.Array:
         offsets = strength * jnp.log(mean_row(labels, weights) + 1e-9)
@@ -78,7 +79,9 @@ def fit(
 
     labels = jax.lax.fori_loop(0, ROUNDS, next_round, jax.nn.softmax(margins))
     shares, rows = mean_row(labels, weights), len(problem.source_y)
-    given = TrainingSet.of(problem, balanced * (shares / jnp.max(shares))[problem.source_y])
+    given = TrainingSet.of(
+        problem, balanced * ((shares / jnp.max(shares)) ** trust)[problem.source_y]
+    )
     is_free = is_used & ~jnp.asarray(problem.is_labelled)[places]
     training = TrainingSet(
         given.labels.at[rows + places].add(
