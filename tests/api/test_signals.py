@@ -12,7 +12,7 @@ import scipy.io
 import shiftax
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
-from shiftax.ensemble import combine
+from shiftax.ensemble import combine, weights
 from shiftax.io import tables
 
 PLAIN = {"method": "source_only"}
@@ -40,9 +40,9 @@ def fitted(tmp_path_factory):
 def test_an_ensemble_weighs_the_views_and_labels_new_windows(fitted):
     model, (new, truth) = fitted[0], tones(2, gain=4.0)
     assert np.mean(model.predict(new) == truth) > 0.95
-    weights = pd.DataFrame(model.ranking).set_index("candidate").weight
-    assert weights.filter(like="on the waveform").sum() < 0.05
-    np.testing.assert_allclose(weights.sum(), 1)
+    shares = pd.DataFrame(model.ranking).set_index("candidate").weight
+    assert shares.filter(like="on the waveform").sum() < 0.05
+    np.testing.assert_allclose(shares.sum(), 1)
     np.testing.assert_allclose(
         jax.jit(model.apply)(model.encode(new)), model.predict_proba(new), atol=1e-4
     )
@@ -135,6 +135,12 @@ def test_the_estimators_take_windows_for_classes_and_numbers():
     source, target = SOURCE * sizes[0, :, None, None], same * sizes[1, :, None, None]
     model = shiftax.AdaptedRegressor(SMALL).fit(source, sizes[0], target)
     assert model.score(target, sizes[1]) > 0.8
+
+
+def test_a_model_is_saved_when_one_views_linear_member_has_all_the_weight(monkeypatch, tmp_path):
+    monkeypatch.setattr(weights, "by_stacking", lambda members, _: np.eye(len(members))[0])
+    shiftax.adapt(SOURCE, LABELS, SOURCE, method=combine("a", ["source_only"])).save(tmp_path)
+    assert np.mean(shiftax.load(tmp_path).predict(SOURCE) == LABELS) > 0.95
 
 
 def test_every_format_gives_the_same_windows(tmp_path):

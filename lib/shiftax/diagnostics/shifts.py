@@ -64,7 +64,8 @@ def measure(problem: Problem) -> Shift:
     columns = slice(None, None, -(-source.shape[1] // _COLUMNS))
     few = source[:, columns], target[:, columns]
     weights = (_best_shares(few[0], labels, few[1]) / np.bincount(labels))[labels]
-    if _kolmogorov_smirnov(*few, weights)[1].min() <= LEVEL / source.shape[1]:
+    is_wide = source.shape[1] > _COLUMNS
+    if is_wide and _kolmogorov_smirnov(*few, weights)[1].min() <= LEVEL / source.shape[1]:
         return shift
     return shift._replace(is_label_shift=not _test(source, target, weights).is_found)
 

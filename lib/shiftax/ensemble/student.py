@@ -116,6 +116,8 @@ def of_linear(predictor: Predictor, class_factors: np.ndarray | None) -> Student
         return None
     if fitted.target_map or fitted.correction is not None:
         return None
+    if any(isinstance(step, steps.Select) for step in predictor.scaling.target):
+        return None  # A member of one view is distilled, since a saved model has no such step.
     offsets = 0 if class_factors is None else np.log(class_factors + 1e-30).astype(np.float32)
     linear = fitted.classifier.weights, fitted.classifier.bias + offsets
     return Student(predictor.scaling, linear, (), fitted.is_regression)

@@ -1,7 +1,5 @@
 """The DINOv2 vision transformer (Oquab et al. 2023), without register tokens."""
 
-import re
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,6 +8,7 @@ from jax.typing import DTypeLike
 
 from shiftax.models import imagenet
 from shiftax.models.attention import attend
+from shiftax.models.weights import renamed
 
 _PATCH = 14
 _HEAD_SIZE = 64
@@ -104,12 +103,11 @@ class Dinov2(nn.Module):
 
 def checkpoint_name(layer: str) -> str:
     """Gives the name that `transformers` has for a layer, such as `block0.query`."""
-    for pattern, replacement in (
+    return renamed(
+        layer,
         (r"projection", r"patch_embeddings.projection"),
         (r"block(\d+)", r"encoder.layer.\1"),
         (r"(query|key|value)", r"attention.attention.\1"),
         (r"output", r"attention.output.dense"),
         (r"(fc\d)", r"mlp.\1"),
-    ):
-        layer = re.sub(pattern, replacement, layer)
-    return layer
+    )

@@ -1,6 +1,5 @@
 """The sentence encoder all-MiniLM-L6-v2: a six-layer BERT (Wang et al. 2020) with mean pooling."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import flax.linen as nn
@@ -82,7 +81,8 @@ def tokenizer() -> Callable[[Sequence[str]], list[list[int]]]:
 def _checkpoint_name(layer: str) -> str:
     if not layer.startswith("block"):
         return f"embeddings.{layer}"
-    for pattern, replacement in (
+    return weights.renamed(
+        layer,
         (r"block(\d+)", r"encoder.layer.\1"),
         (r"(query|key|value)", r"attention.self.\1"),
         (r"mix", r"attention.output.dense"),
@@ -90,6 +90,4 @@ def _checkpoint_name(layer: str) -> str:
         (r"fc1", r"intermediate.dense"),
         (r"fc2", r"output.dense"),
         (r"norm2", r"output.LayerNorm"),
-    ):
-        layer = re.sub(pattern, replacement, layer)
-    return layer
+    )

@@ -1,7 +1,5 @@
 """The image encoder of SigLIP (Zhai et al. 2023): a vision transformer with attention pooling."""
 
-import re
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -9,6 +7,7 @@ from jax.typing import DTypeLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.models.attention import attend
+from shiftax.models.weights import renamed
 
 _SIDE, _PATCH, _HEAD_SIZE = 224, 16, 64
 
@@ -84,11 +83,10 @@ class Siglip(nn.Module):
 
 def checkpoint_name(layer: str) -> str:
     """Gives the name that `transformers` has for a layer, such as `block0.q_proj`."""
-    for pattern, replacement in (
+    return renamed(
+        layer,
         (r"(\w+_embedding)", r"embeddings.\1"),
         (r"(block\d+)\.(\w+_proj)", r"\1.self_attn.\2"),
         (r"head\.(\w+_proj)", r"head.attention.\1"),
         (r"block(\d+)", r"encoder.layers.\1"),
-    ):
-        layer = re.sub(pattern, replacement, layer)
-    return layer
+    )

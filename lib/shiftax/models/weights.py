@@ -109,6 +109,13 @@ def read(
     return traverse_util.unflatten_dict(variables)
 
 
+def renamed(layer: str, *rules: tuple[str, str]) -> str:
+    """A layer's name after each pair of a pattern and its replacement in turn."""
+    for pattern, replacement in rules:
+        layer = re.sub(pattern, replacement, layer)
+    return layer
+
+
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:

@@ -63,8 +63,6 @@ class Scaling:
         for step in self.target:
             if isinstance(step, steps.Rescale):
                 step, origin = steps.Rescale(step.offset - origin, step.factor), np.zeros(1)
-            elif isinstance(step, steps.Select):
-                origin = step(np.broadcast_to(origin, (1, x.shape[1])))[0]
             elif origin.any() and not _leaves_alone(step, origin != 0):
                 x, origin = x + origin, np.zeros(1)
             x = step(x)
