@@ -1,10 +1,12 @@
+import functools
+
 import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 
 from shiftax.errors import ShiftaxError
-from shiftax.models import DigitNetwork, convolutions
+from shiftax.models import DigitNetwork, convolutions, digits
 
 
 def textbook(params, statistics, images, training):
@@ -70,3 +72,41 @@ def test_the_accelerators_convolution_equals_the_cpus(channels):
         np.testing.assert_allclose(
             convolutions.convolve(x, kernel), convolutions._convolve_directly(x, kernel), atol=1e-4
         )
+
+
+def blob(centre, spread, slant):
+    ys, xs = np.mgrid[:40, :40] - np.reshape(centre, (2, 1, 1))
+    return np.exp(-((ys / spread[0]) ** 2 + ((xs - slant * ys) / spread[1]) ** 2) / 2)
+
+
+def test_aligned_moments_undo_a_domains_position_size_and_slant():
+    layer = digits._AlignMoments()
+
+    def aligned(image):
+        images = np.float32(np.tile(image[:, :, None, None], (1, 1, 1, 2)))
+        blank = layer.init(jax.random.key(0), images, training=False)
+        in_training, running = layer.apply(blank, images, training=True, mutable=True)
+        in_prediction = layer.apply(running, images, training=False)
+        np.testing.assert_allclose(in_prediction, in_training, atol=0.02)
+        return in_training[:, :, 0, 0]
+
+    upright = blob((19.5, 19.5), (0.21 * 40, 0.16 * 40), 0)
+    np.testing.assert_allclose(aligned(blob((16, 22), (4, 3), 0)), upright, atol=0.03)
+    np.testing.assert_allclose(aligned(blob((22, 18), (5, 4), 0))[:, 20], upright[:, 20], atol=0.03)
+    slanted = aligned(blob((20, 20), (4, 3), 0.5))
+    np.testing.assert_allclose(slanted, slanted[:, ::-1], atol=0.03)
+
+
+def test_black_images_stay_finite_and_dropout_acts_only_in_training():
+    network = DigitNetwork(3, dropout=0.5, align_moments=True)
+    images = np.float32(np.random.default_rng(0).random((4, 16, 16)))
+    variables = jax.jit(lambda: network.init(jax.random.key(0), images, training=False))()
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def logits(x, seed, training):
+        keys = {"dropout": jax.random.key(seed)}
+        return network.apply(variables, x, training=training, rngs=keys, mutable=True)[0]["logits"]
+
+    assert np.isfinite(logits(0 * images, 0, True)).all()
+    assert not np.allclose(logits(images, 0, True), logits(images, 1, True))
+    np.testing.assert_array_equal(logits(images, 0, False), logits(images, 1, False))

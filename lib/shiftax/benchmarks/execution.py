@@ -144,8 +144,9 @@ class _Runner:
         return task._replace(problem=problem.replace(**options))
 
     @functools.cache  # noqa: B019
-    def _network(self, num_classes: int | None) -> models.Network:
-        chosen, outputs = self.experiment.network, num_classes or 1
+    def _network(self, row: str, num_classes: int | None) -> models.Network:
+        own = self.experiment.rows.get(row, {}).get("network")
+        chosen, outputs = self.experiment.network if own is None else own, num_classes or 1
         if not isinstance(chosen, str):
             return as_network(chosen, outputs)
         if chosen in experiments.FINE_TUNED:
@@ -220,7 +221,7 @@ class _Runner:
                 evaluations=self.experiment.evaluations,
                 checkpoint_every=self.experiment.checkpoint_seconds,
             )
-            network = self._network(problem.num_classes)
+            network = self._network(run.method, problem.num_classes)
             result = fit(dataclasses.replace(config, network=network), monitor=monitor)
         if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
             plots.plot_curves(monitor.metrics_path, folder / "curves.png")
@@ -236,7 +237,8 @@ class _Runner:
         members = [
             {**one.settings, "seed": run.seed} for run, one in zip(runs, configs, strict=True)
         ]
-        network = self._network(task.problem.num_classes) if method.is_deep else None
+        num_classes = task.problem.num_classes
+        network = self._network(runs[0].method, num_classes) if method.is_deep else None
         positions = {id(member): position for position, member in enumerate(members)}
 
         def sweep(problem: Problem) -> Iterator[tuple[int, np.ndarray]]:

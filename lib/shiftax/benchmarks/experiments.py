@@ -169,6 +169,11 @@ def _check_rows(experiment: Experiment) -> None:
             known |= dict.fromkeys(methods.get(method).defaults)
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
+        if isinstance(row.get("network"), str) or any("network" in one for one in by_task.values()):
+            raise ShiftaxError(
+                f"config.rows.{name}.network must be a module, or a function that builds one, "
+                "for all of the row's tasks. Give a name as config.network."
+            )
     for name in experiment.methods:
         check_choice("config.methods", name, _row_names(experiment))
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.

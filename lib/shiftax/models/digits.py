@@ -5,6 +5,7 @@ import dataclasses
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.scipy.ndimage import map_coordinates
 
 from shiftax.errors import ShiftaxError
 from shiftax.models import convolutions
@@ -12,6 +13,36 @@ from shiftax.models import convolutions
 _MIN_SIDE = 16
 _NORM_MOMENTUM = 0.9
 _NORM_EPSILON = 1e-5
+# The standard deviations that `_AlignMoments` gives the ink, as parts of the height and the width.
+_SPREAD = (0.21, 0.16)
+
+
+class _AlignMoments(nn.Module):
+    """Batch norm for geometry, on bright shapes on black, [height, width, channels, n].
+
+    One affine warp for the whole batch centres its mean image, sets it upright, and gives it a
+    fixed spread on each axis. Prediction uses the running mean image.
+    """
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, training: bool) -> jax.Array:
+        running = self.variable("batch_stats", "mean", jnp.zeros, x.shape[:2], jnp.float32)
+        ink = running.value
+        if training:
+            ink = jax.lax.stop_gradient(jnp.abs(x)).mean(axis=(2, 3))
+            running.value += (1 - _NORM_MOMENTUM) * (ink - running.value)
+        ink = (ink + _NORM_EPSILON) / jnp.sum(ink + _NORM_EPSILON)
+
+        (height, width), (ys, xs) = ink.shape, jnp.indices(ink.shape, jnp.float32)
+        mean_y, mean_x = jnp.sum(ink * ys), jnp.sum(ink * xs)
+        variance_y = jnp.sum(ink * (ys - mean_y) ** 2)
+        variance_x = jnp.sum(ink * (xs - mean_x) ** 2)
+        slant = jnp.sum(ink * (ys - mean_y) * (xs - mean_x)) / variance_y
+        down = (ys - (height - 1) / 2) * jnp.sqrt(variance_y) / (_SPREAD[0] * height)
+        across = (xs - (width - 1) / 2) * jnp.sqrt(variance_x) / (_SPREAD[1] * width)
+        read_from = [mean_y + down, mean_x + across + slant * down]
+        warp = jax.vmap(lambda plane: map_coordinates(plane, read_from, order=1), 2, 2)
+        return warp(jax.lax.collapse(x, 2)).reshape(x.shape)
 
 
 class _Block(nn.Module):
@@ -53,10 +84,15 @@ class DigitNetwork(nn.Module):
     Attributes:
         num_classes: outputs of fc4.
         kernel_init: initialises every layer's kernel; by default LeCun's rule.
+        dropout: the rate of dropout before fc3.
+        align_moments: whether to first warp each domain as a whole to a common position, size and
+            slant. It is for bright shapes on black, and for `share_statistics=False`.
     """
 
     num_classes: int
     kernel_init: nn.initializers.Initializer | None = dataclasses.field(default=None, kw_only=True)
+    dropout: float = dataclasses.field(default=0.0, kw_only=True)
+    align_moments: bool = dataclasses.field(default=False, kw_only=True)
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> dict[str, jax.Array]:
@@ -69,10 +105,11 @@ class DigitNetwork(nn.Module):
         for_blocks = self.kernel_init or nn.initializers.lecun_uniform()
         for_dense = self.kernel_init or nn.initializers.lecun_normal()
         x = jax.lax.collapse(images, 3).transpose(1, 2, 3, 0)
+        if self.align_moments:
+            x = _AlignMoments(name="moments")(x, training=training)
         x = _Block(20, for_blocks, name="conv1")(x, training=training)
         x = _Block(50, for_blocks, name="conv2")(x, training=training)
-        hidden = nn.relu(
-            nn.Dense(500, kernel_init=for_dense, name="fc3")(jax.lax.collapse(x, 0, 3).T)
-        )
+        x = nn.Dropout(self.dropout, deterministic=not training)(jax.lax.collapse(x, 0, 3).T)
+        hidden = nn.relu(nn.Dense(500, kernel_init=for_dense, name="fc3")(x))
         logits = nn.Dense(self.num_classes, kernel_init=for_dense, name="fc4")(hidden)
         return {"fc3": hidden, "fc4": logits, "logits": logits}
