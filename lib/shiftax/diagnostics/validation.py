@@ -13,6 +13,7 @@ SOURCE_ROWS = 15_360
 TARGET_ROWS = 5120
 LABELLED_ROWS = 2000
 FOLDS = 3
+_LATER_ROWS = 2 * SOURCE_ROWS
 _ROWS_OF_A_CLASS = 100
 _CELLS_FOR_A_ROW = 10
 _TREES_IN_A_FOLD = 24
@@ -49,8 +50,11 @@ def cross_validate(
 ) -> Validation:
     """Scores a method in three folds of the scaled source. Each fold in turn is its target.
 
-    If `rows` is given, only that many are dealt into folds, and the later ones always train.
+    If `rows` is given, only that many are dealt into folds, and the later ones always train, up to
+    a limit that keeps the folds of a long table cheaper than its one fit.
     """
+    if rows is not None and len(scaled.source_y) > rows + _LATER_ROWS:
+        scaled = scaled.rows(slice(rows + _LATER_ROWS), slice(None))
     labels, weights = scaled.source_y[:rows], scaled.source_weights[:rows]
     classes, later = scaled.num_classes, (0, len(scaled.source_y) - len(labels))
     outputs = np.zeros((len(labels), classes or 1), np.float32)
