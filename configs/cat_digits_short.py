@@ -25,17 +25,19 @@ def get_config() -> ConfigDict:
     training = {
         "network": functools.partial(config.network, dropout=0.5, align_moments=True),
         "share_statistics": False,
-        "steps": 3000,
+        "steps": 2400,
         "learning_rate": 0.03,
         "schedule": "cosine",
     }
     objective = {
+        "method": deep.OBJECTIVES["rrevgrad_cat"]() + deep.OBJECTIVES["infomax"](),
         "teacher": "temporal",
         "cluster_start": 0.1,
         "cluster_ramp": 0.5,
         # The rows that are about to take a wrong label are the uncertain ones.
         "threshold": 0.0,
-        "adversarial_weight": 0.3,
+        "adversarial_weight": 0.5,
+        "ramp_rate": 20.0,
         "discriminator_weight": 1.0,
         "discriminator_width": 128,
     }

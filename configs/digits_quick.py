@@ -2,18 +2,22 @@
 
     shiftax run --config=digits_quick
 
-It takes about 25 minutes in all on two cores. docs/results.md lists how it differs from CAT's
+It takes about 35 minutes in all on two cores. docs/results.md lists how it differs from CAT's
 released settings.
 """
 
+import functools
+
 from ml_collections import ConfigDict
+
+from shiftax import models
 
 
 def get_config() -> ConfigDict:
     config = ConfigDict()
     config.suites = ("digits",)
     config.tasks = ("usps->mnist", "mnist->usps")
-    config.methods = ("source_only", "dan", "dan_dc", "cat", "rrevgrad_cat")
+    config.methods = ("source_only", "dan", "dan_dc", "cat", "rrevgrad_cat", "cat_aligned")
     config.seeds = (0, 1, 2)
     config.network = "digits"
     config.preprocessing = ()
@@ -37,4 +41,8 @@ def get_config() -> ConfigDict:
     config.cluster_start = 0.0
     config.adversarial_weight = 1.0
     config.discriminator_width = 128
+
+    aligned = functools.partial(models.DigitNetwork, align_moments=True)
+    longer = {"steps": 3600, "schedule": "cosine", "max_log_scale": 0.15}
+    config.rows = {"cat_aligned": {"method": "cat", "network": aligned, **longer}}
     return config

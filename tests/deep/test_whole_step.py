@@ -66,7 +66,7 @@ def test_a_batch_holds_the_inputs_their_rows_and_domains_a_key_and_the_network()
     )
 
 
-def test_the_terms_of_fixmatch_and_mdd_are_their_equations():
+def test_the_terms_of_fixmatch_infomax_and_mdd_are_their_equations():
     random = np.random.default_rng(0)
     logits, hidden = (
         random.normal(size=(2, 8, 3)).astype("f"),
@@ -79,6 +79,11 @@ def test_the_terms_of_fixmatch_and_mdd_are_their_equations():
     errors = -scipy.special.log_softmax(logits[0], axis=1)[range(8), weak.argmax(axis=1)]
     found = deep.OBJECTIVES["fixmatch"]().terms({}, batch)["consistency"].value
     assert found > 0 and found == pytest.approx(np.mean(errors * (weak.max(axis=1) >= 0.95)))
+
+    own = scipy.special.softmax(logits[1], axis=1)
+    expected = scipy.special.entr(own).sum(axis=1).mean() - scipy.special.entr(own.mean(0)).sum()
+    found = deep.OBJECTIVES["infomax"]().terms({}, batch)["information"]
+    assert found == pytest.approx((0.3 * np.tanh(5), expected), rel=1e-4)
 
     mdd = deep.OBJECTIVES["mdd"]()
     heads = mdd.init_heads(jax.random.key(0), batch)

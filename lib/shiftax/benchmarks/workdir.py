@@ -186,8 +186,15 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _comparable(value: Any) -> Any:
-    """With NaN as text, so that it equals itself."""
-    return json.loads(json.dumps(value), parse_constant=str)
+    """With NaN as text, so that it equals itself, and without an object's fields that are off.
+
+    So a folder still resumes when a class gains a field whose default is 0, False or None.
+    """
+
+    def without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: one for name, one in fields.items() if one} if "type" in fields else fields
+
+    return json.loads(json.dumps(value), parse_constant=str, object_hook=without_unset)
 
 
 def _changes(old: Any, new: Any, path: str = "resolved") -> Iterator[str]:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from shiftax import deep
 from shiftax.deep import checks, named_settings, storage
 from shiftax.deep.objective import Sum, components
-from shiftax.deep.objectives import Cat, FixMatch, Mcc, Shot, Tent
+from shiftax.deep.objectives import Cat, FixMatch, InfoMax, Mcc, Shot, Tent
 from shiftax.methods import contract
 from shiftax.methods.contract import Method
 from shiftax.problem import Problem
@@ -19,7 +19,7 @@ from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit, TrainingSet
 
 _NAMES = {kind: name for name, kind in deep.OBJECTIVES.items()}
-_ASSUMPTIONS = dict.fromkeys((Cat, FixMatch, Mcc, Shot, Tent), contract.CLUSTERS)
+_ASSUMPTIONS = dict.fromkeys((Cat, FixMatch, InfoMax, Mcc, Shot, Tent), contract.CLUSTERS)
 
 
 @pytree

@@ -3,7 +3,7 @@
 from shiftax.deep.objective import Objective, SourceOnly
 from shiftax.deep.objectives.adversarial import Cdan, Mdd, RevGrad
 from shiftax.deep.objectives.clustering import Cat, RevGradCat, RobustRevGradCat
-from shiftax.deep.objectives.confidence import FixMatch, Mcc, Shot, Tent
+from shiftax.deep.objectives.confidence import FixMatch, InfoMax, Mcc, Shot, Tent
 from shiftax.deep.objectives.discrepancy import Dan, DanWithConfusion, Jan
 
 OBJECTIVES: dict[str, type[Objective]] = {
@@ -17,6 +17,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "jan": Jan,
     "cdan": Cdan,
     "mcc": Mcc,
+    "infomax": InfoMax,
     "shot": Shot,
     "mdd": Mdd,
     "fixmatch": FixMatch,

@@ -42,6 +42,30 @@ class Mcc(Objective):
 
 
 @pytree
+class InfoMax(Objective):
+    """Information maximisation (Krause et al. 2010): confident target rows, in every class.
+
+    Adds μ·`information`; see `losses.information_maximization`. It keeps one class from absorbing
+    another, and so assumes classes of about equal size. From "Discriminative Clustering by
+    Regularized Information Maximization", NeurIPS 2010.
+
+    Attributes:
+        information_weight: μ.
+        ramp_rate: how fast the weight rises from 0, as in `dan`.
+    """
+
+    regresses: ClassVar[bool] = False
+
+    information_weight: NonNegative = 0.3
+    ramp_rate: NonNegative = 10.0
+
+    def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
+        weight = self.information_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
+        value = losses.information_maximization(batch.target["logits"])
+        return super().terms(heads, batch) | {"information": Term(weight, value)}
+
+
+@pytree
 class Shot(Objective):
     """Source hypothesis transfer (Liang et al. 2020): adapts a trained network with no source rows.
 
