@@ -18,8 +18,9 @@ from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.shallow import heads
 
-# Rows are predicted in batches of these few sizes, so that new rows seldom need a compilation.
-BATCH_SIZES = (160, 1280, 5120)
+BATCH_ROWS = 5120
+# A compiled program takes one of these numbers of rows, so that new rows seldom need another.
+_COMPILED_ROWS = (160, 1280)
 _VALUES_IN_A_BATCH = 2**21
 
 
@@ -122,18 +123,23 @@ class Pipeline:
         # Training-only fields are dropped, since their shapes would force a new compilation.
         unread = dict.fromkeys({"details", "target_labels", "training"} & vars(self.fitted).keys())
         fitted = dataclasses.replace(self.fitted, **unread)
-        padded = jit_cache.padded(cast(rows), _batch_size(rows))
-        return jit_cache.run(function, fitted, padded, **keywords)[: len(rows)]
+        size = _batch_size(rows, _COMPILED_ROWS[len(rows) > _COMPILED_ROWS[0]])
+
+        def on_batch(part: np.ndarray) -> np.ndarray:
+            padded = jit_cache.padded(cast(part), size)
+            return jit_cache.run(function, fitted, padded, **keywords)[: len(part)]
+
+        return in_batches(on_batch, rows, size)
 
     def _scaled_in_batches(self, function: Callable, x: Rows, domain: str) -> np.ndarray:
         def on_batch(rows: np.ndarray) -> np.ndarray:
             return function(self.scaling(rows, domain=domain) if self.scaling.target else rows)
 
-        return in_batches(on_batch, x, _batch_size(x))
+        return in_batches(on_batch, x, _batch_size(x, BATCH_ROWS))
 
 
 def in_batches(
-    function: Callable[[np.ndarray], np.ndarray], x: Rows, size: int = BATCH_SIZES[-1]
+    function: Callable[[np.ndarray], np.ndarray], x: Rows, size: int = BATCH_ROWS
 ) -> np.ndarray:
     """Applies a row-wise function to `size` rows at a time, which bounds its memory."""
     starts = range(0, len(x), size)
@@ -152,9 +158,8 @@ def cast_rows(problem: Problem) -> Problem:
     return problem.replace(source_x=cast(problem.source_x), target_x=cast(problem.target_x))
 
 
-def _batch_size(x: Rows) -> int:
-    enough = next((size for size in BATCH_SIZES if size >= len(x)), BATCH_SIZES[-1])
-    return min(enough, max(_VALUES_IN_A_BATCH // math.prod(x.shape[1:]), 16))
+def _batch_size(x: Rows, most: int) -> int:
+    return min(most, max(_VALUES_IN_A_BATCH // math.prod(x.shape[1:]), 16))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

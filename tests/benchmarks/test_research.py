@@ -1,8 +1,10 @@
 """What a paper's study needs of the runner: its data, protocols, job arrays and selection."""
 
+import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -297,3 +299,36 @@ def test_a_domain_that_does_not_suit_its_part_is_named(edit, flag, cause):
     edit(pd.read_csv("sites/b.csv")).to_csv("sites/b.csv", index=False)
     with pytest.raises(SystemExit, match=cause):
         run(f"--config.{flag}")
+
+
+def with_rows(rows):
+    Path("study.py").write_text(
+        "from shiftax.models import DenseHead\n"
+        + CONFIG.replace('"suites"', f'"rows": {rows}, "steps": 3, "network": "dense", "suites"')
+    )
+
+
+def test_a_row_has_its_own_network_and_its_folder_survives_a_new_field():
+    with_rows("{'dan': {'network': DenseHead(4)}}")  # It has too few outputs, so it was used.
+    with pytest.raises(SystemExit, match="4"):
+        run("--config.methods=dan", workdir="few")
+    with_rows("{'dan': {'network': 'digits'}}")
+    with pytest.raises(SystemExit, match=r"rows\.dan\.network must be a module"):
+        run("--config.methods=dan")
+
+    with_rows("{'dan': {'network': DenseHead(9, dropout=0.0)}}")
+    run("--config.methods=dan")
+    stored = json.loads(Path("out/config.json").read_text())
+    del stored["rows"]["dan"]["network"]["dropout"]
+    Path("out/config.json").write_text(json.dumps(stored))
+    assert len(run("--config.methods=dan")) == 1
+    with_rows("{'dan': {'network': DenseHead(9, dropout=0.1)}}")
+    with pytest.raises(SystemExit, match="differs in rows"):
+        run("--config.methods=dan")
+
+
+@pytest.mark.slow
+def test_a_shallow_run_loads_neither_scikit_learn_nor_scipys_statistics():
+    script = "import sys; from shiftax.cli.main import main; main(); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "run", "--config=study.py"]
+    assert not {"sklearn", "scipy.stats"} & {*subprocess.check_output(command, text=True).split()}

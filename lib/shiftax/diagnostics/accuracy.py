@@ -9,9 +9,8 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-import scipy.stats
-from scipy.special import expit, logit
+import scipy
+from scipy.special import expit, logit, ndtri
 
 from shiftax.diagnostics import calibration, class_shares, metrics
 from shiftax.diagnostics.calibration import Calibrated, weighted_mean
@@ -50,7 +49,7 @@ NOTICEABLE = 0.01
 CLEAR_GAIN = 0.12
 # Class shares this far from the source's move a boundary between two classes by a lot.
 FAR_SHARES = 0.25
-_Z = float(scipy.stats.norm.ppf((1 + COVERAGE) / 2))
+_Z = float(ndtri((1 + COVERAGE) / 2))
 
 
 def assess(

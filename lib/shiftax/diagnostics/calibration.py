@@ -6,8 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.optimize
-import scipy.stats
+import scipy
 
 from shiftax.pipeline import Predictor, in_batches
 from shiftax.problem import Problem, Rows
@@ -42,7 +41,9 @@ class Noise:
         return self.floor * relative + self.factor * disagreement
 
     def half_widths(self, variances: np.ndarray, coverage: float) -> np.ndarray:
-        return scipy.stats.t.ppf((1 + coverage) / 2, self.degrees_of_freedom) * np.sqrt(variances)
+        return scipy.special.stdtrit(self.degrees_of_freedom, (1 + coverage) / 2) * np.sqrt(
+            variances
+        )
 
 
 @pytree

@@ -14,15 +14,15 @@ def score(truth: np.ndarray, predicted: np.ndarray, metric: str) -> float:
 
     "balanced_accuracy" and "roc_auc" are means over the classes in `truth`.
     """
-    from sklearn import metrics  # Slow to load, and `shiftax predict` measures nothing.
-
-    if metric == "rmse":  # scikit-learn would refuse the predictions of a fit that diverged.
+    # scikit-learn's metrics are slow to load, and refuse the predictions of a fit that diverged.
+    if metric == "rmse":
         return float(np.sqrt(np.mean(np.square(truth - predicted))))
     if metric == "roc_auc":
         return soft_score(_one_hot(truth, predicted), predicted, metric)
     if metric == "accuracy":
-        return float(metrics.accuracy_score(truth, predicted))
-    return float(metrics.recall_score(truth, predicted, labels=np.unique(truth), average="macro"))
+        return float(np.mean(truth == predicted))
+    _, classes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    return float(np.mean(np.bincount(classes, truth == predicted) / sizes))
 
 
 def soft_score(truth: np.ndarray, outputs: np.ndarray, metric: str) -> float:

@@ -8,7 +8,7 @@ update.
 import dataclasses
 
 import numpy as np
-import scipy.stats
+import scipy.special
 
 from shiftax.diagnostics import metrics
 from shiftax.diagnostics.calibration import Calibrated, Noise, weighted_mean
@@ -58,7 +58,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     scale = (prior_scale * prior_degrees + observed) / degrees
     mse = scale * weighted_mean(variances, weights)
     effective = 1 / (_LABELS_FOR_A_DEGREE / degrees + 1 / len(weights))
-    quantiles = scipy.stats.chi2.ppf([(1 + COVERAGE) / 2, (1 - COVERAGE) / 2], effective)
+    quantiles = scipy.special.chdtri(effective, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     value, low, high = (label_spread * np.sqrt(mse * np.r_[1, effective / quantiles])).tolist()
 
     # Where the method is right on average, another's error is its own plus their distance.

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import scipy.optimize
-import scipy.special
-import scipy.stats
+import pandas as pd
+import scipy
 
 from shiftax import jit_cache, losses
 from shiftax.problem import Problem
@@ -128,10 +127,7 @@ def _p_value(source: jax.Array, target: jax.Array) -> jax.Array:
 
 def _ranks(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Each value's rank in its column of both domains, from 0 to 1. Blanks stay NaN."""
-    pooled = np.concatenate([source, target])
-    is_blank = np.isnan(pooled)
-    ranks = scipy.stats.rankdata(np.where(is_blank, np.inf, pooled), axis=0)
-    return np.where(is_blank, np.nan, ranks / np.maximum((~is_blank).sum(axis=0), 1)).astype("f")
+    return pd.DataFrame(np.concatenate([source, target])).rank(pct=True).to_numpy(np.float32)
 
 
 def _sample(x: np.ndarray) -> np.ndarray:

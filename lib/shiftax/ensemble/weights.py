@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-import scipy.special
+import scipy
 
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember

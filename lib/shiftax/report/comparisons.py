@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import scipy.stats
+import scipy
 
 from shiftax.report.tables import Figures
 
@@ -69,7 +69,9 @@ class _Measure:
 
         interval = ""
         if len(gaps) > 1:
-            reach = scipy.stats.t.ppf(0.975, len(gaps) - 1) * gaps.std(ddof=1) / len(gaps) ** 0.5
+            reach = (
+                scipy.special.stdtrit(len(gaps) - 1, 0.975) * (gaps.var(ddof=1) / len(gaps)) ** 0.5
+            )
             interval = f"{text(gaps.mean() - reach)} to {text(gaps.mean() + reach)}"
         signs = np.sign(self.sign * gaps.round(9))
         return [text(gaps.mean()), interval, "/".join(str((signs == s).sum()) for s in (1, 0, -1))]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 View = tuple[np.ndarray, np.ndarray]
 
@@ -25,6 +24,8 @@ def adapted_view(transform: Callable[..., np.ndarray], source_x: Any, target_x: 
 
 def in_plane(view: View) -> list[np.ndarray]:
     """Each domain's rows on the first two principal components of both."""
+    from sklearn.utils.extmath import randomized_svd
+
     # The zero column gives data of one feature a second component.
     pooled = np.pad(np.concatenate(view).astype(np.float64), ((0, 0), (0, 1)))
     left, sizes, _ = randomized_svd(pooled - pooled.mean(axis=0), 2, random_state=0)

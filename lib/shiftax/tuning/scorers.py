@@ -5,7 +5,7 @@ None is safe alone: see docs/choosing.md.
 
 import jax
 import numpy as np
-import scipy.stats
+import scipy
 
 from shiftax.diagnostics.validation import stratified_folds
 from shiftax.problem import Problem

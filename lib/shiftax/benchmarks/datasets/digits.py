@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sklearn.datasets import load_digits
 
 from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch
 from shiftax.benchmarks.datasets.matrices import Domain
@@ -114,6 +113,8 @@ DIGIT_FILES = {
 
 def demo_digits() -> dict[str, Domain]:
     """Gives "uci" (1,797 rows) and "mnist" (5,000), each as 8×8 float32 pixels in [0, 1]."""
+    from sklearn.datasets import load_digits
+
     uci = load_digits()
     return {
         "uci": Domain((uci.data / 16).astype(np.float32), uci.target.astype(np.int32)),
