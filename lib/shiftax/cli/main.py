@@ -1,5 +1,6 @@
 """Picks the command, parses its flags, and turns a user's mistake into a short message."""
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -89,6 +90,7 @@ def prepare_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
     # Importing and tracing make millions of lasting objects, which each collection would walk.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # The collections at exit would take most of a second.
 
 
 def _command(name: str) -> ModuleType:

@@ -25,16 +25,15 @@ class Rescale:
 
 @pytree
 class RowLength:
-    """Brings each row to one length in the given norm. Zero rows stay zero."""
+    """Brings each row to one length in the norm 1 or 2. Zero rows stay zero."""
 
     norm: int = static()
     length: float = static(default=1.0)
 
     def __call__(self, x: Array) -> Array:
         xp = x.__array_namespace__()
-        is_zero = ~xp.any(x, axis=1, keepdims=True)  # Replaced, for a finite gradient.
-        lengths = xp.linalg.norm(xp.where(is_zero, 1, x), self.norm, axis=1, keepdims=True)
-        return x * (self.length / xp.where(lengths > 0, lengths, 1))
+        sums = xp.sum(xp.abs(x) if self.norm == 1 else x * x, axis=1, keepdims=True)
+        return x * (self.length / xp.where(sums > 0, sums, 1) ** (1 / self.norm))
 
 
 @pytree

@@ -75,12 +75,11 @@ def decoded(cells: pd.DataFrame) -> pd.DataFrame:
 def as_text(cells: pd.DataFrame) -> pd.DataFrame:
     """Each cell as its column's type writes it, and "" for a blank, in one block of objects."""
     cells, text = decoded(cells), np.empty(cells.shape, object)
-    for kind, columns in cells.dtypes.groupby(cells.dtypes.map(str).to_numpy()).indices.items():
-        part = cells.iloc[:, columns]
+    codes, kinds = pd.factorize(cells.dtypes)
+    for code, kind in enumerate(kinds):
+        part = cells.iloc[:, (columns := np.flatnonzero(codes == code))]
         # pandas would make an array for each column of a wide table.
-        is_plain = kind == "object" or (
-            isinstance(part.dtypes.iloc[0], np.dtype) and kind[0] in "fiub"
-        )
+        is_plain = isinstance(kind, np.dtype) and kind.kind in "Ofiub"
         values = part.to_numpy() if is_plain else part.astype(str).to_numpy(object)
         text[:, columns] = (
             np.frompyfunc(str, 1, 1)(values) if values.dtype == object else values.astype(str)

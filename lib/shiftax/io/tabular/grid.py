@@ -186,4 +186,5 @@ def _blocks(
                         "Name the column, or look for a stray separator in this row."
                     )
             cells[index, : len(row.cells)] = row.cells[:width]
-        yield pd.DataFrame(cells[:, named], [row.number for row in batch], dtype=object)
+        cells = cells[:, named] if unnamed else cells
+        yield pd.DataFrame(cells, [row.number for row in batch], dtype=object, copy=False)
