@@ -89,6 +89,16 @@ def test_a_correction_is_the_posterior_mean_of_its_gaussian_process():
     np.testing.assert_allclose(fitted(outputs, features), expected, atol=1e-3)
 
 
+def test_labels_count_less_where_they_disagree_no_more_than_the_sources_do():
+    quarter = np.arange(20) % 4 == 0
+    noisy, shifted = (correction.label_free_part(quarter, accuracy) for accuracy in (0.7, 0.99))
+    assert noisy == correction.MOST_LABEL_FREE and shifted < 0.1
+    assert correction.label_free_part(np.tile(quarter, 4), 0.7) == pytest.approx(noisy / 2)
+    learned, label_free, is_new = np.array([[0.1, 0.9]]), np.array([[0.9, 0.1]]), np.zeros(2, bool)
+    assert correction.mixed(learned, learned, label_free, noisy, is_new).argmax() == 0
+    assert correction.mixed(learned, learned, label_free, shifted, is_new).argmax() == 1
+
+
 def test_active_learning_takes_a_row_from_each_cluster_that_has_no_label():
     cluster = np.repeat(np.arange(4), [40, 30, 20, 5])
     features = 10 * np.eye(4)[cluster] + np.random.default_rng(0).normal(0, 0.1, (95, 4))

@@ -18,8 +18,12 @@ NEIGHBOURS = 7
 CREDIT = 0.5
 # The variance of a label's noise. In regression it is a multiple of the source's error.
 CLASS_NOISE, REGRESSION_NOISE = 0.15, 2.0
-# The parts of the Gaussian process, of the forest and of the label-free ensemble in a probability.
-MIXTURE = (0.45, 0.4, 0.15)
+# The label-free ensemble has at most this part of a probability, and less past so many labels.
+MOST_LABEL_FREE, _FEW_LABELS = 0.6, 20
+# The Gaussian process has this part of the rest, and the forest the other.
+PROCESS_PART = 0.53
+# It is added to both error rates, so that their ratio is defined where there is no error.
+_ERROR_FLOOR = 0.02
 # In the forest, the labelled rows together weigh at least this part of the source.
 LABELLED_WEIGHT = 0.2
 _FOREST_FOLDS, _TREES_IN_A_FOLD = 4, 8
@@ -207,11 +211,25 @@ def fit_forest(
     return fit_to(folds >= 0, 48), held_out
 
 
+def label_free_part(is_wrong: np.ndarray, source_accuracy: float) -> float:
+    """The label-free ensemble's part in `mixed`, from which of the k labelled rows it gets wrong.
+
+    If it errs no more than on the source, a label that disagrees is likelier noise than shift.
+    """
+    ratio = (1 - source_accuracy + _ERROR_FLOOR) / (is_wrong.mean() + _ERROR_FLOOR)
+    return float(MOST_LABEL_FREE * min(ratio, 1) * min(_FEW_LABELS / len(is_wrong), 1) ** 0.5)
+
+
 def mixed(
-    corrected: np.ndarray, forest: np.ndarray, label_free: np.ndarray, is_new: np.ndarray
+    corrected: np.ndarray,
+    forest: np.ndarray,
+    label_free: np.ndarray,
+    part: float,
+    is_new: np.ndarray,
 ) -> np.ndarray:
     """A class that the source lacks gets the greater of its first two probabilities, undiluted."""
-    mixture = np.tensordot(MIXTURE, [corrected, forest, label_free], 1)
+    learned = PROCESS_PART * corrected + (1 - PROCESS_PART) * forest
+    mixture = (1 - part) * learned + part * label_free
     new = np.maximum(corrected, forest) * is_new
     others = calibration.normalised(mixture * ~is_new + 1e-12)
     return calibration.normalised(new + others * np.maximum(1 - new.sum(axis=1, keepdims=True), 0))

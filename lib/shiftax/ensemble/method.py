@@ -47,6 +47,7 @@ class Ensemble:
       weights: Their weights, from no target label, [M].
       class_factors: They correct the prior to the estimated class shares, [C].
       correction, forest: What target labels taught, if there were any.
+      label_free_part: The part that the members keep beside those two.
       is_new: Which classes only those labels have, [C].
       scaling: For its student, if the members see different views.
       explanation: It is not needed to predict, and is not saved.
@@ -57,6 +58,7 @@ class Ensemble:
     class_factors: np.ndarray | None = None
     correction: Correction | None = None
     forest: Forest | None = None
+    label_free_part: float | None = None
     is_new: np.ndarray | None = None
     scaling: Scaling | None = None
     explanation: Explanation | None = None
@@ -79,7 +81,8 @@ class Ensemble:
         if self.forest is None:
             return corrected
         voted = self.forest.outputs(correction.forest_inputs(x, features, is_target=True))
-        return correction.mixed(corrected, voted, pooled, np.asarray(self.is_new))
+        assert self.label_free_part is not None and self.is_new is not None
+        return correction.mixed(corrected, voted, pooled, self.label_free_part, self.is_new)
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
         if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
@@ -334,9 +337,13 @@ def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
         )
         if sample.num_classes:
             forest, voted = correction.fit_forest(sample, weighted.source_features, features, seed)
-            is_new = sample.source_shares == 0
-            ensemble = dataclasses.replace(ensemble, forest=forest, is_new=is_new)
-            out_of_fold = correction.mixed(out_of_fold, voted, label_free[is_labelled], is_new)
+            is_new, unlearned = sample.source_shares == 0, label_free[is_labelled]
+            is_wrong = unlearned.argmax(axis=1) != sample.target_y[is_labelled]
+            part = correction.label_free_part(is_wrong, source_score)
+            ensemble = dataclasses.replace(
+                ensemble, forest=forest, label_free_part=part, is_new=is_new
+            )
+            out_of_fold = correction.mixed(out_of_fold, voted, unlearned, part, is_new)
             label_weights = active_learning.label_weights(
                 on_target.outputs, features, sample.target_weights, is_labelled
             )
