@@ -4,6 +4,8 @@ It reads only ranks, so units and outliers drop out. Blanks are masked, and a co
 has rounded is rounded alike in the other.
 """
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from shiftax import jit_cache, losses
+from shiftax import jit_cache, losses, threads
 from shiftax.problem import Problem
 
 # The chance of a false alarm: of the joint test, and of all the features' tests together.
@@ -23,6 +25,7 @@ _JOINT_ROWS = (1000, 640, 400, 250, 160, 100, 64, 40, 20)
 _CELLS_IN_A_SAMPLE = 5_000_000
 _ROWS_FOR_DECIMALS, _MOST_DECIMALS = 200, 4
 _COLUMNS = 2000
+_CELLS_IN_A_BLOCK = 2**17
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
@@ -136,6 +139,19 @@ def _sample(x: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(len(x))[:count]
 
 
+def _by_blocks_of_columns(function: Callable[..., tuple]) -> Callable[..., tuple]:
+    """Runs a column-wise function of both domains on blocks that fit the cache, in threads."""
+
+    def on_blocks(source: np.ndarray, target: np.ndarray, *others: np.ndarray) -> tuple:
+        width = max(_CELLS_IN_A_BLOCK // (len(source) + len(target)), 1)
+        blocks = (np.s_[:, at : at + width] for at in range(0, source.shape[1], width))
+        jobs = [functools.partial(function, source[one], target[one], *others) for one in blocks]
+        return tuple(map(np.hstack, zip(*threads.run(jobs, 2), strict=True)))
+
+    return on_blocks
+
+
+@_by_blocks_of_columns
 def _rounded_alike(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Brings each column to the precision of the domain that has less of it."""
     pairs = [_precision(x[:_ROWS_FOR_DECIMALS]) for x in (source, target)]
@@ -166,6 +182,7 @@ def _precision(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return steps, (x == x.astype(np.float32)).all(axis=0)
 
 
+@_by_blocks_of_columns
 def _kolmogorov_smirnov(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
