@@ -2,9 +2,10 @@
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
-`rrevgrad_cat` is the stable recipe, and `source_only_aligned` is its network alone. The other rows
-keep the released settings, and ablate the loss terms. None uses augmentation. docs/results.md says
-where the stable recipe departs from the paper, and gives the time of a run.
+`rrevgrad_cat` is the stable recipe. `statistics_only` trains its network on the source alone, and
+then takes the target's moments and batch-norm statistics. The other rows keep the released
+settings, and ablate the loss terms. None uses augmentation. docs/results.md says where the stable
+recipe departs from the paper, and gives the time of a run.
 """
 
 import functools
@@ -44,7 +45,7 @@ def get_config() -> ConfigDict:
     cat = deep.OBJECTIVES["cat"]()
     added = {
         "rrevgrad_cat_released": {"method": "rrevgrad_cat"},
-        "source_only_aligned": {"method": "source_only", **training},
+        "statistics_only": {"method": "tent", "entropy_weight": 0, "source_share": 0.9, **training},
         "cat_no_clustering": {"method": cat.without("source_clustering", "target_clustering")},
         "cat_no_alignment": {"method": cat.without("alignment")},
     }
