@@ -25,13 +25,11 @@ def fit(rows):
 
 
 def test_predicting_any_number_of_rows_seldom_compiles(compilations):
-    model, compiled = fit(100), 0
-    whole = model.predict_proba(np.tile(TARGET, (2, 1)))
+    model = fit(100)
+    whole, before = model.predict_proba(np.tile(TARGET, (2, 1))), compilations()
     for rows in range(2, 983, 20):
-        before = compilations()
         np.testing.assert_allclose(model.predict_proba(TARGET[:rows]), whole[:rows], atol=1e-6)
-        compiled += compilations() > before
-    assert 0 < compiled <= 4
+    assert compilations() == before > 0
 
 
 def test_data_of_a_similar_size_compiles_nothing(compilations):

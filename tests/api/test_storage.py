@@ -69,7 +69,7 @@ def test_every_field_that_predicts_has_a_key():
     for kind, keys in serialization._LAYOUTS.values():
         # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
         newer = (
-            {"class_factors", "forest", "is_new", "scaling"}
+            {"class_factors", "forest", "label_free_part", "is_new", "scaling"}
             if kind.__name__ == "Ensemble"
             else set()
         )
