@@ -50,17 +50,17 @@ class InfoMax(Objective):
     Regularized Information Maximization", NeurIPS 2010.
 
     Attributes:
-        information_weight: μ.
+        infomax_weight: μ.
         ramp_rate: how fast the weight rises from 0, as in `dan`.
     """
 
     regresses: ClassVar[bool] = False
 
-    information_weight: NonNegative = 0.3
+    infomax_weight: NonNegative = 0.3
     ramp_rate: NonNegative = 10.0
 
     def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
-        weight = self.information_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
+        weight = self.infomax_weight * sigmoid_ramp(batch.progress, self.ramp_rate)
         value = losses.information_maximization(batch.target["logits"])
         return super().terms(heads, batch) | {"information": Term(weight, value)}
 
