@@ -21,6 +21,11 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
 
 
+def cholesky(matrix: jax.Array) -> jax.Array:
+    """The lower factor of a symmetric matrix, which is not first averaged with its transpose."""
+    return jnp.linalg.cholesky(matrix, symmetrize_input=False)
+
+
 def squared_distances(x: jax.Array, y: jax.Array) -> jax.Array:
     """Squared Euclidean distances [n, m] between the rows of x [n, d] and y [m, d]."""
     # The expansion cancels badly far from the origin, so move the origin to the data.

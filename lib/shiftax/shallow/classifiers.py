@@ -141,7 +141,7 @@ class LinearSVM:
     ) -> Linear:
         x, weights = _rows(x, weights)
         one_hot = jax.nn.one_hot(y, num_classes, dtype=x.dtype)
-        signs = 2 * one_hot - 1
+        signs = 2 * one_hot.T - 1
         matrix, bias = convex.minimise(
             lambda margins: -2 * signs * jnp.maximum(1 - signs * margins, 0),
             x,
@@ -169,7 +169,7 @@ class LogisticRegression:
         # Two classes share one weight vector there, whose penalty is twice that of its halves.
         cost = jnp.where(jnp.sum(never == 0) == 2, 0.5, 1) * self.cost
         matrix, bias = convex.minimise(
-            lambda margins: jax.nn.softmax(margins + never) - one_hot,
+            lambda margins: jax.nn.softmax(margins + never[:, None], axis=0) - one_hot.T,
             x,
             (cost * weights).astype(x.dtype),
             outputs=num_classes,

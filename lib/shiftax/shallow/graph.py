@@ -4,11 +4,11 @@ from typing import NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
+from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
-from shiftax.kernels import matmul, mean_row, shares_of, spread
+from shiftax.kernels import cholesky, matmul, mean_row, shares_of, spread
 from shiftax.problem import Known
 from shiftax.settings import NonNegative, Positive, Share
 from shiftax.shallow.classifiers import never_if_absent
@@ -56,7 +56,7 @@ class _Ridge(NamedTuple):
         gaps *= jnp.sqrt(alignment / (jnp.append(counts, jnp.sum(counts)) + 1e-6))
         inner = matmul(gaps.T, gaps) + jnp.eye(gaps.shape[1], dtype=gaps.dtype)
         plain = self.moments + moments
-        return plain - matmul(gaps, jnp.linalg.solve(inner, matmul(gaps.T, plain)))
+        return plain - matmul(gaps, cho_solve((cholesky(inner), True), matmul(gaps.T, plain)))
 
     def left_out(self, labels: jax.Array, coefficients: jax.Array) -> jax.Array:
         """Each anchor's outputs without its own guessed label, which would only confirm itself."""
@@ -140,9 +140,9 @@ def fit(
     gram = matmul(labelled.T * given.weights[:taught], labelled)
     regularization *= jnp.clip(jnp.sum(counts) / _ROWS_FOR_UNIT_RIDGE, 0.25, 4)
     gram += regularization * jnp.eye(len(gram), dtype=gram.dtype)
-    first = matmul(rows, jax.scipy.linalg.solve(gram, moments, assume_a="pos"))
+    first = matmul(rows, cho_solve((cholesky(gram), True), moments))
 
-    factor = jnp.linalg.cholesky(gram + matmul(rows.T * free_weights, rows))
+    factor = cholesky(gram + matmul(rows.T * free_weights, rows))
     class_means = matmul(labelled[:sources].T, shares_of(members[:sources]))
     whitened = solve_triangular(factor, jnp.hstack([rows.T, moments, class_means]), lower=True)
     by_column, *by_class = jnp.split(whitened, [len(rows), len(rows) + classes], axis=1)

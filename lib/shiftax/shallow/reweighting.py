@@ -100,7 +100,7 @@ def by_mean_matching(
     source, target = (in_blocks(basis.features, x) for x in (problem.source_x, problem.target_x))
     counts = as_counts(problem.source_weights)
     slopes, bias = convex.minimise(
-        lambda margins: jax.nn.relu(1 + margins).at[-1].set(-1),
+        lambda margins: jax.nn.relu(1 + margins).at[0, -1].set(-1),
         jnp.concatenate([source, mean_row(target, problem.target_weights)[None]]),
         (jnp.append(counts, jnp.sum(counts)) / regularization).astype(counts.dtype),
         outputs=1,

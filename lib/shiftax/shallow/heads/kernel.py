@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.typing import ArrayLike
 
-from shiftax.kernels import gaussian, matmul, mean_row, spread
+from shiftax.kernels import cholesky, gaussian, matmul, mean_row, spread
 from shiftax.pytrees import pytree
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear, LinearSVM, never_if_absent
@@ -33,11 +33,11 @@ class KernelMachine:
 
 def evenly_spaced(weights: jax.Array, most: int) -> tuple[jax.Array, jax.Array]:
     """The places of up to `most` of the rows that have weight, and which of these are in use."""
-    ends, slots = jnp.cumsum(weights > 0), jnp.arange(min(most, len(weights)))
-    spacing, remainder = jnp.divmod(jnp.maximum(ends[-1], most), most)
+    count, slots = jnp.sum(weights > 0), jnp.arange(min(most, len(weights)))
+    spacing, remainder = jnp.divmod(jnp.maximum(count, most), most)
     ranks = slots * spacing + slots * remainder // most
-    is_used = ranks < ends[-1]
-    return jnp.searchsorted(ends, jnp.where(is_used, ranks, 0), "right"), is_used
+    is_used = ranks < count
+    return jnp.argsort(weights <= 0)[jnp.where(is_used, ranks, 0)], is_used
 
 
 class Nystrom(NamedTuple):
@@ -54,7 +54,7 @@ class Nystrom(NamedTuple):
         places, is_used = evenly_spaced(weights, most)
         landmarks = x[places]
         kernel = gaussian(landmarks, landmarks, bandwidth) * is_used * is_used[:, None]
-        factor = jnp.linalg.cholesky(kernel + _JITTER * jnp.eye(len(places), dtype=x.dtype))
+        factor = cholesky(kernel + _JITTER * jnp.eye(len(places), dtype=x.dtype))
         return Nystrom(landmarks, is_used, bandwidth, factor)
 
     def features(self, x: jax.Array) -> jax.Array:
@@ -86,7 +86,7 @@ class KernelRidge:
         bias = mean_row(wanted, weights)
         weighted = features.T * weights
         ridge = RIDGE / self.cost * jnp.eye(len(weighted), dtype=x.dtype)
-        factor = jnp.linalg.cholesky(matmul(weighted, features) + ridge)
+        factor = cholesky(matmul(weighted, features) + ridge)
         coefficients = cho_solve((factor, True), matmul(weighted, wanted - bias))
         never = never_if_absent(wanted, weights) if num_classes else 0
         return basis.machine(coefficients, bias + never)

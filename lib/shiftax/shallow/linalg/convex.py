@@ -13,10 +13,14 @@ LINE_SEARCH_STEPS = 4
 
 
 class _State(NamedTuple):
+    """The point after a step, with the gradient and the direction that the step started from."""
+
     coefficients: jax.Array
     margins: jax.Array
     gradient: jax.Array
     direction: jax.Array
+    squared_norm: jax.Array
+    first_squared_norm: jax.Array
     iteration: jax.Array
 
 
@@ -45,10 +49,11 @@ def minimise(
     """Minimises ½‖W‖² + Σᵢ row_costsᵢ · loss(xᵢW + b) by conjugate gradients.
 
     The margins are linear in the step, so the line search needs no product with x, and an
-    iteration costs two.
+    iteration costs two. Rows lie along the last axis, since a few outputs do not fill a vector
+    register.
 
     Args:
-      loss_gradient: Takes margins [n, outputs] to the convex loss's gradient in them.
+      loss_gradient: Takes margins [outputs, n] to the convex loss's gradient in them.
       x: Features [n, d].
       row_costs: Non-negative weights [n].
       outputs: The number of columns of W.
@@ -57,56 +62,52 @@ def minimise(
     Returns:
       W [d, outputs] and b [outputs].
     """
-    # Centring and scaling the columns changes only the conditioning: `unscale` undoes both.
+    # Centring and scaling the columns changes only the conditioning, and is undone at the end.
     total = jnp.maximum(jnp.sum(row_costs), jnp.finfo(x.dtype).tiny)
     centre = matmul(row_costs, x) / total
-    design = jnp.concatenate([x - centre, jnp.ones_like(x[:, :1])], axis=1)
+    design = jnp.pad(x - centre, ((0, 0), (0, 1)), constant_values=1)
     scale = jax.lax.rsqrt(1 + matmul(row_costs, design**2) / 10)
     design = design * scale
     by_column = design.T
+    to_weights, to_bias = jnp.append(scale[:-1], 0), jnp.append(-centre, 1) * scale
 
-    def unscale(coefficients: jax.Array) -> tuple[jax.Array, jax.Array]:
-        raw = coefficients * scale[:, None]
-        return raw[:-1], raw[-1] - matmul(centre, raw[:-1])
-
-    @jax.grad
     def penalty_gradient(coefficients: jax.Array) -> jax.Array:
-        weights, bias = unscale(coefficients)
-        return (jnp.sum(weights**2) + penalise_bias * jnp.sum(bias**2)) / 2
-
-    def margin_gradient(margins: jax.Array) -> jax.Array:
-        return row_costs[:, None] * loss_gradient(margins)
-
-    def gradient_at(coefficients: jax.Array, margins: jax.Array) -> jax.Array:
-        return penalty_gradient(coefficients) + matmul(by_column, margin_gradient(margins))
+        of_bias = jnp.outer(matmul(coefficients, to_bias), to_bias) if penalise_bias else 0
+        return coefficients * to_weights**2 + of_bias
 
     def iterate(state: _State) -> _State:
-        change = matmul(design, state.direction)
-        penalty_slope = jnp.sum(penalty_gradient(state.coefficients) * state.direction)
-        penalty_curvature = jnp.sum(penalty_gradient(state.direction) * state.direction)
-
-        def slope(step: jax.Array) -> jax.Array:
-            loss_slope = jnp.sum(margin_gradient(state.margins + step * change) * change)
-            return loss_slope + penalty_slope + step * penalty_curvature
-
-        step = _line_search(slope, x.dtype)
-        coefficients = state.coefficients + step * state.direction
-        margins = state.margins + step * change
-        gradient = gradient_at(coefficients, margins)
-        polak_ribiere = jnp.sum(gradient * (gradient - state.gradient)) / jnp.sum(state.gradient**2)
+        of_penalty = penalty_gradient(state.coefficients)
+        gradient = of_penalty + matmul(row_costs * loss_gradient(state.margins), design)
+        squared_norm = jnp.sum(gradient**2)
+        polak_ribiere = jnp.sum(gradient * (gradient - state.gradient)) / state.squared_norm
         direction = jnp.maximum(polak_ribiere, 0) * state.direction - gradient
         direction = jnp.where(jnp.sum(direction * gradient) < 0, direction, -gradient)
-        return _State(coefficients, margins, gradient, direction, state.iteration + 1)
 
-    coefficients = jnp.zeros((design.shape[1], outputs), x.dtype)
-    margins = jnp.zeros((len(x), outputs), x.dtype)
-    gradient = gradient_at(coefficients, margins)
-    tolerance = jnp.sqrt(jnp.finfo(x.dtype).eps) / 10 * jnp.linalg.norm(gradient)
-    solved = jax.lax.while_loop(
-        lambda state: (
-            (jnp.linalg.norm(state.gradient) > tolerance) & (state.iteration < MAX_ITERATIONS)
-        ),
-        iterate,
-        _State(coefficients, margins, gradient, -gradient, jnp.zeros((), jnp.int32)),
-    )
-    return unscale(solved.coefficients)
+        change = matmul(direction, by_column)
+        penalty_slope = jnp.sum(of_penalty * direction)
+        penalty_curvature = jnp.sum(penalty_gradient(direction) * direction)
+
+        def slope(step: jax.Array) -> jax.Array:
+            by_row = jnp.sum(loss_gradient(state.margins + step * change) * change, axis=0)
+            return matmul(by_row, row_costs) + penalty_slope + step * penalty_curvature
+
+        step = _line_search(slope, x.dtype)
+        return _State(
+            coefficients=state.coefficients + step * direction,
+            margins=state.margins + step * change,
+            gradient=gradient,
+            direction=direction,
+            squared_norm=squared_norm,
+            first_squared_norm=jnp.where(state.iteration, state.first_squared_norm, squared_norm),
+            iteration=state.iteration + 1,
+        )
+
+    def is_far(state: _State) -> jax.Array:
+        tolerance = jnp.finfo(x.dtype).eps / 100 * state.first_squared_norm
+        return (state.squared_norm > tolerance) & (state.iteration < MAX_ITERATIONS)
+
+    zeros, one = jnp.zeros((outputs, design.shape[1]), x.dtype), jnp.ones((), x.dtype)
+    margins = jnp.zeros((outputs, len(x)), x.dtype)
+    start = _State(zeros, margins, zeros, zeros, one, one, jnp.zeros((), jnp.int32))
+    solved = jax.lax.while_loop(is_far, iterate, start).coefficients
+    return (solved * to_weights)[:, :-1].T, matmul(solved, to_bias)

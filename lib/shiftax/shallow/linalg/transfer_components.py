@@ -44,16 +44,15 @@ def mean_contrasts(problem: Problem, target_y: jax.Array) -> jax.Array:
 
     Target labels of −1 mean none yet, which leaves e₀ alone. So does a problem without classes.
     """
-
-    def averagers(labels: jax.Array, weights: jax.Array) -> jax.Array:
-        members = labels[:, None] == jnp.arange(problem.num_classes or 1)
-        members &= jnp.any(target_y >= 0) & bool(problem.num_classes)
-        members = jnp.concatenate([jnp.ones_like(members[:, :1]), members], axis=1)
-        sizes = matmul(weights, members.astype(weights.dtype))
-        return members / jnp.where(sizes > 0, sizes, jnp.inf)
-
-    source = averagers(problem.source_y, problem.source_weights)
-    return jnp.concatenate([source, -averagers(target_y, problem.target_weights)])
+    labels = jnp.concatenate([problem.source_y, target_y])[:, None]
+    weights = jnp.concatenate([problem.source_weights, problem.target_weights])
+    classes = jnp.arange(-1, problem.num_classes or 1)
+    has_labels = jnp.any(target_y >= 0) & bool(problem.num_classes)
+    members = ((classes < 0) | (has_labels & (labels == classes))).astype(weights.dtype)
+    is_target = jnp.arange(len(labels)) >= len(problem.source_y)
+    sizes = matmul(weights * (is_target == jnp.arange(2)[:, None]), members)
+    sizes = jnp.where(sizes > 0, sizes, jnp.inf)
+    return members / jnp.where(is_target[:, None], -sizes[1], sizes[0])
 
 
 def _mean_gaps(features: jax.Array, weights: jax.Array, contrasts: jax.Array) -> jax.Array:
