@@ -328,7 +328,8 @@ def test_a_row_has_its_own_network_and_its_folder_survives_a_new_field():
 
 
 @pytest.mark.slow
-def test_a_shallow_run_loads_neither_scikit_learn_nor_scipys_statistics():
+def test_a_shallow_run_loads_none_of_the_slow_packages():
     script = "import sys; from shiftax.cli.main import main; main(); print(*sys.modules)"
     command = [sys.executable, "-c", script, "run", "--config=study.py"]
-    assert not {"sklearn", "scipy.stats"} & {*subprocess.check_output(command, text=True).split()}
+    loaded = subprocess.check_output(command, text=True).split()
+    assert not {"flax", "sklearn", "scipy.stats"} & set(loaded)

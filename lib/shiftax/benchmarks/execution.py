@@ -1,35 +1,28 @@
 """Makes an experiment's runs: singly, or a task's sweep at a time."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import files, fitting, models
+from shiftax import fitting
 from shiftax.benchmarks import evaluation, experiments, selection
 from shiftax.benchmarks.experiments import Experiment, Run
-from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.benchmarks.workdir import Workdir
-from shiftax.deep import placement
 from shiftax.encoding import preparing
 from shiftax.errors import ShiftaxError, warn
-from shiftax.methods.networks import NetworkFit
-from shiftax.models.adapters import as_network
 from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 from shiftax.progress import progress_bar
-from shiftax.report import plots, views
 from shiftax.shallow import heads
 from shiftax.tuning import sweeps
 
@@ -68,6 +61,8 @@ def execute(
     is_first_host = jax.process_index() == 0
     finished = np.array(workdir.finished(runs))
     if jax.process_count() > 1:
+        from shiftax.deep import placement
+
         placement.wait_for_hosts()
         finished = multihost_utils.broadcast_one_to_all(finished)
     if is_first_host:
@@ -144,21 +139,10 @@ class _Runner:
         return task._replace(problem=problem.replace(**options))
 
     @functools.cache  # noqa: B019
-    def _network(self, row: str, num_classes: int | None) -> models.Network:
-        own = self.experiment.rows.get(row, {}).get("network")
-        chosen, outputs = self.experiment.network if own is None else own, num_classes or 1
-        if not isinstance(chosen, str):
-            return as_network(chosen, outputs)
-        if chosen in experiments.FINE_TUNED:
-            return models.pretrained(
-                str(self.experiment.backbone),
-                num_classes=outputs,
-                weights=self.experiment.weights,
-                dtype=jnp.bfloat16 if self.experiment.bfloat16 else jnp.float32,
-                last_stage=chosen == "last_stage",
-            )
-        modules = {"digits": models.DigitNetwork, "signals": models.SignalNetwork}
-        return models.from_linen(modules.get(chosen, models.DenseHead)(outputs))
+    def _network(self, row: str, num_classes: int | None) -> Any:
+        from shiftax.benchmarks import training
+
+        return training.network(self.experiment, row, num_classes)
 
     def _single(self, run: Run) -> Measured:
         config = experiments.method_config(self.experiment, run)
@@ -182,10 +166,14 @@ class _Runner:
         )
         start = time.perf_counter()
         if config.method.is_deep:
-            # Two jobs that make the same run would otherwise mix their logs and checkpoints.
-            lock = files.locked(self.workdir.training_folder(run))
-            with lock if jax.process_index() == 0 else contextlib.nullcontext():
-                result = self._train(run, config, task, problem, fit)
+            from shiftax.benchmarks import training
+
+            network = self._network(run.method, problem.num_classes)
+            config = dataclasses.replace(config, network=network)
+            folder = self.workdir.training_folder(run)
+            result = training.train(
+                self.experiment, run, config, task, problem, fit=fit, folder=folder
+            )
         else:
             result = fit(config)
         seconds = round(time.perf_counter() - start, 2)
@@ -196,40 +184,6 @@ class _Runner:
         outcome = evaluation.outcome(result.outputs, task, labels)
         outcome["classifier"] = _head(config, task)
         return {**outcome, "seconds": seconds, **evaluation.method_figures(result, task)}
-
-    def _train(
-        self,
-        run: Run,
-        config: MethodConfig,
-        task: Task,
-        problem: Problem,
-        fit: Callable[..., fitting.Result],
-    ) -> fitting.Result:
-        folder = self.workdir.training_folder(run)
-        target_x = config.scale(problem)[1].target_x
-        mean, spread = fitting.label_scale(problem)
-
-        def evaluate(fitted: Any) -> dict[str, float]:
-            outputs = np.asarray(NetworkFit(fitted).predict(target_x))
-            return evaluation.score(mean + spread * outputs, task)
-
-        with progress_bar(f"{run.task} {run.method} seed {run.seed}") as report:
-            monitor = TrainingMonitor(
-                folder,
-                progress=report,
-                evaluate=evaluate,
-                evaluations=self.experiment.evaluations,
-                checkpoint_every=self.experiment.checkpoint_seconds,
-            )
-            network = self._network(run.method, problem.num_classes)
-            result = fit(dataclasses.replace(config, network=network), monitor=monitor)
-        if run.seed == self.experiment.seeds[0] and jax.process_index() == 0:
-            plots.plot_curves(monitor.metrics_path, folder / "curves.png")
-            view = views.adapted_view(
-                result.predictor.transform, problem.source_x, problem.target_x
-            )
-            plots.save(plots.domains({f"{run.task}, {run.method}": view}), folder / "features.png")
-        return result
 
     def _sweep(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
         configs = [experiments.method_config(self.experiment, run) for run in runs]

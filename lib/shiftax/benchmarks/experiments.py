@@ -123,7 +123,7 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
         check_choice("config.also_show", measure, MEASURES)
     _check_rows(experiment)
     if experiment.baseline:
-        check_choice("config.baseline", experiment.baseline, _row_names(experiment))
+        _check_method("config.baseline", experiment.baseline, *experiment.rows)
     for row, figures in experiment.published.items():
         _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
     return experiment
@@ -154,8 +154,9 @@ def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, w
             check_choice(f"A task in config.{key}", task, known)
 
 
-def _row_names(experiment: Experiment) -> dict[str, None]:
-    return dict.fromkeys([*experiment.rows, *methods.names()])
+def _check_method(what: str, name: str, *rows: str) -> None:
+    if name not in (*rows, *methods.SHALLOW):  # The other names take Flax, which is slow to load.
+        check_choice(what, name, dict.fromkeys([*rows, *methods.names()]))
 
 
 def _check_rows(experiment: Experiment) -> None:
@@ -164,7 +165,7 @@ def _check_rows(experiment: Experiment) -> None:
         if not isinstance(row, Mapping):
             raise ShiftaxError(f"config.rows.{name} must hold settings, as in rows.{name}.dim=30.")
         if isinstance(method := row.get("method", name), str):
-            check_choice(f"The method of the row {name}", method, methods.names())
+            _check_method(f"The method of the row {name}", method)
         else:
             known |= dict.fromkeys(methods.get(method).defaults)
         by_task = row.get("by_task", {})
@@ -175,12 +176,13 @@ def _check_rows(experiment: Experiment) -> None:
                 "for all of the row's tasks. Give a name as config.network."
             )
     for name in experiment.methods:
-        check_choice("config.methods", name, _row_names(experiment))
+        _check_method("config.methods", name, *experiment.rows)
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
-    for method in methods.every():
-        known |= dict.fromkeys(method.defaults)
+    shallow = {key for method in methods.SHALLOW.values() for key in method.defaults}
     for key in experiment.shared:
-        check_choice("A key of the config", key, known)
+        if key not in known and key not in shallow:
+            others = [name for method in methods.every() for name in method.defaults]
+            check_choice("A key of the config", key, known | dict.fromkeys(others))
 
 
 def _method(experiment: Experiment, row: str) -> methods.Method:

@@ -19,7 +19,6 @@ from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import prepare, read_labels
 from shiftax.errors import ShiftaxError, check_choice, warn
 from shiftax.io import images, tables
-from shiftax.io.embedding import cached, embed
 from shiftax.progress import progress_bar
 from shiftax.settings import as_tuple
 
@@ -180,6 +179,8 @@ def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
     if origin.backbone is None:
         return images.ImageRows(folder.paths, size=256), np.array(folder.labels)
     with progress_bar(f"Embedding {path.name}") as report:
+        from shiftax.io.embedding import cached, embed  # It loads Flax.
+
         read: Any = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
         x = read(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
     return x, np.array(folder.labels)

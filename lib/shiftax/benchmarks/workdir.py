@@ -11,6 +11,7 @@ import inspect
 import json
 import platform
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from flax import nnx
 
 from shiftax.benchmarks import experiments
 from shiftax.benchmarks.experiments import SELECTION, Experiment, Run
@@ -256,7 +256,8 @@ def _parts(value: Any) -> Mapping[str, Any]:
         return {"function": value.func, "arguments": value.args, **value.keywords}
     if inspect.isfunction(value):
         return inspect.getclosurevars(value).nonlocals
-    if isinstance(value, nnx.Module):
+    nnx = sys.modules.get("flax.nnx")  # It is slow to load, and whoever has a module has loaded it.
+    if nnx and isinstance(value, nnx.Module):
         return {"state": nnx.to_pure_dict(nnx.state(value))}
     if hasattr(value, "get_params"):
         # Only what was set, as scikit-learn's defaults come and go.
