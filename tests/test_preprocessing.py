@@ -105,3 +105,18 @@ def test_sources_that_differ_only_in_their_class_mix_stay_in_line():
     problem = Problem.of(x, labels, x, num_classes=2, source_domains=domains)
     scaled = preprocessing.fit(["domain_mix_zscore"], problem)[1].source_x
     assert np.abs(scaled - zscore(x)).mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["tails", "source_zscore", "unit_length"],
+        ["square_root", "domain_zscore", "unit_length", "components", "source_centre"],
+    ],
+)
+def test_a_table_of_many_blocks_is_scaled_as_in_the_fit_and_left_as_it_was(names):
+    source, target = np.random.default_rng(0).lognormal(size=(2, 401, 700))
+    before = target.copy()
+    scaling, _, scaled = fit(names, source, target)
+    np.testing.assert_allclose(scaling(target), scaled, atol=1e-12)
+    np.testing.assert_array_equal(target, before)

@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from encoded_frames import encoded, table
 from shiftax import ShiftaxError
 from shiftax.encoding import categories, text
-from shiftax.encoding.encoder import Encoder
+from shiftax.encoding.encoder import Encoder, medians
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -133,3 +133,16 @@ def test_the_order_of_rows_and_the_size_of_pieces_do_not_matter():
 def test_a_model_without_an_encoder_refuses_blanks():
     with pytest.raises(ShiftaxError, match="row 1, column 'a': the value is missing"):
         Encoder.for_numbers(1)(table({"a": [1, None]}))
+
+
+@pytest.mark.parametrize("rows", [60, 61])
+def test_medians_pass_over_blanks_and_an_empty_column_takes_the_other_value(rows):
+    random = np.random.default_rng(0)
+    x = np.where(
+        random.random((rows, 9)) < np.arange(9) / 20, np.nan, random.normal(size=(rows, 9))
+    )
+    x = np.c_[x, np.full(rows, np.nan)]
+    before, wanted = x.copy(), np.nanmedian(x[:, :-1], axis=0)
+    np.testing.assert_array_equal(medians(x, otherwise=None), [*wanted, np.nan])
+    np.testing.assert_array_equal(medians(x, otherwise=np.full(10, 7.0)), [*wanted, 7])
+    np.testing.assert_array_equal(x, before)

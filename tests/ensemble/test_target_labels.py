@@ -169,3 +169,12 @@ def test_sinkhorn_scaling_meets_the_shares_and_a_temperature_meets_the_confidenc
         rows, calibration.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))
     )
     assert calibration.weighted_mean(sharp.max(axis=1), weights) == pytest.approx(0.8, abs=5e-3)
+
+
+@pytest.mark.parametrize("telling", [slice(0, 2), slice(98, 100)])
+@pytest.mark.parametrize("rows", [[3, 0, 2, 1], [3, 0, 3, 1, 0]])
+def test_wide_rows_are_told_apart_by_any_of_their_columns(telling, rows):
+    x = np.zeros((len(rows), 100))
+    x[:, telling] = np.array([[0, 1], [0, -1], [2, 0], [-2, 5]])[rows]
+    wanted = np.unique(x, axis=0, return_index=True, return_counts=True)[1:]
+    np.testing.assert_array_equal(active_learning._distinct(x), wanted)

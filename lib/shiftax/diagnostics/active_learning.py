@@ -15,6 +15,7 @@ FEATURE_SPREAD = 0.3
 _MOST_CLUSTERS_FOR_LABELLED_ROWS = 200
 # A model keeps no seed, and gives the same rows each time it is asked.
 _SEED = 0
+_LEADING_COLUMNS = 64
 
 
 def rows_to_label(
@@ -28,8 +29,7 @@ def rows_to_label(
     order = order[~np.isin(order, barred)]
     labelled, free = order[is_labelled[order]][:TARGET_ROWS], order[~is_labelled[order]]
     rows = np.concatenate([labelled, np.sort(free[: max(TARGET_ROWS, count)])])
-    # Adding 0 makes −0 into 0.
-    _, first, copies = np.unique(x[rows] + 0.0, axis=0, return_index=True, return_counts=True)
+    first, copies = _distinct(x[rows])
     rows = rows[first]
     outputs, features = predictor.member_outputs(x[rows]).outputs, predictor.transform(x[rows])
     is_finite = np.isfinite(outputs).all(axis=(0, 2)) & np.isfinite(features).all(axis=1)
@@ -37,6 +37,17 @@ def rows_to_label(
     if is_labelled[rows].all():
         return rows[:0]
     return rows[draw(outputs, features, copies[is_finite], count, is_labelled[rows])]
+
+
+def _distinct(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The position of one of each row, in sorted order, and the number of its copies."""
+    # NumPy is slow to compare long rows, and their first few cells mostly tell them all apart.
+    for cells in (x[:, :_LEADING_COLUMNS], x):
+        # Adding 0 makes −0 into 0.
+        _, first, copies = np.unique(cells + 0.0, axis=0, return_index=True, return_counts=True)
+        if len(first) == len(x) or cells.shape == x.shape:
+            break
+    return first, copies
 
 
 def draw(

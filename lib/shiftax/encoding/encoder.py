@@ -184,10 +184,12 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     counts = len(x) - np.isnan(x).sum(axis=0)
     result = np.full(x.shape[1], np.nan) if otherwise is None else otherwise.copy()
     fewest = 1 if otherwise is None else min(_FEWEST_VALUES, max(len(x) // 2, 2))
-    # np.nanmedian loops over the columns, so it gets only those with blanks.
-    is_full = counts == len(x)
-    for median, columns in (np.median, is_full), (np.nanmedian, ~is_full):
-        result[columns & (counts >= fewest)] = median(x[:, columns & (counts >= fewest)], axis=0)
+    # One sort, which puts blanks last, is faster than np.median. np.nanmedian loops over columns.
+    columns = np.flatnonzero(counts >= fewest)
+    ordered, counts = x.T[columns], counts[columns, None]
+    ordered.sort(axis=1)
+    middle = np.take_along_axis(ordered, np.c_[(counts - 1) // 2, counts // 2], axis=1)
+    result[columns] = np.sum(middle / 2, axis=1)
     return result
 
 

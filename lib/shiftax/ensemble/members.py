@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib
 import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -22,6 +23,8 @@ from shiftax.shallow.heads import Boosting
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
+# Scaling so many cells takes about as long as loading scikit-learn, and leaves a core free for it.
+_CELLS_TO_LOAD_MEANWHILE = 2_000_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -174,7 +177,10 @@ def fit_members(
     progress: Callable[[int, int], object] | None = None,
 ) -> list[FittedMember]:
     """Fits and cross-validates the members, several at a time."""
-    prepared = {member: cache.prepare(member) for member in members}
+    with threads.Pool(1) as pool:
+        if cache.problem.source_x.size > _CELLS_TO_LOAD_MEANWHILE:
+            pool.submit(_load_scikit_learn)
+        prepared = {member: cache.prepare(member) for member in members}
     same_fit = {member: _member_with_same_fit(member, prepared) for member in members}
     jobs: dict[Hashable, Callable[[], Any]] = {}
     rows = len(cache.problem.source_x)
@@ -214,6 +220,11 @@ def fit_members(
         )
 
     return [*map(fitted, members)]
+
+
+def _load_scikit_learn() -> None:
+    with threads.IMPORTING:
+        importlib.import_module("sklearn.ensemble")
 
 
 def _has_map_for_each_domain(predictor: Predictor) -> bool:

@@ -19,6 +19,10 @@ from shiftax.pytrees import pytree
 
 # With fewer rows, a domain's own statistics say more of those rows than of the domain.
 MIN_ROWS = 20
+# So many float64 cells stay in the processor's cache from one step to the next.
+_CELLS_IN_A_BLOCK = 2**16
+# With fewer rows at a time, a matrix product spends its time on reading the matrix.
+_ROWS_IN_A_PRODUCT = 192
 
 # Each is fitted to the source and the target. A "domain_" step is fitted to each domain in turn.
 STEPS: dict[str, Callable[[Sample, Sample], Step]] = {
@@ -50,10 +54,7 @@ class Scaling:
 
     def __call__(self, x: ArrayLike, *, domain: str = "target") -> np.ndarray:
         check_choice("domain", domain, ("source", "target"))
-        rows = np.asarray(x, np.float64)
-        for step in self.source if domain == "source" else self.target:
-            rows = step(rows)
-        return rows
+        return _chained(self.source if domain == "source" else self.target, np.asarray(x, float))
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
         """In JAX, scales target rows that have had `origin` taken off.
@@ -70,6 +71,25 @@ class Scaling:
 
     def then(self, later: "Scaling") -> "Scaling":
         return Scaling(self.source + later.source, self.target + later.target)
+
+
+def _chained(chain: Sequence[Step], x: np.ndarray) -> np.ndarray:
+    """Applies the steps in turn to a few rows at a time, so that their temporaries stay small."""
+    if not chain:
+        return x
+    size = max(_CELLS_IN_A_BLOCK * len(x) // max(x.size, 1), 1)
+    if isinstance(chain[-1], steps.Components):
+        size = max(size, _ROWS_IN_A_PRODUCT)
+    elif any(isinstance(step, steps.Components) for step in chain):
+        return chain[-1](_chained(chain[:-1], x))
+    first = chain[-1](_chained(chain[:-1], x[:size]))
+    if len(x) <= size:
+        return first
+    result = np.empty((len(x), *first.shape[1:]))
+    result[:size] = first
+    for start in range(size, len(x), size):
+        result[start : start + size] = chain[-1](_chained(chain[:-1], x[start : start + size]))
+    return result
 
 
 def _leaves_alone(step: Step, columns: np.ndarray) -> bool:

@@ -127,9 +127,12 @@ def centre(own: Sample, _: Sample) -> Rescale:
 
 def components(source: Sample, target: Sample) -> Components:
     """The leading principal components of both domains, from the smaller Gram matrix."""
-    pooled = source.joined(target)
-    mean = pooled.mean()
-    x = ((pooled.x - mean) * np.sqrt(pooled.weights)[:, None]).astype(np.float32)
+    weights = np.concatenate([source.weights, target.weights])
+    mean = (source.weights @ source.x + target.weights @ target.x) / weights.sum()
+    x = np.empty((len(weights), len(mean)), np.float32)
+    for rows, centred in zip((source.x, target.x), np.split(x, [len(source.x)]), strict=True):
+        np.subtract(rows, mean, out=centred)
+    x *= np.sqrt(weights, dtype=np.float32)[:, None]
     if x.shape[1] <= len(x):
         return Components(mean, np.linalg.eigh(x.T @ x)[1][:, : -COMPONENTS - 1 : -1])
     return Components(

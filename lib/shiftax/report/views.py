@@ -27,6 +27,7 @@ def in_plane(view: View) -> list[np.ndarray]:
     from sklearn.utils.extmath import randomized_svd
 
     # The zero column gives data of one feature a second component.
-    pooled = np.pad(np.concatenate(view).astype(np.float64), ((0, 0), (0, 1)))
-    left, sizes, _ = randomized_svd(pooled - pooled.mean(axis=0), 2, random_state=0)
+    pooled = np.pad(np.concatenate(view, dtype=np.float64), ((0, 0), (0, 1)))
+    pooled -= pooled.mean(axis=0)
+    left, sizes, _ = randomized_svd(pooled, 2, random_state=0)
     return np.split(left * sizes, [len(view[0])])

@@ -26,18 +26,20 @@ def features(
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
     # Each call to pandas counts when a single row is predicted, so needless ones are skipped.
-    is_whole = list(columns) == list(range(block.shape[1]))
-    cells = block if is_whole else block.iloc[:, columns]
-    kinds = [dtype.kind for dtype in cells.dtypes]
-    is_numeric = np.array([kind in "biufm" for kind in kinds], bool)
-    numeric = cells if is_numeric.all() else cells.iloc[:, is_numeric]
-    if "m" in kinds:  # A duration is a number.
-        numeric = numeric.apply(lambda x: x.dt.total_seconds() if x.dtype.kind == "m" else x)
-    x = np.empty(cells.shape)
-    x[:, is_numeric] = numeric.to_numpy(np.float64, na_value=np.nan)
-    words = {}
+    kinds = [dtype.kind for dtype in block.dtypes.to_numpy()[columns]]
+    is_numeric, places = np.array([kind in "biufm" for kind in kinds], bool), np.array(columns, int)
+    x, words = np.empty((len(block), len(columns))), {}
+    if is_numeric.any():
+        is_whole = is_numeric.all() and list(columns) == list(range(block.shape[1]))
+        numeric = block if is_whole else block.iloc[:, places[is_numeric]]
+        if "m" in kinds:  # A duration is a number.
+            numeric = numeric.apply(lambda x: x.dt.total_seconds() if x.dtype.kind == "m" else x)
+        x[:, is_numeric] = numeric.to_numpy(np.float64, na_value=np.nan)
     if len(others := np.flatnonzero(~is_numeric)):
-        text = cells.iloc[:, others].to_numpy(object)
+        if sheet.is_text:  # Its strings lie in memory row by row, and are read far faster so.
+            text = block.to_numpy(object).take(places[others], axis=1)
+        else:
+            text = block.iloc[:, places[others]].to_numpy(object)
         is_absent = pd.isna(text)
         if sheet.is_text and is_absent.any():
             row, column = np.argwhere(is_absent)[0]
@@ -50,7 +52,7 @@ def features(
     for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
         rows = is_infinite[:, column]
         words.setdefault(column, np.full(len(x), None))[rows] = [
-            *map(str, cells.iloc[rows, column])
+            *map(str, block.iloc[rows, columns[column]])
         ]
         x[rows, column] = np.nan
     return x, words
@@ -90,28 +92,32 @@ def as_text(cells: pd.DataFrame) -> pd.DataFrame:
 def _numbers_and_words(
     cells: np.ndarray, numerals: NumeralReader
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    rows = len(cells)
-    text = pc.utf8_trim_whitespace(pa.array(cells.ravel("F"), pa.large_string()))
+    rows, width = cells.shape
+    text = pc.utf8_trim_whitespace(pa.array(cells.ravel(), pa.large_string()))
     is_blank = pc.is_in(text, pa.array(MISSING))
     text = pc.if_else(is_blank, None, text)
-    is_filled = ~is_blank.to_numpy(zero_copy_only=False).reshape(-1, rows)
+    is_filled = ~is_blank.to_numpy(zero_copy_only=False).reshape(rows, width)
 
-    # Columns of words are read apart: they are slow, and say nothing about the decimal mark.
-    is_wordy = 2 * matches(text, _STARTS_AS_NUMBER).reshape(-1, rows).sum(1) < is_filled.sum(1)
-    in_wordy = np.repeat(is_wordy, rows)
-    x: np.ndarray = np.empty(len(text))
-    x[~in_wordy] = numerals.read(text.filter(~in_wordy))
-    if is_wordy.any():
-        coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
-        x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
-    x = x.reshape(-1, rows)
+    looks_plain = np.array_equal(matches(text[:width], _STARTS_AS_NUMBER), is_filled[0])
+    if not looks_plain or (x := numerals.read_plain(text)) is None:
+        # Columns of words are read apart: they are slow, and say nothing about the decimal mark.
+        numbers = matches(text, _STARTS_AS_NUMBER).reshape(rows, width).sum(axis=0)
+        in_wordy = np.tile(2 * numbers < is_filled.sum(axis=0), rows)
+        x = np.empty(len(text))
+        x[~in_wordy] = numerals.read(text.filter(~in_wordy))
+        if in_wordy.any():
+            coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
+            x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
+    x = x.reshape(rows, width)
 
     is_word, words = is_filled & np.isnan(x), {}
-    for column in np.flatnonzero(is_word.any(axis=1)).tolist():
-        coded = text.slice(column * rows, rows).dictionary_encode(null_encoding="encode")
+    for column in np.flatnonzero(is_word.any(axis=0)).tolist():
+        own = text.take(np.arange(column, len(text), width))
+        coded = own.dictionary_encode(null_encoding="encode")
         shared = coded.dictionary.to_numpy(zero_copy_only=False)  # One string for equal cells.
-        words[column] = np.where(is_word[column], shared[coded.indices.to_numpy()], np.array(None))
-    return x.T, words
+        found = shared[coded.indices.to_numpy()]
+        words[column] = np.where(is_word[:, column], found, np.array(None))
+    return x, words
 
 
 def labels(sheet: Sheet, block: pd.DataFrame, column: int) -> np.ndarray:

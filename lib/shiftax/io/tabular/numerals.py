@@ -33,13 +33,19 @@ class NumeralReader:
     def read(self, cells: Any) -> np.ndarray:
         """Gives float64 for a vector of strings: NaN for what is not surely a number."""
         text = pa.array(cells, pa.large_string())
+        if (values := self.read_plain(text)) is not None:
+            return values
+        return self._as_plain(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def read_plain(self, text: pa.Array) -> np.ndarray | None:
+        """As `read` if all cells are numbers as programs write them, and otherwise None."""
         if self._assume_point and "," not in self._marks:
             with contextlib.suppress(pa.ArrowInvalid):
                 values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
                 if (np.abs(values) > np.floor(np.abs(values))).any():
                     self._marks.add(".")
                 return values
-        return self._as_plain(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return None
 
     def _as_plain(self, text: pa.Array) -> pa.Array:
         """Rewrites each numeral with a point and no grouping, and everything else as null."""
