@@ -107,7 +107,8 @@ def test_padding_changes_nothing(method):
         for problem in (PROBLEM, PROBLEM.padded())
     )
     np.testing.assert_allclose(padded.predict(TARGET), bare.predict(TARGET), atol=2e-3)
-    details = map(jax.tree.leaves, (padded.unpadded(40, 30).details, bare.details))
+    np.testing.assert_array_equal(bare.target_labels, bare.predict(TARGET).argmax(axis=1))
+    details = map(jax.tree.leaves, (padded.unpadded(40, 30, 160).details, bare.details))
     for ours, wanted in zip(*details, strict=True):
         np.testing.assert_allclose(ours, wanted, atol=2e-3, rtol=2e-3)
 
@@ -142,8 +143,14 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     predicted = pipeline.predict(target)
     assert predicted.shape == (30, 1)
     assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
-    if not (method.is_deep or method.is_ensemble):
-        np.testing.assert_allclose(pipeline.fitted.target_labels, predicted[:, 0], atol=1e-4)
+
+
+def test_in_regression_the_target_labels_are_the_predicted_numbers():
+    problem = Problem.of(SOURCE, SOURCE.sum(1), TARGET, num_classes=None)
+    method = methods.get("coral")
+    settings = method.defaults | {"classifier": "ridge"}
+    fitted = jit_cache.run(method.fit, problem, seed=np.uint32(0), **settings)
+    np.testing.assert_allclose(fitted.target_labels, fitted.predict(TARGET)[:, 0], atol=1e-4)
 
 
 @every_method
@@ -163,7 +170,6 @@ def test_the_toy_and_its_degenerate_forms(method):
     for name, (source, target) in CASES.items():
         pipeline = fit(method, toy(source, target))
         probabilities = pipeline.predict(target)
-        assert pipeline.fitted.target_labels.tolist() == ANSWER, name
         assert probabilities.argmax(axis=1).tolist() == ANSWER, name
         np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-5)
         for domain in "source", "target":
@@ -182,8 +188,8 @@ def test_a_zero_row_leaves_the_others_their_answer(method):
 @every_shallow_method
 def test_the_order_of_rows_does_not_matter(method):
     (source, target), order = CASES["plain"], np.array([2, 0, 3, 1])
-    fitted = fit(method, toy(source[order], target[order[::-1]], TOY_LABELS[order])).fitted
-    np.testing.assert_array_equal(fitted.target_labels, TOY_LABELS[order[::-1]])
+    fitted = fit(method, toy(source[order], target[order[::-1]], TOY_LABELS[order]))
+    np.testing.assert_array_equal(fitted.predict(target).argmax(axis=1), TOY_LABELS)
 
 
 @every_method

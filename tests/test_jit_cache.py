@@ -62,3 +62,15 @@ def test_old_programs_are_dropped_and_the_hosts_own_are_kept(compilations):
     before = compilations()
     hosts(2.0)
     assert compilations() == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(4000,), (5120, 1000), (2_000_000,), (1_000_000, 3)])
+def test_sums_of_any_length_stay_accurate(shape):
+    def sums(x):
+        return jax.numpy.sum(x), jax.numpy.sum(x * x, axis=0)
+
+    x = np.random.default_rng(0).uniform(1, 2, shape).astype(np.float32)
+    total, squares = jit_cache.run(sums, x)
+    np.testing.assert_allclose(total, x.sum(dtype=float), rtol=1e-5)
+    np.testing.assert_allclose(squares, np.square(x, dtype=float).sum(axis=0), rtol=1e-4)

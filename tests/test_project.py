@@ -20,7 +20,7 @@ LAYERS = (
     *("__main__", "cli", "benchmarks", "api", "report", "model", "serialization", "migrations"),
     *("tuning", "ensemble", "fitting", "diagnostics", "pipeline", "methods", "shallow", "deep"),
     *("encoding", "io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
-    *("threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
+    *("trace_cache", "threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
 )
 
 

@@ -11,14 +11,20 @@ from typing import Any
 import jax
 import numpy as np
 
+from shiftax import trace_cache
 from shiftax.errors import ShiftaxError
 
 # A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
 MAX_PROGRAMS = 64
 # On CPU these compile in about half the time, and the programs run as fast.
-_CPU_OPTIONS = {"xla_backend_optimization_level": 1}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": min(os.cpu_count() or 1, 32),
+}
 if jax.__version_info__ < (0, 11):  # The newest XLA has no such switch, and refuses its name.
     _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+# XLA turns a sum into a tree of partial sums, and compiles each level. Short ones gain no accuracy.
+_SHORT_AXIS, _SHORT_OPTIONS = 5120, {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 # 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
 _SMALLEST_SIZE = 160
 _FINER_SIZES_FROM = 2560
@@ -75,17 +81,24 @@ def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     leaves, structure = jax.tree.flatten(traced)
     shapes = tuple((np.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
     is_sharded = any(len(leaf.devices()) > 1 for leaf in leaves if isinstance(leaf, jax.Array))
-    program = _program(function, tuple(sorted(static.items())), structure, shapes, is_sharded)
+    program = _program(function, tuple(sorted(static.items())), is_sharded, structure, shapes)
     with _ALL_DEVICES if is_sharded else contextlib.nullcontext():
         return jax.device_get(program(*traced))
 
 
 @functools.lru_cache(MAX_PROGRAMS)
-def _program(function: Callable[..., Any], static: tuple, *_signature: Any) -> Callable[..., Any]:
-    # JAX keeps a program for as long as its function lives, so each gets a function of its own.
-    def program(arguments: tuple, keywords: dict[str, Any]) -> Any:
+def _program(
+    function: Callable[..., Any], static: tuple, is_sharded: bool, _structure: Any, shapes: tuple
+) -> Callable[..., Any]:
+    def call(arguments: tuple, keywords: dict[str, Any]) -> Any:
         return function(*arguments, **keywords, **dict(static))
 
+    # JAX keeps a program for as long as its function lives, so each gets a function of its own.
+    def program(*traced: Any) -> Any:
+        name = f"{function.__module__} {function.__qualname__} {function.__name__} {static}"
+        return call(*traced) if is_sharded else trace_cache.call(call, name, *traced)
+
     program.__name__ = function.__name__
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    return jax.jit(program, compiler_options=options)
+    is_short = all(size <= _SHORT_AXIS for shape, _ in shapes for size in shape)
+    options = _CPU_OPTIONS | _SHORT_OPTIONS if is_short else _CPU_OPTIONS
+    return jax.jit(program, compiler_options=options if jax.default_backend() == "cpu" else None)

@@ -1,6 +1,7 @@
 """A method with its preprocessing and settings, before and after it is fitted."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -142,8 +143,13 @@ def in_batches(
     function: Callable[[np.ndarray], np.ndarray], x: Rows, size: int = BATCH_ROWS
 ) -> np.ndarray:
     """Applies a row-wise function to `size` rows at a time, which bounds its memory."""
-    starts = range(0, len(x), size)
-    return np.concatenate([function(x[np.arange(at, min(at + size, len(x)))]) for at in starts])
+
+    def batch(start: int) -> np.ndarray:
+        if isinstance(x, np.ndarray):  # A slice copies nothing.
+            return x[start : start + size]
+        return x[np.arange(start, min(start + size, len(x)))]
+
+    return np.concatenate([function(batch(start)) for start in range(0, len(x), size)])
 
 
 def cast(x: Any) -> Any:
@@ -271,11 +277,13 @@ class MethodConfig:
         if is_on_host:
             own = self.method.defaults["classifier"] if scaled.num_classes else "ridge"
             given["classifier"] = own if self.method.reads_head else heads.UNTRAINED
-        padded = scaled.padded(self.method.padded_rows(scaled.source_x.shape[1], self.settings))
-        fitted = jit_cache.run(self.method.fit, padded, **given)
-        if not isinstance(fitted, Fit):
-            raise ShiftaxError(f"{self.method.name} must return a Fit, as Fit.train does.")
-        fitted = fitted.unpadded(len(scaled.source_x), len(scaled.target_x))
+        read = scaled
+        if is_on_host and self.method is methods.SHALLOW["source_only"]:
+            # It only weighs the rows, so a wide table need not be copied.
+            read = scaled.replace(source_x=scaled.source_x[:, :1], target_x=scaled.target_x[:, :1])
+        padded = read.padded(self.method.padded_rows(scaled.source_x.shape[1], self.settings))
+        fitted = jit_cache.run(_without_target_labels(self.method), padded, **given)
+        fitted = fitted.unpadded(len(scaled.source_x), len(scaled.target_x), len(padded.source_x))
         head = self._train_on_host(fitted, scaled, seed) if is_on_host else None
         return Pipeline(scaling, fitted, head)
 
@@ -286,6 +294,22 @@ class MethodConfig:
         if not weights.any():
             return None
         adapt = Pipeline(Scaling(), fitted).transform
-        x = np.concatenate([adapt(scaled.source_x, domain="source"), adapt(scaled.target_x)])
+        x = adapt(scaled.source_x, domain="source")
+        if weights[len(x) :].any():
+            x = np.concatenate([x, adapt(scaled.target_x)])
+        labels, weights = labels[: len(x)], weights[: len(x)]
         head = heads.build(self.head, 1.0, seed)
         return head.fit(x, labels, num_classes=scaled.num_classes, weights=weights)
+
+
+@functools.lru_cache(jit_cache.MAX_PROGRAMS)
+def _without_target_labels(method: Method) -> Callable[..., Fit]:
+    """The method's `fit`. A pipeline predicts for itself, and need not compile that code twice."""
+
+    @functools.wraps(method.fit)
+    def fit(problem: Problem, **given: Any) -> Fit:
+        if not isinstance(fitted := method.fit(problem, **given), Fit):
+            raise ShiftaxError(f"{method.name} must return a Fit, as Fit.train does.")
+        return dataclasses.replace(fitted, target_labels=None)
+
+    return fit

@@ -146,3 +146,10 @@ def test_an_estimator_that_takes_no_weights_gets_rows_repeated_by_them():
 def test_an_estimator_of_the_other_kind_is_refused(estimator, y, classes):
     with pytest.raises(ShiftaxError, match="must be a"):
         Estimator(estimator).fit(X, y, num_classes=classes, weights=ONES)
+
+
+def test_an_estimator_that_works_in_place_leaves_the_rows_as_they_were():
+    estimator = make_pipeline(StandardScaler(copy=False), linear_model.LogisticRegression())
+    rows = QUERIES.copy()
+    Estimator(estimator).fit(X, LABELS, num_classes=3, weights=ONES).outputs(rows)
+    np.testing.assert_array_equal(rows, QUERIES)

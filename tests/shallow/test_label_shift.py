@@ -35,7 +35,6 @@ def test_em_is_saerens_iteration(rows):
     ours = fit(regularization=rows)
     np.testing.assert_allclose(ours.fitted.details.target_shares, shares, atol=1e-3)
     np.testing.assert_allclose(ours.predict(TARGET), corrected(shares), atol=3e-3)
-    np.testing.assert_array_equal(ours.fitted.target_labels, ours.predict(TARGET).argmax(axis=1))
 
 
 def test_the_confusion_correction_inverts_the_held_out_confusion_matrix():
@@ -53,7 +52,9 @@ def test_the_confusion_correction_inverts_the_held_out_confusion_matrix():
 def test_the_mix_is_found_and_helps(correction):
     fitted = fit(correction=correction).fitted
     np.testing.assert_allclose(fitted.details.target_shares, SHARES, atol=0.07)
-    assert np.mean(fitted.target_labels == TRUTH) > PEER.score(TARGET, TRUTH) + 0.04
+    assert (
+        np.mean(fitted.predict(TARGET).argmax(axis=1) == TRUTH) > PEER.score(TARGET, TRUTH) + 0.04
+    )
 
 
 @pytest.mark.parametrize("correction", ["em", "confusion"])

@@ -94,7 +94,7 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     )
     outcomes = np.zeros((len(prototypes), problem.num_classes or 0))
     outcomes[len(known) :, unknown] = 1
-    return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)  # type: ignore[arg-type]
+    return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)
 
 
 def _is_low(scores: np.ndarray, in_source: np.ndarray, seed: int) -> np.ndarray:

@@ -62,7 +62,7 @@ class Fit:
       source_map: Takes source rows to the head's features.
       target_map: The same for target rows and new rows.
       classifier: The trained head: a classifier or a regressor.
-      target_labels: The prediction for each target row, [m].
+      target_labels: The prediction for each target row, [m]. A `Pipeline` keeps None.
       details: A named tuple of what is particular to the method; its `fit` says what.
       training: What the head was trained on.
       correction: Added to the head's margins, [C].
@@ -72,7 +72,7 @@ class Fit:
     source_map: maps.FeatureMap
     target_map: maps.FeatureMap
     classifier: Any
-    target_labels: jax.Array
+    target_labels: Any
     details: Any = None
     training: TrainingSet | None = None
     correction: jax.Array | None = None
@@ -118,8 +118,8 @@ class Fit:
             return outputs
         return jnp.where(jnp.any(self.training.weights > 0), outputs, jnp.nan)
 
-    def unpadded(self, source_rows: int, target_rows: int) -> "Fit":
-        """Drops what belongs to the rows past these numbers."""
+    def unpadded(self, source_rows: int, target_rows: int, padded_source_rows: int) -> "Fit":
+        """Drops the details and training weights of the rows that were added as padding."""
 
         def trimmed(record: Any) -> Any:
             if not hasattr(record, "_replace"):
@@ -130,15 +130,12 @@ class Fit:
                 if hint == SourceRows:
                     changes[name] = values[:source_rows]
                 elif hint == PooledRows:
-                    target = values[-len(self.target_labels) :]
+                    target = values[padded_source_rows:]
                     changes[name] = np.concatenate([values[:source_rows], target[:target_rows]])
             return record._replace(**changes)
 
         return dataclasses.replace(
-            self,
-            target_labels=self.target_labels[:target_rows],
-            details=trimmed(self.details),
-            training=trimmed(self.training),
+            self, details=trimmed(self.details), training=trimmed(self.training)
         )
 
 

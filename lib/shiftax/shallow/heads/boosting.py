@@ -1,6 +1,7 @@
 """scikit-learn's gradient-boosted trees, as a head for an ensemble's members. It is never saved."""
 
 import dataclasses
+import functools
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,8 +26,6 @@ class Boosting:
     def fit(
         self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
     ) -> TrainedEstimator:
-        import threadpoolctl
-
         with threads.IMPORTING:
             from sklearn.ensemble import (
                 HistGradientBoostingClassifier,
@@ -48,8 +47,26 @@ class Boosting:
             early_stopping=False,
             random_state=int(self.seed),
         )
-        # Other members are fitted meanwhile, and OpenMP's threads would spin while they wait.
-        with threadpoolctl.threadpool_limits(1, "openmp"):
+        with _on_one_thread():
             is_even = np.ptp(weights[used]) == 0 and weights[used][0] == 1
             estimator.fit(x[used], y[used], sample_weight=None if is_even else weights[used])
-        return TrainedEstimator(estimator, np.arange(num_classes) if num_classes else None)
+        return _Boosted(estimator, np.arange(num_classes) if num_classes else None)
+
+
+class _Boosted(TrainedEstimator):
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        with _on_one_thread():
+            return super().outputs(x)
+
+
+def _on_one_thread() -> Any:
+    """Other members run meanwhile, and OpenMP's threads would spin while they wait."""
+    return _openmp().limit(limits=1)
+
+
+@functools.cache
+def _openmp() -> Any:
+    """Finding the library takes a walk over all that are loaded, which scikit-learn's must be."""
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="openmp")

@@ -23,6 +23,7 @@ class TrainedEstimator:
 
     def outputs(self, x: np.ndarray) -> np.ndarray:
         """Class probabilities [n, C], or numbers as z-scores [n, 1]."""
+        x = np.array(x)  # The rows may be the user's own, and an estimator may work in place.
         if self.classes is None:
             numbers = np.reshape(self.estimator.predict(x), (len(x), 1))
             return (numbers - self.label_mean) / self.label_spread
