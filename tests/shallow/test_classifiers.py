@@ -67,3 +67,17 @@ def test_under_vmap_a_row_of_weight_zero_counts_for_nothing(kind):
     swept = jax.vmap(probabilities, (0, None))(jnp.array([0.1, 3.0]), moved)
     np.testing.assert_allclose(swept, [probabilities(0.1, x), probabilities(3.0, x)], atol=2e-3)
     assert not swept[..., 2].any()
+
+
+@pytest.mark.parametrize("num_classes", [2, 3])
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_constant_features_give_the_class_shares(num_classes, is_balanced):
+    """The gradient soon is rounding alone, and points where the softmax is flat."""
+    random, x = np.random.default_rng(0), np.ones((120, 2), np.float32)
+    for _ in range(200):
+        shares = random.dirichlet(np.full(num_classes, 9))
+        drawn = random.choice(num_classes, 120, p=shares)
+        y = np.arange(120) * num_classes // 120 if is_balanced else drawn
+        head = classifiers.LogisticRegression(10 ** random.uniform(-1, 2))
+        found = jax.nn.softmax(head.fit(x, y, num_classes=num_classes).margins(x[:1]))[0]
+        np.testing.assert_allclose(found, np.bincount(y) / 120, atol=1e-3)

@@ -20,7 +20,7 @@ class _State(NamedTuple):
     gradient: jax.Array
     direction: jax.Array
     squared_norm: jax.Array
-    first_squared_norm: jax.Array
+    tolerance: jax.Array
     iteration: jax.Array
 
 
@@ -49,8 +49,8 @@ def minimise(
     """Minimises ½‖W‖² + Σᵢ row_costsᵢ · loss(xᵢW + b) by conjugate gradients.
 
     The margins are linear in the step, so the line search needs no product with x, and an
-    iteration costs two. Rows lie along the last axis, since a few outputs do not fill a vector
-    register.
+    iteration costs two. The margins have the rows on their last axis, since a few outputs do not
+    fill a vector register.
 
     Args:
       loss_gradient: Takes margins [outputs, n] to the convex loss's gradient in them.
@@ -70,6 +70,8 @@ def minimise(
     design = design * scale
     by_column = design.T
     to_weights, to_bias = jnp.append(scale[:-1], 0), jnp.append(-centre, 1) * scale
+    eps = jnp.finfo(x.dtype).eps
+    rounding = 10 * eps * total * scale[-1]  # About the error in the gradient of the bias.
 
     def penalty_gradient(coefficients: jax.Array) -> jax.Array:
         of_bias = jnp.outer(matmul(coefficients, to_bias), to_bias) if penalise_bias else 0
@@ -91,23 +93,25 @@ def minimise(
             by_row = jnp.sum(loss_gradient(state.margins + step * change) * change, axis=0)
             return matmul(by_row, row_costs) + penalty_slope + step * penalty_curvature
 
-        step = _line_search(slope, x.dtype)
+        first_tolerance = jnp.maximum(eps / 100 * squared_norm, rounding**2)
+        tolerance = jnp.where(state.iteration, state.tolerance, first_tolerance)
+        # What is left of the gradient may point where the loss is flat, and the step be endless.
+        step = jnp.where(squared_norm > tolerance, _line_search(slope, x.dtype), 0)
         return _State(
             coefficients=state.coefficients + step * direction,
             margins=state.margins + step * change,
             gradient=gradient,
             direction=direction,
             squared_norm=squared_norm,
-            first_squared_norm=jnp.where(state.iteration, state.first_squared_norm, squared_norm),
+            tolerance=tolerance,
             iteration=state.iteration + 1,
         )
 
     def is_far(state: _State) -> jax.Array:
-        tolerance = jnp.finfo(x.dtype).eps / 100 * state.first_squared_norm
-        return (state.squared_norm > tolerance) & (state.iteration < MAX_ITERATIONS)
+        return (state.squared_norm > state.tolerance) & (state.iteration < MAX_ITERATIONS)
 
     zeros, one = jnp.zeros((outputs, design.shape[1]), x.dtype), jnp.ones((), x.dtype)
     margins = jnp.zeros((outputs, len(x)), x.dtype)
-    start = _State(zeros, margins, zeros, zeros, one, one, jnp.zeros((), jnp.int32))
+    start = _State(zeros, margins, zeros, zeros, one, 0 * one, jnp.zeros((), jnp.int32))
     solved = jax.lax.while_loop(is_far, iterate, start).coefficients
     return (solved * to_weights)[:, :-1].T, matmul(solved, to_bias)
