@@ -32,6 +32,7 @@ def as_new_process(x=X, power=2, **keywords):
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("SHIFTAX_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("psutil.Process.create_time", lambda _: float("inf"))
     TRACES.clear()
     return files.cache_folder() / "traced"
 
@@ -68,6 +69,12 @@ def test_an_edit_of_the_source_or_an_upgrade_outdates_every_program(tmp_path, mo
     monkeypatch.setattr("importlib.metadata.version", lambda _: "99")
     as_new_process()
     assert len(TRACES) == 3
+
+
+def test_nothing_is_stored_if_the_source_was_edited_after_the_process_began(folder, monkeypatch):
+    monkeypatch.setattr("psutil.Process.create_time", lambda _: 0.0)
+    np.testing.assert_array_equal(as_new_process().weights, X**2)
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize(

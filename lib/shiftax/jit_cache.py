@@ -23,7 +23,8 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 if jax.__version_info__ < (0, 11):  # The newest XLA has no such switch, and refuses its name.
     _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
-# XLA turns a sum into a tree of partial sums, and compiles each level. Short ones gain no accuracy.
+# XLA turns a sum into a tree of partial sums, and compiles each level. Where no axis is longer than
+# this, plain sums are accurate enough.
 _SHORT_AXIS, _SHORT_OPTIONS = 5120, {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 # 160, 320, 640, 1,280 …: tables often have about 500, 1,000 or 2,000 rows, and no step is near.
 _SMALLEST_SIZE = 160

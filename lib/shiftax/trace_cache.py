@@ -1,7 +1,8 @@
 """Keeps traced programs on disk, so that a later process need not trace and lower them again.
 
 JAX's own cache saves only the compiling. A program is found here by its function's name, so this is
-for calls that run nothing but shiftax's own code, whose text is part of the key.
+for calls that run nothing but shiftax's own code, whose text is part of the key. The entries are
+pickles, so the folder must be trusted, as must that of the machine code which JAX caches.
 """
 
 import contextlib
@@ -16,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import psutil
 
 from shiftax import files
 
-# The packages whose code ends up in a trace.
-_PACKAGES = ("jax", "jaxlib", "numpy", "optax")
+# The packages beside JAX whose code ends up in a trace.
+_PACKAGES = ("jaxlib", "numpy", "optax")
 _SOURCE = Path(__file__).parent
 _folder: contextvars.ContextVar[Path | None] = contextvars.ContextVar("folder", default=None)
 
@@ -44,12 +46,12 @@ def call(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
     key = name, structure, types, _code(), jax.default_backend(), sorted(jax.config.values.items())
     path = folder / hashlib.sha256(repr(key).encode()).hexdigest()
     try:
-        # Pickle asks for no more trust than the machine code in the folder beside this one.
         stored = zlib.decompress(path.read_bytes())  # Its checksum shows any damage.
     except (OSError, zlib.error):
         stored = pickle.dumps(_exported(function, structure, leaves))
-        with contextlib.suppress(OSError), files.replacing(path) as draft:  # It may be read-only.
-            draft.write_bytes(zlib.compress(stored))
+        if not _has_changed_since(psutil.Process().create_time()):  # Else older code was traced.
+            with contextlib.suppress(OSError), files.replacing(path) as draft:
+                draft.write_bytes(zlib.compress(stored))
     program, result_structure = pickle.loads(stored)
     return result_structure.unflatten(jax.export.deserialize(program).call(*leaves))
 
@@ -71,7 +73,14 @@ def _exported(
 @functools.cache
 def _code() -> str:
     """Changes with any edit of shiftax, and with any upgrade of a package that it traces."""
-    digest = hashlib.sha256(" ".join(map(importlib.metadata.version, _PACKAGES)).encode())
+    versions = jax.__version__, *map(importlib.metadata.version, _PACKAGES)
+    digest = hashlib.sha256(" ".join(versions).encode())
     for path in sorted(_SOURCE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def _has_changed_since(time: float) -> bool:
+    return any(
+        max(one.st_mtime, one.st_ctime) > time for one in map(Path.stat, _SOURCE.rglob("*.py"))
+    )

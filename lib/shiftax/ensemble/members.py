@@ -23,7 +23,7 @@ from shiftax.shallow.heads import Boosting
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
-# Scaling so many cells takes about as long as loading scikit-learn, and leaves a core free for it.
+# Scaling this many cells takes about as long as loading scikit-learn, so a thread does that too.
 _CELLS_TO_LOAD_MEANWHILE = 2_000_000
 
 

@@ -66,7 +66,7 @@ def _on_one_thread() -> Any:
 
 @functools.cache
 def _openmp() -> Any:
-    """Finding the library takes a walk over all that are loaded, which scikit-learn's must be."""
+    """Cached, since it scans every loaded library. Call it only after scikit-learn is imported."""
     import threadpoolctl
 
     return threadpoolctl.ThreadpoolController().select(user_api="openmp")
