@@ -108,7 +108,7 @@ def test_padding_changes_nothing(method):
     )
     np.testing.assert_allclose(padded.predict(TARGET), bare.predict(TARGET), atol=2e-3)
     np.testing.assert_array_equal(bare.target_labels, bare.predict(TARGET).argmax(axis=1))
-    details = map(jax.tree.leaves, (padded.unpadded(40, 30, 160).details, bare.details))
+    details = map(jax.tree.leaves, (padded.unpadded(40, 30).details, bare.details))
     for ours, wanted in zip(*details, strict=True):
         np.testing.assert_allclose(ours, wanted, atol=2e-3, rtol=2e-3)
 

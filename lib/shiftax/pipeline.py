@@ -283,7 +283,8 @@ class MethodConfig:
             read = scaled.replace(source_x=scaled.source_x[:, :1], target_x=scaled.target_x[:, :1])
         padded = read.padded(self.method.padded_rows(scaled.source_x.shape[1], self.settings))
         fitted = jit_cache.run(_without_target_labels(self.method), padded, **given)
-        fitted = fitted.unpadded(len(scaled.source_x), len(scaled.target_x), len(padded.source_x))
+        fitted = fitted.unpadded(len(scaled.source_x), len(scaled.target_x))
+        fitted = dataclasses.replace(fitted, target_labels=None)
         head = self._train_on_host(fitted, scaled, seed) if is_on_host else None
         return Pipeline(scaling, fitted, head)
 
@@ -304,12 +305,12 @@ class MethodConfig:
 
 @functools.lru_cache(jit_cache.MAX_PROGRAMS)
 def _without_target_labels(method: Method) -> Callable[..., Fit]:
-    """The method's `fit`. A pipeline predicts for itself, and need not compile that code twice."""
+    """Gives zeros for them, since a pipeline predicts anyway, and would compile that code twice."""
 
     @functools.wraps(method.fit)
     def fit(problem: Problem, **given: Any) -> Fit:
         if not isinstance(fitted := method.fit(problem, **given), Fit):
             raise ShiftaxError(f"{method.name} must return a Fit, as Fit.train does.")
-        return dataclasses.replace(fitted, target_labels=None)
+        return dataclasses.replace(fitted, target_labels=jnp.zeros_like(fitted.target_labels))
 
     return fit

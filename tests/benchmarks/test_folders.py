@@ -10,7 +10,7 @@ from PIL import Image
 
 import shiftax
 from shiftax import fitting
-from shiftax.benchmarks import folders, suites
+from shiftax.benchmarks import suites
 from shiftax.benchmarks.tasks import Origin
 from shiftax.cli.main import main
 
@@ -163,7 +163,7 @@ def test_image_classes_are_matched_by_name(monkeypatch):
     suite = suites.find("photos")["photos"]
     problem, truth, *_ = suite.load("day->night", seed=0)
     assert (problem.source_x.shape, truth.tolist()) == ((2, 256, 256, 3), [2, 0, 1])
-    monkeypatch.setattr(folders, "embed", lambda paths, **_: np.ones((len(paths), 5)))
+    monkeypatch.setattr("shiftax.io.embedding.embed", lambda paths, **_: np.ones((len(paths), 5)))
     assert suite.load("day->night", Origin(None, "tiny"), seed=0).problem.target_x.shape == (3, 5)
 
 

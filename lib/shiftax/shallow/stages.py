@@ -118,8 +118,8 @@ class Fit:
             return outputs
         return jnp.where(jnp.any(self.training.weights > 0), outputs, jnp.nan)
 
-    def unpadded(self, source_rows: int, target_rows: int, padded_source_rows: int) -> "Fit":
-        """Drops the details and training weights of the rows that were added as padding."""
+    def unpadded(self, source_rows: int, target_rows: int) -> "Fit":
+        """Drops what belongs to the rows past these numbers."""
 
         def trimmed(record: Any) -> Any:
             if not hasattr(record, "_replace"):
@@ -130,12 +130,15 @@ class Fit:
                 if hint == SourceRows:
                     changes[name] = values[:source_rows]
                 elif hint == PooledRows:
-                    target = values[padded_source_rows:]
+                    target = values[-len(self.target_labels) :]
                     changes[name] = np.concatenate([values[:source_rows], target[:target_rows]])
             return record._replace(**changes)
 
         return dataclasses.replace(
-            self, details=trimmed(self.details), training=trimmed(self.training)
+            self,
+            target_labels=self.target_labels[:target_rows],
+            details=trimmed(self.details),
+            training=trimmed(self.training),
         )
 
 
