@@ -22,6 +22,8 @@ from shiftax.shallow import heads
 _MAX_MEMBERS_PER_DEVICE = 16
 # On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
 _NETWORKS_PER_CORE, _MAX_CORES = 2, 8
+# XLA leaves half of an AVX-512 register unused, which costs such a chunk about a twentieth.
+_NETWORK_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 class Outcome(NamedTuple):
@@ -182,14 +184,15 @@ def _run_group(
         rows = np.arange(start, start + size)
         return {name: column.take(rows, mode="clip") for name, column in varied.items()}
 
-    per_device, workers = _MAX_MEMBERS_PER_DEVICE, 1
+    per_device, workers, options = _MAX_MEMBERS_PER_DEVICE, 1, {}
     if method.is_deep and devices == 1 and jax.local_devices()[0].platform == "cpu":
         per_device, workers = _NETWORKS_PER_CORE, min(os.cpu_count() or 1, _MAX_CORES)
+        options = _NETWORK_CPU_OPTIONS
     while True:
         chunks = math.ceil(len(group) / (per_device * devices))
         per_device = math.ceil(len(group) / (chunks * devices))
         size = per_device * devices
-        program = _run_chunk.lower(method, fixed, chunk(0, size), common, data).compile()
+        program = _run_chunk.lower(method, fixed, chunk(0, size), common, data).compile(options)
         memory = program.memory_analysis()
         needed = memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else 0
         if needed <= max_bytes or per_device == 1:
