@@ -23,7 +23,7 @@ _MAX_MEMBERS_PER_DEVICE = 16
 # On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
 _NETWORKS_PER_CORE, _MAX_CORES = 2, 8
 # XLA leaves half of an AVX-512 register unused, which costs such a chunk about a twentieth.
-_NETWORK_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+_NETWORK_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 
 class Outcome(NamedTuple):
