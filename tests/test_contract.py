@@ -145,10 +145,10 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
 
 
-def test_in_regression_the_target_labels_are_the_predicted_numbers():
+@pytest.mark.parametrize("method", cases(one for one in methods.SHALLOW.values() if one.regresses))
+def test_in_regression_the_target_labels_are_the_predicted_numbers(method):
     problem = Problem.of(SOURCE, SOURCE.sum(1), TARGET, num_classes=None)
-    method = methods.get("coral")
-    settings = method.defaults | {"classifier": "ridge"}
+    settings = MethodConfig.of(method, (), **settings_of(method)).suited_to(problem).settings
     fitted = jit_cache.run(method.fit, problem, seed=np.uint32(0), **settings)
     np.testing.assert_allclose(fitted.target_labels, fitted.predict(TARGET)[:, 0], atol=1e-4)
 

@@ -279,7 +279,7 @@ class MethodConfig:
             given["classifier"] = own if self.method.reads_head else heads.UNTRAINED
         read = scaled
         if is_on_host and self.method is methods.SHALLOW["source_only"]:
-            # It only weighs the rows, so a wide table need not be copied.
+            # Its compiled fit then gives only the row weights, so one column will do.
             read = scaled.replace(source_x=scaled.source_x[:, :1], target_x=scaled.target_x[:, :1])
         padded = read.padded(self.method.padded_rows(scaled.source_x.shape[1], self.settings))
         fitted = jit_cache.run(_without_target_labels(self.method), padded, **given)
@@ -305,7 +305,10 @@ class MethodConfig:
 
 @functools.lru_cache(jit_cache.MAX_PROGRAMS)
 def _without_target_labels(method: Method) -> Callable[..., Fit]:
-    """Gives zeros for them, since a pipeline predicts anyway, and would compile that code twice."""
+    """The method's `fit`, with zeros for `target_labels`.
+
+    A pipeline predicts in a program of its own, so computing them would compile that code twice.
+    """
 
     @functools.wraps(method.fit)
     def fit(problem: Problem, **given: Any) -> Fit:

@@ -177,4 +177,4 @@ def test_wide_rows_are_told_apart_by_any_of_their_columns(telling, rows):
     x = np.zeros((len(rows), 100))
     x[:, telling] = np.array([[0, 1], [0, -1], [2, 0], [-2, 5]])[rows]
     wanted = np.unique(x, axis=0, return_index=True, return_counts=True)[1:]
-    np.testing.assert_array_equal(active_learning._distinct(x), wanted)
+    np.testing.assert_array_equal(active_learning._unique_rows(x), wanted)

@@ -1,4 +1,4 @@
-"""A run of a deep method: its network, its monitor and its plots. Only these runs load Flax."""
+"""A run of a deep method: its network, its monitor and its plots. Importing it loads Flax."""
 
 import contextlib
 from collections.abc import Callable

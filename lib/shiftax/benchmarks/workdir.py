@@ -256,7 +256,7 @@ def _parts(value: Any) -> Mapping[str, Any]:
         return {"function": value.func, "arguments": value.args, **value.keywords}
     if inspect.isfunction(value):
         return inspect.getclosurevars(value).nonlocals
-    nnx = sys.modules.get("flax.nnx")  # It is slow to load, and whoever has a module has loaded it.
+    nnx = sys.modules.get("flax.nnx")  # Slow to import, and loaded if any NNX module exists.
     if nnx and isinstance(value, nnx.Module):
         return {"state": nnx.to_pure_dict(nnx.state(value))}
     if hasattr(value, "get_params"):

@@ -4,6 +4,8 @@ The clusters make the labels teach much. The known chances let them also test th
 bias, as in active testing (Kossen et al. 2021).
 """
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,6 +17,7 @@ FEATURE_SPREAD = 0.3
 _MOST_CLUSTERS_FOR_LABELLED_ROWS = 200
 # A model keeps no seed, and gives the same rows each time it is asked.
 _SEED = 0
+# NumPy is slow to compare long rows, and this many columns usually tell them all apart.
 _LEADING_COLUMNS = 64
 
 
@@ -29,7 +32,7 @@ def rows_to_label(
     order = order[~np.isin(order, barred)]
     labelled, free = order[is_labelled[order]][:TARGET_ROWS], order[~is_labelled[order]]
     rows = np.concatenate([labelled, np.sort(free[: max(TARGET_ROWS, count)])])
-    first, copies = _distinct(x[rows])
+    first, copies = _unique_rows(x[rows])
     rows = rows[first]
     outputs, features = predictor.member_outputs(x[rows]).outputs, predictor.transform(x[rows])
     is_finite = np.isfinite(outputs).all(axis=(0, 2)) & np.isfinite(features).all(axis=1)
@@ -39,14 +42,12 @@ def rows_to_label(
     return rows[draw(outputs, features, copies[is_finite], count, is_labelled[rows])]
 
 
-def _distinct(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _unique_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The position of one of each row, in sorted order, and the number of its copies."""
-    # NumPy is slow to compare long rows, and their first few cells mostly tell them all apart.
-    for cells in (x[:, :_LEADING_COLUMNS], x):
-        # Adding 0 makes −0 into 0.
-        _, first, copies = np.unique(cells + 0.0, axis=0, return_index=True, return_counts=True)
-        if len(first) == len(x) or cells.shape == x.shape:
-            break
+    unique = functools.partial(np.unique, axis=0, return_index=True, return_counts=True)
+    first, copies = unique(x[:, :_LEADING_COLUMNS] + 0.0)[1:]  # Adding 0 makes −0 into 0.
+    if len(first) < len(x) and x.shape[1] > _LEADING_COLUMNS:
+        first, copies = unique(x + 0.0)[1:]
     return first, copies
 
 

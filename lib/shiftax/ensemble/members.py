@@ -23,7 +23,7 @@ from shiftax.shallow.heads import Boosting
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
-# Scaling this many cells takes about as long as loading scikit-learn, so a thread does that too.
+# Above this many cells, scikit-learn is imported in another thread while the table is scaled.
 _CELLS_TO_LOAD_MEANWHILE = 2_000_000
 
 

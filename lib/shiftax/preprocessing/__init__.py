@@ -80,7 +80,7 @@ def _chained(chain: Sequence[Step], x: np.ndarray) -> np.ndarray:
     size = max(_CELLS_IN_A_BLOCK * len(x) // max(x.size, 1), 1)
     if isinstance(chain[-1], steps.Components):
         size = max(size, _ROWS_IN_A_PRODUCT)
-    elif any(isinstance(step, steps.Components) for step in chain):
+    elif any(isinstance(step, steps.Components) for step in chain):  # Few columns are left.
         return chain[-1](_chained(chain[:-1], x))
     first = chain[-1](_chained(chain[:-1], x[:size]))
     if len(x) <= size:

@@ -22,7 +22,7 @@ from shiftax.shallow import heads
 _MAX_MEMBERS_PER_DEVICE = 16
 # On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
 _NETWORKS_PER_CORE, _MAX_CORES = 2, 8
-# XLA leaves half of an AVX-512 register unused, which costs such a chunk about a twentieth.
+# XLA uses 256-bit vectors by default. With AVX-512, these make a sweep of networks about 5% faster.
 _NETWORK_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 

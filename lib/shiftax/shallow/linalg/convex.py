@@ -95,7 +95,7 @@ def minimise(
 
         first_tolerance = jnp.maximum(eps / 100 * squared_norm, rounding**2)
         tolerance = jnp.where(state.iteration, state.tolerance, first_tolerance)
-        # What is left of the gradient may point where the loss is flat, and the step be endless.
+        # A converged gradient is rounding noise, along which the line search can overflow.
         step = jnp.where(squared_norm > tolerance, _line_search(slope, x.dtype), 0)
         return _State(
             coefficients=state.coefficients + step * direction,

@@ -45,8 +45,8 @@ def mean_contrasts(problem: Problem, target_y: jax.Array) -> jax.Array:
     Target labels of −1 mean none yet, which leaves e₀ alone. So does a problem without classes.
     """
     labels = jnp.concatenate([problem.source_y, target_y])[:, None]
-    weights = jnp.concatenate([problem.source_weights, problem.target_weights])
-    classes = jnp.arange(-1, problem.num_classes or 1)
+    weights = problem.pooled()[1]
+    classes = jnp.arange(-1, problem.num_classes or 1)  # −1 stands for e₀, which takes all rows.
     has_labels = jnp.any(target_y >= 0) & bool(problem.num_classes)
     members = ((classes < 0) | (has_labels & (labels == classes))).astype(weights.dtype)
     is_target = jnp.arange(len(labels)) >= len(problem.source_y)
