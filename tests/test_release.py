@@ -1,6 +1,6 @@
 """Every name, argument, default and flag of the release still stands.
 
-released_api.json is what `surface` gave for commit 3060c78. Never take from it.
+released_api.json is what `surface` gave for 0.2.0, commit 8ae6e7a. Never take from it.
 """
 
 import dataclasses
@@ -64,8 +64,7 @@ def surface(modules):
 def test_the_released_names_arguments_and_flags_still_stand():
     released = json.loads(RECORD.read_text("utf-8"))
     today = surface(released["modules"])
-    changed = {f"{command} --encoding=utf-8" for command in ("fit", "predict")}  # See CHANGELOG.md.
-    assert set(released["offered"]) - set(today["offered"]) == changed
+    assert not set(released["offered"]) - set(today["offered"])
     del released["signatures"]["shiftax.Model"]  # Only `adapt` and `load` make one.
     for name, old in released["signatures"].items():
         new = today["signatures"][name]

@@ -74,7 +74,7 @@ def test_no_row_can_be_read_back_from_the_default_model(given, tmp_path):
 def test_rows_can_be_read_back_from_the_released_model():
     saved = Path(__file__).with_name("saved_fits") / "format_2_classes"
     released = shiftax.load(saved / "model")
-    target = pd.read_csv(Path(__file__).with_name("filled_in") / "target.csv")
+    target = pd.read_csv(Path(__file__).with_name("filled_in") / "0.1.0/target.csv")
     assert rows_read_back(released, target[list(released.columns)], "target") > len(target) / 2
 
 

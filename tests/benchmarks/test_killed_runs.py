@@ -1,7 +1,7 @@
 """Each format of work folder, as it was left by a run killed at step 21 of 40. Never rewrite one.
 
 Commit 10715c9 wrote `format_1`, and the log of the same run unbroken. Commit 3060c78 wrote
-`format_2`.
+`format_2`, and commit 8ae6e7a `format_2_by_0.2.0`.
 """
 
 import shutil

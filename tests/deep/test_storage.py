@@ -10,7 +10,7 @@ from shiftax.deep import storage
 from shiftax.errors import ShiftaxError
 from tiny_training import TARGET_X, Tiny, fit
 
-# What `deep.save(fit(), ...)` writes at commit 3060c78, with its predictions. Never rewrite them.
+# What `deep.save(fit(), ...)` wrote in 0.1.0 and 0.2.0, with its predictions. Never rewrite them.
 FROZEN = Path(__file__).with_name("saved_networks")
 
 
@@ -27,9 +27,10 @@ def test_a_saved_network_predicts_the_same_in_both_domains_and_gives_its_variabl
         loaded.module()
 
 
-def test_format_1_always_loads():
-    probabilities = deep.predict_proba(deep.load(FROZEN / "format_1.safetensors", Tiny()), TARGET_X)
-    np.testing.assert_allclose(probabilities, np.loadtxt(FROZEN / "format_1.txt"), atol=1e-5)
+@pytest.mark.parametrize("name", ["format_1", "format_1_by_0.2.0"])
+def test_format_1_always_loads(name):
+    probabilities = deep.predict_proba(deep.load(FROZEN / f"{name}.safetensors", Tiny()), TARGET_X)
+    np.testing.assert_allclose(probabilities, np.loadtxt(FROZEN / f"{name}.txt"), atol=1e-5)
 
 
 def test_a_regressors_scale_is_saved(tmp_path):
