@@ -52,6 +52,7 @@ def adapt(
     text: Columns = (),
     missing: Any = (),
     as_is: Columns = (),
+    merge_spellings: Columns = (),
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -91,9 +92,10 @@ def adapt(
       categories: Columns to take for categories.
       text: Columns to take for free text.
       missing: Codes for a missing value, for all columns or as {column: codes}. The column "label"
-        stands for `source_y`, here and in `as_is`.
+        stands for `source_y`, here and in the next two.
       as_is: Columns to take as written: not left out, with no value taken for a code for
         "missing", and with spellings kept apart.
+      merge_spellings: Columns in which spellings such as "cat" and "Cat" are always the same.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which an ensemble takes as a member and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
@@ -118,7 +120,12 @@ def adapt(
         target,
         task=task,
         declared=Declared(
-            _names(numbers), _names(categories), _names(text), _codes(missing), _names(as_is)
+            numbers=_names(numbers),
+            categories=_names(categories),
+            text=_names(text),
+            missing=_codes(missing),
+            as_is=_names(as_is),
+            merge_spellings=_names(merge_spellings),
         ),
         ignore=ignore,
         sample_weight=sample_weight,

@@ -44,6 +44,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("target_labels", "A to_label.csv with labels filled in, for the fit to learn from."),
         ("set", "KEY=VALUE, a setting of a named method, such as dim=20"),
         ("as_is", "Columns to take as written: none left out, no value blanked or respelled."),
+        ("merge_spellings", "Columns, or the label's, in which cat and Cat are always the same."),
         *((kind, f"Columns to take for {kind}, with commas between.") for kind in _KINDS),
     ):
         flags.DEFINE_multi_string(name, [], text, flag_values=flag_values)
@@ -58,7 +59,8 @@ def main(flag_values: flags.FlagValues) -> None:
     )
     reading, shares, settings = file_flags.reading(flag_values), _shares(flag_values), {}
     declared = {
-        name: file_flags.listed(flag_values, name) for name in (*_KINDS, "missing", "as_is")
+        name: file_flags.listed(flag_values, name)
+        for name in (*_KINDS, "missing", "as_is", "merge_spellings")
     }
     for setting in flag_values.set:
         key, equals, value = setting.partition("=")

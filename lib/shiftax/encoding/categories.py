@@ -1,17 +1,17 @@
 """A column of categories as a bounded number of columns of 0 and 1."""
 
 import dataclasses
+import hashlib
 
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import missing, spellings
+from shiftax.encoding import evidence, missing, spellings
+from shiftax.encoding.kinds import FEW_VALUES
 from shiftax.io.table import Table
 from shiftax.io.tabular.sheet import tidy
 
 MAX_WIDTH = 24
-# A rarer category, such as an e-mail address, may be one person's, so no model holds its name.
-FEWEST_ROWS_TO_NAME = 5
 _BLANK = ""
 
 
@@ -40,18 +40,55 @@ def _largest_first(counts: pd.Series) -> pd.Series:
     return counts[counts > 0].sort_values(ascending=False, kind="stable")
 
 
+def merged_spellings(source: Table, column: int, labels: np.ndarray | None) -> dict[str, str]:
+    """The spellings that are one category, since neither labels nor features tell them apart."""
+    codes, cells = spelled(source, column)
+
+    def are_apart(variant: str, usual: str) -> bool:
+        first, second = ((np.array(cells, object) == name)[codes] for name in (variant, usual))
+        if labels is None or evidence.predicts(first[first | second], labels[first | second]):
+            return labels is not None
+        others = [name for name in source.columns if name != source.columns[column]]
+        # The category may matter only together with another column.
+        table = source.select([*others, ""])
+        table.x[:, -1] = labels
+        return evidence.separation(table, first, second) > 0
+
+    return spellings.merged(count(source, column).to_dict(), are_apart)
+
+
+def may_be_named(counts: pd.Series) -> pd.Series:
+    """Among many values, one with few rows may be a person's, so no model or note holds it."""
+    return counts >= (1 if len(counts) <= FEW_VALUES else evidence.FEWEST_ROWS)
+
+
+def _stored_names(counts: pd.Series) -> list[str]:
+    """The names, with a short digest in place of each that may be a person's."""
+    forms = counts.index.map(spellings.normalised)
+    digests = [*map(_digest, counts.index.where(forms.duplicated(), forms))]
+    return np.where(may_be_named(counts) | (counts.index == _BLANK), counts.index, digests).tolist()
+
+
+def _first(matches: list[list[int]]) -> np.ndarray:
+    return np.array([(found or [-1])[0] for found in matches], int)
+
+
+def _digest(name: str) -> str:
+    return "#" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+
+
 @dataclasses.dataclass(frozen=True)
 class Categories:
     """Common categories get a column each, and rare ones share one.
 
     Attributes:
       column: The position in the table.
-      known: The source's categories, but for the rarest, which count as new. "" is a blank.
+      known: The `_stored_names` of the categories with a column of their own, and "" for a blank.
       choices: For each of them, its row of `vectors`.
-      vectors: [choices, width]. The last is the source's mean, which favours no class. It stands
-        for a new category, and for one too rare to learn from.
+      vectors: [choices, width]. The last stands for any other category. It is the rare ones' as far
+        as the target's others were the source's rare ones, and otherwise the source's mean.
       pieces: What each output column stands for.
-      unnamed: The row of `vectors` for the source's categories that are too rare to be `known`.
+      unnamed: The row of `vectors` for the source's rare categories.
     """
 
     column: int
@@ -62,10 +99,8 @@ class Categories:
     unnamed: int = -1
 
     @staticmethod
-    def fit(source: Table, target: Table, column: int, *, as_is: bool) -> "Categories":
-        counts = count(source, column)
-        if not as_is:
-            counts = _largest_first(counts.rename(spellings.merged(counts.to_dict())))
+    def fit(source: Table, target: Table, column: int, merged: dict[str, str]) -> "Categories":
+        counts = _largest_first(count(source, column).rename(merged))
         blanks = [
             pd.isna(one.words_in(column)) & np.isnan(one.x[:, column]) for one in (source, target)
         ]
@@ -73,17 +108,20 @@ class Categories:
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
-        pieces = [name or "missing" for name in counts.index[:common]]
+        known = _stored_names(counts)[:common]
+        pieces = [name or "missing" for name in known]
         if counts.iloc[common:].sum() >= fewest:
             pieces.append("rare values")
-        choices = np.minimum(np.arange(len(counts)), common)
-        rows = np.bincount(choices, counts, len(pieces))[: len(pieces)]
-        vectors = np.vstack([np.eye(len(pieces)), rows / max(rows.sum(), 1)])
+        rows = np.bincount(np.minimum(np.arange(len(counts)), common), counts)[: len(pieces)]
+        vectors = np.vstack([np.eye(len(pieces)), *[rows / max(rows.sum(), 1)] * 2])
+        later = count(target, column).drop(_BLANK, errors="ignore")
+        found = _first(spellings.matches(later.index, counts.index))
+        if rare := later[found >= common].sum():
+            weights = rare, later[found < 0].sum()
+            vectors[-1] = np.average(vectors[[common, -1]], axis=0, weights=weights)
         width = len(pieces) if len(pieces) > 2 else max(len(pieces) - 1, 0)  # Two need but one.
-        in_both = counts + count(target, column).reindex(counts.index, fill_value=0)
-        is_named = ((counts >= fewest) | (in_both >= FEWEST_ROWS_TO_NAME)).to_numpy()
-        known, choices = tuple(counts.index[is_named]), choices[is_named]
-        return Categories(column, known, choices, vectors[:, :width], tuple(pieces[:width]), common)
+        names, choices = (*known, _BLANK), np.r_[np.arange(common), -2]
+        return Categories(column, names, choices, vectors[:, :width], tuple(pieces[:width]), common)
 
     def __call__(self, table: Table, domain: str = "target") -> np.ndarray:
         codes, cells = spelled(table, self.column)
@@ -94,16 +132,23 @@ class Categories:
         return self.vectors[choices[codes]]
 
     def new_in(self, table: Table) -> dict[str, int]:
-        """The categories that the source lacks, with their numbers of rows."""
+        """The categories that count as unknown, with their numbers of rows."""
+        if "rare values" in self.pieces and self.vectors[-1, -1] > 0.5:
+            return {}  # Any other is taken for one of the rare ones.
         counts = count(table, self.column).drop(_BLANK, errors="ignore")
         return counts[self._positions(list(counts.index)) < 0].to_dict()
 
     def respelled(self, table: Table) -> dict[str, str]:
-        """The table's other spellings of the known categories."""
+        """The table's other spellings of the categories that are named."""
         cells = [cell for cell in count(table, self.column).index if cell]
-        pairs = zip(cells, self._positions(cells), strict=True)
-        return {cell: self.known[at] for cell, at in pairs if at >= 0 and cell != self.known[at]}
+        pairs = zip(cells, spellings.matches(cells, self.known), strict=True)
+        return {cell: self.known[at[0]] for cell, at in pairs if at and cell != self.known[at[0]]}
 
     def _positions(self, cells: list[str]) -> np.ndarray:
         """Among the known categories, in any spelling, or else −1."""
-        return np.array([(found or [-1])[0] for found in spellings.matches(cells, self.known)], int)
+        positions = _first(spellings.matches(cells, self.known))
+        if digests := {name: at for at, name in enumerate(self.known) if name.startswith("#")}:
+            for row in np.flatnonzero(positions < 0):
+                forms = map(_digest, (cells[row], spellings.normalised(cells[row])))
+                positions[row] = next((digests[one] for one in forms if one in digests), -1)
+        return positions

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftax.encoding import categories, kinds, missing, outliers, screening, spellings, tally
+from shiftax.encoding import (
+    categories,
+    evidence,
+    kinds,
+    missing,
+    outliers,
+    screening,
+    spellings,
+    tally,
+)
 from shiftax.encoding.encoder import Encoder, check_same_kind, medians
 from shiftax.encoding.kinds import Declared, Kind
 from shiftax.errors import ShiftaxError, raise_together
@@ -63,7 +72,7 @@ def encode(
     Args:
       source: The rows of all sources.
       target: Rows with the same columns, or with all of them that turn out to be features.
-      labels: The source's, as `screening.left_out` takes them. They only reveal leaks.
+      labels: The source's, as `evidence` takes them. They settle what a column's looks cannot.
       domains: The domain of each source row, from 0.
       declared: What the user says of the columns.
       backbone: The pretrained encoder for columns of text, if any.
@@ -72,30 +81,37 @@ def encode(
     check_same_kind(target, is_signal=source.windows is not None)
     offered = [*target.columns, *target.carried.columns]
     absent = set(source.columns) - set(target.columns)
+    labels = np.full(len(source), -1) if labels is None else labels
+    domains = np.zeros(len(source), int) if domains is None else domains
+    as_is, to_merge = (
+        {source.columns[at] for at in kinds.find(source, getattr(declared, flag), flag=flag)}
+        for flag in ("as_is", "merge_spellings")
+    )
     given = source, target.select(source.columns)
     source, target = (missing.without_codes(one, declared.missing) for one in given)
-    taken_for = dict(zip(source.columns, kinds.decide(source, declared), strict=True))
-    as_is = {source.columns[at] for at in kinds.find(source, declared.as_is, flag="as_is")}
-    found, on_zeros = _codes(source, target, taken_for, as_is)
+    decided = kinds.decide(source, declared)
+    numeric = [column for column, kind in enumerate(decided) if kind == "numbers"]
+    source, target = (kinds.with_numbers_read(one, numeric) for one in (source, target))
+    searched = [source.columns[at] for at in numeric if source.columns[at] not in as_is]
+    found, telling, on_zeros = _codes(source.select(searched), target.select(searched), labels)
     source, target = (missing.without_codes(one, found) for one in (source, target))
-    emptied = np.flatnonzero(source.is_missing().all(axis=0)).tolist()
-    taken_for |= {source.columns[column]: "empty" for column in emptied}
+    for column in np.flatnonzero(source.is_missing().all(axis=0)):
+        decided[column] = "empty"
 
     kept = {*kinds.declared_kinds(source, declared), *map(source.columns.index, as_is)}
     if source.windows is not None:  # A channel is never an id, a date or a category.
         if declared.categories or declared.text:
             raise ShiftaxError("The channels of a signal are numbers, and not categories or text.")
         kept = {*range(len(source.columns))}
-    left_out = screening.left_out(source, target, [*taken_for.values()], labels, domains, kept)
-    features = [name for name in source.columns if name not in left_out]
-    reasons = {**source.left_out, **target.left_out, **left_out}
+    taken_for, left_out = screening.screen(source, target, decided, labels, kept)
+    features, reasons = [*taken_for], {**source.left_out, **target.left_out, **left_out}
     source, target = (
         dataclasses.replace(one.select(features), left_out=reasons) for one in (source, target)
     )
-    feature_kinds = [taken_for[name] for name in features]
+    problems = [*problems, *screening.questions(source, left_out)]
     if lost := [name for name in features if name in absent]:
-        problems = [*problems, lacking(target.name, lost, offered)]
-    raise_together([*problems, *_problems(source, target, feature_kinds)])
+        problems.append(lacking(target.name, lost, offered))
+    raise_together([*problems, *_problems(source, target, [*taken_for.values()])])
 
     gone = {*map(name_key, left_out)}
 
@@ -103,15 +119,20 @@ def encode(
         return name_key(missing.split(entry)[0]) not in gone
 
     found = [*filter(is_of_feature, found)]
-    codes = [*filter(is_of_feature, declared.missing), *found]
-    plain = Encoder.fit(_filled_rows(source), _filled_rows(target), feature_kinds, as_is, backbone)
-    source_weights, of_source = outliers.weights(source, plain.numbers, domains)
-    target_weights, of_target = outliers.weights(target, plain.numbers)
+    merged = {
+        column: categories.merged_spellings(source, column, None if name in to_merge else labels)
+        for column, name in enumerate(features)
+        if taken_for[name] == "categories" and name not in as_is
+    }
+    indicated = [(features.index(name), code) for name, code in telling if name in taken_for]
+    filled = _filled_rows(source), _filled_rows(target)
+    plain = Encoder.fit(*filled, [*taken_for.values()], as_is, merged, indicated, backbone)
+    source_weights, target_weights, on_outliers = outliers.weights(
+        source, target, plain.numbers, labels, domains
+    )
     notes, warnings = _describe(plain, source, target, as_is)
-    if labels is not None:
-        warnings += screening.copies_of_label(source, labels)
     return EncodedDomains(
-        encoder=plain.with_codes(codes),
+        encoder=plain.with_codes([*filter(is_of_feature, declared.missing), *found]),
         source=source,
         target=target,
         source_x=_source_matrix(plain, source, domains),
@@ -119,31 +140,34 @@ def encode(
         source_weights=source_weights,
         target_weights=target_weights,
         notes=[*_on_left_out(target, left_out), *tally.on_codes(target, found), *notes],
-        warnings=[*on_zeros, *warnings, *of_source, *of_target],
+        warnings=[*on_zeros, *warnings, *screening.copies_of_label(source, labels), *on_outliers],
     )
 
 
 def _codes(
-    source: Table, target: Table, taken_for: dict[str, Kind], as_is: set[str]
-) -> tuple[list[str], list[str]]:
-    """The codes for "missing" in the columns of numbers, as COLUMN=CODE; and warnings.
+    source: Table, target: Table, labels: np.ndarray
+) -> tuple[list[str], list[tuple[str, float]], list[str]]:
+    """In tables of numbers: the codes to blank, as COLUMN=CODE; those to indicate; and warnings.
 
-    A 0 that only the source has is of no use to the target, and is blanked. One that only the
-    target has may be a true dose or speed, so it stays.
+    Blanking a suspected code loses nothing unless its rows' labels differ from the others'. A 0
+    that tells of the label, or that the target has, may be a true dose or speed, so it stays.
     """
-    names = [name for name, kind in taken_for.items() if kind == "numbers" and name not in as_is]
-    tables = source.select(names), target.select(names)
+    blanked, telling, warnings = [], [], []
     find = missing.find_codes if source.windows is None else missing.codes_in_signals
-    found: list[tuple[int, float | str]] = [*find([*map(missing.cells, tables)])] if names else []
-    zeros = [at for at, code in found if code == 0 and (tables[1].x[:, at] == 0).any()]
-    found = [(at, code) for at, code in found if code != 0 or at not in zeros]
-    found += sorted({pair for table in tables for pair in kinds.words_for_missing(table)})
-    warnings = [
-        f"{target.name}: {shown(names[at])} is often 0, which the source's never comes near. If "
-        f"that means 'missing', give {target.option('missing', missing.entry(names[at], 0.0))}."
-        for at in zeros
-    ]
-    return [missing.entry(names[column], code) for column, code in found], warnings
+    for column, code in find([*map(missing.cells, (source, target))]) if source.columns else ():
+        name = source.columns[column]
+        if code == 0 and (target.x[:, column] == 0).any():
+            warnings.append(
+                f"{target.name}: {shown(name)} is often 0, which the source's never comes near. If "
+                f"that means 'missing', give {target.option('missing', missing.entry(name, code))}."
+            )
+        elif not evidence.predicts(source.x[:, column] == code, labels):
+            blanked.append(missing.entry(name, code))
+        elif code != 0:
+            telling.append((name, code))
+    words = {pair for table in (source, target) for pair in kinds.words_for_missing(table)}
+    blanked += [missing.entry(source.columns[column], word) for column, word in sorted(words)]
+    return blanked, telling, warnings
 
 
 def _problems(source: Table, target: Table, taken_for: Sequence[Kind]) -> list[ShiftaxError]:
@@ -186,14 +210,14 @@ def _filled_rows(table: Table) -> Table:
     return table.take(~is_empty) if is_empty.any() and not is_empty.all() else table
 
 
-def _source_matrix(encoder: Encoder, source: Table, domains: np.ndarray | None) -> np.ndarray:
+def _source_matrix(encoder: Encoder, source: Table, domains: np.ndarray) -> np.ndarray:
     """Each source fills its blanks from its own values."""
     x = encoder(source, domain="source")
-    if domains is not None and x is not source.x:
-        for domain in np.unique(domains):
-            own = source.x[domains == domain][:, encoder.numbers]
+    if domains.any() and (blanks := encoder.blanks(source)) is not None:
+        for rows in (domains == domain for domain in np.unique(domains)):
+            own = np.where(blanks[rows], np.nan, x[rows, : blanks.shape[1]])
             fill = medians(own, otherwise=encoder.source_fill)
-            x[domains == domain, : len(fill)] = np.where(np.isnan(own), fill, own)
+            x[rows, : len(fill)] = np.where(blanks[rows], fill, own)
     return x
 
 

@@ -1,7 +1,7 @@
 """The fitted map from a table to a matrix of finite numbers. It is saved with the model."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _WIDTH_OF_TEXT_AMONG_OTHERS = 32
 
 @dataclasses.dataclass(frozen=True)
 class Encoder:
-    """Gives the numbers in their order, then the marks of blanks, then the `parts` or `signals`.
+    """Gives the numbers in their order, then their indicators, then the `parts` or `signals`.
 
     A table of numbers without blanks passes through unchanged.
 
@@ -35,6 +35,8 @@ class Encoder:
       code_limits: The `missing.code_limits` of `numbers`, for codes that only new rows have.
         Infinite for a column that is taken as it is. None in a model of format 1 or 2.
       signals: For windows of a signal, whose `numbers` are the channels' root mean squares.
+      indicated: Values that look like codes and tell of the label, each as its position in
+        `numbers` and the value. It is filled like a blank, and gets a column of 0 and 1.
     """
 
     numbers: np.ndarray
@@ -45,6 +47,7 @@ class Encoder:
     codes: tuple[str, ...] = ()
     code_limits: np.ndarray | None = None
     signals: Signals | None = None
+    indicated: tuple[tuple[int, float], ...] = ()
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -58,19 +61,26 @@ class Encoder:
         target: Table,
         taken_for: Sequence[kinds.Kind],
         as_is: Collection[str],
+        merged: Mapping[int, dict[str, str]],
+        telling: Sequence[tuple[int, float]],
         backbone: str | None = None,
     ) -> "Encoder":
-        """Takes tables whose codes for "missing" are already blank."""
+        """Takes tables whose codes for "missing" are blank, but for the `telling` ones.
+
+        Those, and each column's `merged` spellings, go by the column's position in the table.
+        """
         numbers = np.flatnonzero([kind == "numbers" for kind in taken_for])
         source_x, target_x = _numbers(source, numbers), _numbers(target, numbers)
-        source_fill = medians(source_x, otherwise=None)
         marked = np.flatnonzero(missing.is_alike(np.isnan(source_x), np.isnan(target_x)))
+        indicated = tuple((int(np.searchsorted(numbers, column)), code) for column, code in telling)
+        source_x, target_x = (_indicators(x, indicated)[0] for x in (source_x, target_x))
+        source_fill = medians(source_x, otherwise=None)
         is_alone = set(taken_for) <= {"text", "empty"}
         width = text.MAX_WIDTH if is_alone else _WIDTH_OF_TEXT_AMONG_OTHERS
         parts: tuple[Categories | Text | Embedded, ...] = tuple(
             Text.fit(source, target, column, width)
             if kind == "text"
-            else Categories.fit(source, target, column, as_is=source.columns[column] in as_is)
+            else Categories.fit(source, target, column, merged.get(column, {}))
             for column, kind in enumerate(taken_for)
             if kind in ("categories", "text")
         )
@@ -93,7 +103,7 @@ class Encoder:
             code_limits = missing.code_limits(np.concatenate([*samples]))
             code_limits[1] = np.inf  # A sensor may saturate.
         code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
-        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end)
+        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end, indicated)
         if not (width := len(encoder.pieces)) or (front_end and not len(numbers)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
@@ -109,6 +119,7 @@ class Encoder:
         return [
             *((column, "") for column in self.numbers.tolist()),
             *((column, "missing") for column in self.numbers[self.marked].tolist()),
+            *((int(self.numbers[place]), f"{code:.7g}") for place, code in self.indicated),
             *((part.column, piece) for part in self.parts for piece in part.pieces),
             *(self.signals.pieces if self.signals else ()),
         ]
@@ -133,7 +144,7 @@ class Encoder:
             return []
         check_same_kind(table, is_signal=self.signals is not None)
         table = missing.without_codes(table, self.codes)
-        x = _take(missing.cells(table), self.numbers)
+        x = _indicators(_take(missing.cells(table), self.numbers), self.indicated)[0]
         rows, places = np.nonzero(missing.is_code(x, self.code_limits))
         found = sorted({*zip(self.numbers[places].tolist(), x[rows, places].tolist(), strict=True)})
         checked = set(self.numbers[np.isfinite(self.code_limits[0])].tolist())
@@ -141,26 +152,27 @@ class Encoder:
         return [missing.entry(table.columns[column], code) for column, code in [*found, *words]]
 
     def without_codes(self, table: Table) -> Table:
-        return missing.without_codes(table, [*self.codes, *self.new_codes(table)])
+        table = missing.without_codes(table, [*self.codes, *self.new_codes(table)])
+        return kinds.with_numbers_read(table, self.numbers.tolist() if table.words else ())
 
     def __call__(self, table: Table, *, domain: str = "target") -> np.ndarray:
         """Float64, [rows, pieces]."""
         table = self.without_codes(table)
         numbers = _numbers(table, self.numbers)
-        is_blank, fill = (
-            np.isnan(numbers),
-            self.source_fill if domain == "source" else self.target_fill,
-        )
-        if not (is_blank.any() or len(self.marked) or self.parts or self.signals):
+        is_blank = np.isnan(numbers)
+        fill = self.source_fill if domain == "source" else self.target_fill
+        if not (is_blank.any() or len(self.marked) or self.indicated or self.parts or self.signals):
             return numbers
         if np.isnan(fill).any():
             raise ShiftaxError(
                 f"{table.place(*np.argwhere(is_blank)[0])}: the value is missing, and this model "
                 "was saved before shiftax could fill blanks.\nFill it in, or fit the model again."
             )
-        x, start = np.empty((len(table), len(self.pieces))), len(fill) + len(self.marked)
-        x[:, : len(fill)] = np.where(is_blank, fill, numbers)
-        x[:, len(fill) : start] = is_blank[:, self.marked]
+        numbers, indicators = _indicators(numbers, self.indicated)
+        x = np.empty((len(table), len(self.pieces)))
+        start = len(fill) + len(self.marked) + len(self.indicated)
+        x[:, : len(fill)] = np.where(np.isnan(numbers), fill, numbers)
+        x[:, len(fill) : start] = np.c_[is_blank[:, self.marked], indicators]
         for part in self.parts:
             x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
@@ -191,6 +203,15 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     middle = np.take_along_axis(ordered, np.c_[(counts - 1) // 2, counts // 2], axis=1)
     result[columns] = np.sum(middle / 2, axis=1)
     return result
+
+
+def _indicators(x: np.ndarray, values: Sequence[tuple[int, float]]) -> tuple[np.ndarray, ...]:
+    """The matrix with these values blank in their columns, and which rows had each, [rows, k]."""
+    x, has = x.copy() if values else x, np.empty((len(x), len(values)), bool)
+    for index, (column, value) in enumerate(values):
+        has[:, index] = np.isclose(x[:, column], value, rtol=1e-7, atol=0)
+        x[has[:, index], column] = np.nan
+    return x, has
 
 
 def _numbers(table: Table, columns: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,16 +11,16 @@ import pandas as pd
 from shiftax.errors import ShiftaxError
 from shiftax.io.table import Table
 from shiftax.io.tabular.columns import positions_by_name
-from shiftax.io.tabular.numerals import AMBIGUOUS
+from shiftax.io.tabular.numerals import AMBIGUOUS, NumeralReader
 from shiftax.io.tabular.sheet import listed, shown
 
 Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"]
 
-# Chinese and Japanese have no spaces, so there each character counts as a word.
-_UNSPACED = re.compile("[\u3040-\u9fff]")
+# Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces. Each character counts as a word.
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = re.compile(
-    r"(\w+,? |\d+ days? )?(\d\d?([-/.]) ?\d\d?\3 ?(\d\d){1,2}|\d{4}[-/.] ?\d\d?[-/.] ?\d\d?"
+    r"(\w+,? )?(\d\d?([-/.]) ?\d\d?\3 ?(\d\d){1,2}|\d{4}[-/.] ?\d\d?[-/.] ?\d\d?"
     r"|(19|20)\d\d[-/](0?\d|1[012])|(0?\d|1[012])[-/](19|20)\d\d|0\d/\d\d|1[012]/[12]\d"
     r"|(19|20)\d\d[- ]?(Q[1-4]|[WM]\d\d)|Q[1-4][-/ ](19|20)\d\d|\d{8}T\d{4,6}|\d\d?:\d\d(:\d\d)?"
     rf"|\d\d?(\.|st|nd|rd|th)?[-/ ]?{_MONTH}\.?([-/ ,]*\d{{2,4}})?"
@@ -28,16 +28,17 @@ _DATE = re.compile(
     r"([ ,T.+][-+\d :.,]*([AP]M|Z|UTC|GMT)?)?",
     re.IGNORECASE,
 )
-_RATIO = re.compile(r"\d+:\d+")
+_DURATION = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_CENSORED = re.compile(r"([<≤>≥])=? ?([-−]?[\d.,]+(?:[eE][-+]?\d+)?)")
 _VERSION = re.compile(r"(?!\d{1,3}(\.\d{3})+$)\d+(\.\d+){2,}")
 _AMOUNT = re.compile(r"[-+−(]?[$€£¥₹]? ?[-−]?\d[\d.,' \u00a0]* ?[$€£¥₹%)]?-?|#.*[!?]|[-+]?inf\w*")
 _MEASURE = re.compile(r"[-+−]?\d[\d.,]* ?[^\d\s]{1,8}|[A-Z]{3} ?\d+[.,][\d.,]+")
 # "36 months" and "60 months" are categories, but more such values than this are measurements.
-_FEW_MEASURES = 12
+FEW_VALUES = 12
 _CELLS_LOOKED_AT = 1000
 _AS_FEATURE: dict[Kind, Kind] = {"ids": "text", "dates": "categories"}
 # Among numbers, in any letter case. "none" and "nil" are not here, since they may mean 0.
-_WORDS_FOR_MISSING = {"-", "--", "–", "—", ".", "missing", "unknown", "na", "n/a", "n.a.", "nan"}
+_MISSING = re.compile(r"--?|[–—]|\.[a-z_]?|missing|unknown|n/?a|n\.a\.|nan", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Declared:
       missing: Codes for a missing value, as CODE or COLUMN=CODE.
       as_is: Columns to take as written. They are not left out, no code is looked for in them, and
         their spellings stay apart.
+      merge_spellings: Columns whose spellings are merged, whatever the rows say of them.
     """
 
     numbers: Sequence[str] = ()
@@ -56,6 +58,7 @@ class Declared:
     text: Sequence[str] = ()
     missing: Sequence[str] = ()
     as_is: Sequence[str] = ()
+    merge_spellings: Sequence[str] = ()
 
 
 def declared_kinds(source: Table, declared: Declared) -> dict[int, Kind]:
@@ -70,7 +73,7 @@ def declared_kinds(source: Table, declared: Declared) -> dict[int, Kind]:
 
 
 def decide(source: Table, declared: Declared) -> list[Kind]:
-    """The kind of each of the source's columns, which the target's then follow."""
+    """The kind of each of the source's columns by its looks, which the target's then follow."""
     named, as_is = declared_kinds(source, declared), find(source, declared.as_is, flag="as_is")
     kinds: list[Kind] = []
     for column, is_blank in enumerate(np.isnan(source.x).all(axis=0)):
@@ -110,8 +113,33 @@ def words_for_missing(table: Table) -> list[tuple[int, str]]:
         (column, word)
         for column, words in table.words.items()
         for word in pd.unique(words)
-        if word is not None and word.casefold() in _WORDS_FOR_MISSING
+        if word is not None and _MISSING.fullmatch(word)
     ]
+
+
+def with_numbers_read(table: Table, columns: Collection[int]) -> Table:
+    """Turns the durations and the censored values in these columns into numbers."""
+    if not (columns := table.words.keys() & columns):
+        return table
+    x, words = table.x.copy(), dict(table.words)
+    for column in columns:
+        codes, distinct = pd.factorize(words[column])
+        numbers = np.array([*map(_as_number, distinct), np.nan])[codes]
+        x[:, column] = np.fmax(x[:, column], numbers)
+        words[column] = np.where(np.isnan(numbers), words[column], np.array(None))
+    words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
+    return dataclasses.replace(table, x=x, words=words)
+
+
+def _as_number(word: str) -> float:
+    """1:58:28 as seconds, <0.05 as half the detection limit, and >90 as 90. NaN for other words."""
+    if found := _DURATION.fullmatch(word):
+        parts = [float(part.replace(",", ".")) for part in found.groups("0")]
+        return float(np.dot(parts, [86400, 3600, 60, 1]))
+    if found := _CENSORED.fullmatch(word):
+        limit = NumeralReader(assume_point=True).read([found[2]])[0]
+        return min(limit, limit / 2) if found[1] in "<≤" else limit
+    return np.nan
 
 
 def with_units(table: Table, column: int) -> ShiftaxError:
@@ -148,7 +176,11 @@ def stray_word(table: Table, column: int) -> ShiftaxError:
 def _kind_of_words(source: Table, column: int) -> Kind:
     counts = pd.Series(source.words[column], dtype=object).value_counts().sort_index()
     numbers = source.x[:, column][~np.isnan(source.x[:, column])]
-    if len(numbers) and all(word.casefold() in _WORDS_FOR_MISSING for word in counts.index):
+    # A few values such as 1:10 or <30 are dilutions or age groups.
+    are_many = len(numbers) or len(counts) > FEW_VALUES or counts.index[0].count(":") == 2
+    if are_many and all(
+        _MISSING.fullmatch(one) or not np.isnan(_as_number(one)) for one in counts.index
+    ):
         return "numbers"
     if len(numbers) >= counts.sum() or len(np.unique(numbers)) > len(counts):
         return "numbers"  # With a stray word, which is refused.
@@ -160,12 +192,11 @@ def _kind_of_words(source: Table, column: int) -> Kind:
 
     # The share of cells that occur once is the chance that a new row holds a new value.
     are_unique = 2 * (counts == 1).sum() > counts.sum() + len(numbers)
-    if are_mostly(AMBIGUOUS):
+    if are_mostly(AMBIGUOUS) or (are_many and are_mostly(_DURATION)):
         return "numbers"
-    # A few values such as 1:10 are dilutions or shifts, which both domains share.
-    if are_mostly(_DATE) and not (are_mostly(_RATIO) and len(counts) <= _FEW_MEASURES):
+    if are_mostly(_DATE) and not are_mostly(_DURATION):
         return "dates"
-    are_measures = are_mostly(_MEASURE) and (are_unique or len(counts) > _FEW_MEASURES)
+    are_measures = are_mostly(_MEASURE) and (are_unique or len(counts) > FEW_VALUES)
     if are_measures or (are_mostly(_AMOUNT) and not are_mostly(_VERSION)):
         return "units"
     if (are_unique or len(counts) > 100) and _is_prose(sample.index):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import missing, outliers, spellings
+from shiftax.encoding import evidence, missing, outliers, spellings
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.io.table import Table
 from shiftax.io.tabular import cells, frames
@@ -37,17 +37,6 @@ def as_vector(labels: Any, *, rows: int, name: str) -> np.ndarray:
             f"{name} has the shape {values.shape}. Give one label for each of the {rows} rows."
         )
     return values.ravel()
-
-
-def respelled(labels: np.ndarray, *, is_text: bool) -> tuple[np.ndarray, dict[Any, Any]]:
-    """Gives each class its commonest spelling. Also returns the spellings that were replaced."""
-    if labels.dtype.kind not in "OU":
-        return labels, {}
-    changes = spellings.merged(collections.Counter(labels.tolist()))
-    if not changes:
-        return labels, {}
-    merged = np.fromiter((changes.get(label, label) for label in labels.tolist()), object)
-    return np.asarray(cells.typed_labels(merged, is_text=True) if is_text else merged), changes
 
 
 def encode(labels: np.ndarray, *, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -105,6 +94,12 @@ TASKS = ("classification", "regression")
 
 # Ratings in half stars have fewer values than this, and stay classes.
 _MANY_VALUES = 20
+# What a person writes in place of a label.
+_NO_ANSWER = re.compile(
+    r"[-–—?.]+|n/?a|skip(ped)?|un(sure|clear|certain|known)|not sure|do ?n.?t know|idk|tbd", re.I
+)
+# The `evidence.separation` from which the features plainly tell two sets of rows apart.
+_WELL_APART = 0.5
 # Lower than for features, as a squared error feels one outlier more.
 _OUTLIER_FACTOR = 10
 
@@ -142,6 +137,8 @@ class Labels:
         label: str = "label",
         codes: Sequence[str] = (),
         as_is: bool = False,
+        merge: bool = False,
+        domains: np.ndarray | None = None,
     ) -> "Labels":
         """Reads the source's labels.
 
@@ -152,6 +149,8 @@ class Labels:
           label: What options call their column.
           codes: Labels that the user says mean "missing".
           as_is: Whether to look for no other code, and to keep spellings apart.
+          merge: Whether to merge spellings, whatever the features say of them.
+          domains: The domain of each row.
         """
         check(task)
         given = np.full(len(source), None) if source.labels is None else source.labels
@@ -164,20 +163,23 @@ class Labels:
         is_code = _is_among(given, numbers, codes)
         # A stray word among measurements is a mistake to report, and no reason for classes.
         is_numeric = np.sum(np.isnan(numbers) & ~is_code) <= 0.1 * len(numbers)
-        sound = numbers[~np.isnan(numbers) & ~is_code]
-        found = [] if as_is or not len(sound) else _codes_among(sound)
-        sound = sound[~np.isin(sound, found)]
-        is_inferred = task is None and is_numeric and _look_continuous(sound)
+        sound = np.where(is_code, np.nan, numbers)
+        found = [] if as_is else [code for _, code in missing.find_codes([sound[:, None]])]
+        sound[np.isin(sound, found)] = np.nan
+        is_inferred = task is None and is_numeric and _are_amounts(source, sound)
         is_regression = task == "regression" or is_inferred
-        # A class may well be numbered 99 or −1.
-        found = [code for code in found if is_regression or code <= -99]
+        if is_regression:
+            found = [
+                code for code in found if _is_code(source, numbers == code, sound, code, label)
+            ]
+        else:  # A class may well be numbered 99 or −1.
+            found = [code for code in found if code <= -99]
         codes = (*codes, *(missing.split(missing.entry("", code))[1] for code in found))
         is_code |= np.isin(numbers, found)
         if is_code.all():
             raise ShiftaxError(f"Every label of {name} is a code for a missing value.")
 
         overrule, notes, warnings = source.option("as_is", label), [], []
-        option = "--task={}" if source.is_file else "task={!r}"
         weights = 1.0 - is_code
         if is_code.any():
             notes.append(
@@ -187,10 +189,18 @@ class Labels:
             )
         if is_regression:
             classes, y = None, _regression_targets(given, numbers, is_code, place, name)
-            warnings = _drop_outlier_labels(source, np.where(is_code, np.nan, y), weights, place)
+            if not as_is:
+                warnings = _drop_outlier_labels(
+                    source, np.where(is_code, np.nan, y), weights, place
+                )
         else:
             kept = given[~is_code]
-            kept, changes = (kept, {}) if as_is else respelled(kept, is_text=source.is_file)
+            changes = {} if as_is else _merged_spellings(source, domains, label, merge)
+            if changes:
+                kept = np.fromiter((changes.get(one, one) for one in kept.tolist()), object)
+                kept = np.asarray(
+                    cells.typed_labels(kept, is_text=True) if source.is_file else kept
+                )
             y = np.zeros(len(given), np.int32)
             if changes and len(set(kept.tolist())) == 1:
                 raise ShiftaxError(
@@ -203,16 +213,10 @@ class Labels:
                     f"Spellings of one class are merged: {spellings.described(changes)}. "
                     f"To keep them apart, give {overrule}."
                 )
-            if task is None and is_numeric and _look_like_counts(sound):
-                warnings.append(
-                    f"The labels of {name} are taken as {len(classes):,} classes, but look like "
-                    f"counts. To predict a number, use {option.format('regression')}; to keep "
-                    f"classes without this warning, {option.format('classification')}."
-                )
         if is_inferred:
             notes.append(
-                f"The labels are numbers with {len(np.unique(sound)):,} distinct values, so the "
-                f"task is regression. For classes, use {option.format('classification')}."
+                f"The labels are numbers with {pd.Series(sound).nunique():,} distinct values, so "
+                f"the task is regression. For classes, use {_task(source, 'classification')}."
             )
         return Labels(classes, y, weights, codes, as_is, tuple(notes), tuple(warnings))
 
@@ -252,8 +256,7 @@ class Labels:
         new = given[[*first_rows.values()]].tolist()
         warning = (
             f"{place(rows[0])}: the source has no class {listed([*map(str, new)])}. The model "
-            f"learns it from these {len(rows):,} labelled rows alone. If it only means 'unsure', "
-            "blank it."
+            f"learns it from these {len(rows):,} labelled rows alone."
         )
         return self._with_classes(new), [warning]
 
@@ -335,7 +338,15 @@ class Labels:
     def _handed_over(
         self, given: np.ndarray, numbers: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
+        """With blanks for the codes, and for a word such as "unsure" that is no class."""
         given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
+        words = np.array(
+            [isinstance(one, str) and _NO_ANSWER.fullmatch(one.strip()) for one in given], bool
+        )
+        if self.classes is None:
+            given[words] = None
+        elif not self.as_is:
+            given[words & (match(given, self.classes) == len(self.classes))] = None
         return self._without_codes(given, cells.as_numbers(given) if numbers is None else numbers)
 
     def _without_codes(self, given: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -377,8 +388,53 @@ def _is_among(given: np.ndarray, numbers: np.ndarray, codes: Sequence[str]) -> n
         return np.isin(given.astype(str), codes) | np.isin(numbers, [*values, *values.astype("f")])
 
 
-def _codes_among(numbers: np.ndarray) -> list[float]:
-    return [code for _, code in missing.find_codes([numbers[:, None]])]
+def _task(table: Table, task: str) -> str:
+    return f"--task={task}" if table.is_file else f"task={task!r}"
+
+
+def _is_code(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, label: str) -> bool:
+    """Whether a far label means "missing". A real one's rows differ in their features."""
+    if code < 0 <= np.nanmin(sound) or not (apart := evidence.separation(source, rows, ~rows)):
+        return True
+    if apart < (1 + _WELL_APART) / 2:
+        raise ShiftaxError(
+            f"{source.name}: the label {code:.15g} is far from all others, and may be real or mean "
+            f"'missing'.\nIf it is real, give {source.option('as_is', label)}; if not, "
+            f"{source.option('missing', missing.entry(label, code))}."
+        )
+    return False
+
+
+def _merged_spellings(
+    source: Table, domains: np.ndarray | None, label: str, merge: bool
+) -> dict[Any, Any]:
+    """The spellings that are one class: the features tell other classes apart, and not these."""
+    given, doubts = np.asarray(source.labels), dict[Any, Any]()
+    if given.dtype.kind not in "OU":
+        return {}
+    codes, distinct = pd.factorize(given)
+    forms = np.array([*map(spellings.normalised, distinct)], object)[codes]
+
+    def are_apart(variant: Any, usual: Any) -> bool:
+        first, second = given == variant, given == usual
+        if merge or (domains is not None and not np.isin(domains[first], domains[second]).any()):
+            return False  # Each source has its own spelling.
+        own = evidence.separation(source, first, second)
+        if not own and first.sum() <= max(len(given) / 50, 1):  # So few rows cost little.
+            return False
+        others = evidence.separation(source, second, forms != spellings.normalised(usual))
+        if not own and others < _WELL_APART:
+            doubts[variant] = usual
+        return own > others / 2
+
+    changes = spellings.merged(collections.Counter(given.tolist()), are_apart)
+    if doubts:
+        raise ShiftaxError(
+            f"{source.name}: the features cannot tell whether these are spellings of one class: "
+            f"{spellings.described(doubts)}.\nIf so, give "
+            f"{source.option('merge_spellings', label)}; if not, {source.option('as_is', label)}."
+        )
+    return changes
 
 
 def _check_filled(source: Table, given: np.ndarray, place: Callable[[int], str]) -> None:
@@ -419,8 +475,11 @@ def _regression_targets(
 def _drop_outlier_labels(
     source: Table, numbers: np.ndarray, weights: np.ndarray, place: Callable[[int], str]
 ) -> list[str]:
-    """Sets the weights of outlier labels to 0, and gives a warning if there are any."""
+    """Sets the weights of outlier labels to 0 with a warning, unless the features explain them."""
     rows = outliers.find(numbers[:, None], _OUTLIER_FACTOR)[0]
+    is_far = np.isin(np.arange(len(numbers)), rows)
+    if len(rows) and evidence.separation(source, is_far, ~is_far):
+        return []
     weights[rows] = 0
     return [
         f"{place(row)}: the label {numbers[row]:.15g} is far from all others"
@@ -430,23 +489,33 @@ def _drop_outlier_labels(
     ]
 
 
-def _look_continuous(numbers: np.ndarray) -> bool:
-    """Many values with fractions; or whole ones, such as prices, too seldom repeated for classes.
+def _are_amounts(source: Table, numbers: np.ndarray) -> bool:
+    """Whether labels, with NaN for blanks, are to be predicted as numbers and not as classes.
 
-    Whole numbers that leave few gaps are numbered classes or ids.
+    Many fractions are, and so are whole numbers such as prices that seldom repeat. Other whole
+    numbers are counts if a regression errs less than a classifier, whose errors are near misses.
     """
-    distinct = np.unique(numbers)
+    is_known = ~np.isnan(numbers)
+    distinct, size = np.unique(numbers[is_known]), is_known.sum()
     if (distinct % 1).any():
-        return len(distinct) > min(_MANY_VALUES, max(len(numbers) / 2, 4))
-    is_varied = len(distinct) > max(_MANY_VALUES, len(numbers) / 3)
-    return is_varied and bool(np.ptp(distinct) > 1.5 * len(distinct))
-
-
-def _look_like_counts(numbers: np.ndarray) -> bool:
-    """Many values, which either seldom repeat or grow rarer step by step, as codes do not."""
-    counts = np.unique(numbers, return_counts=True)[1]
-    if len(counts) <= 10 or counts.max() < 4 * counts.min():
-        return len(counts) > max(10, len(numbers) / 2)
-    deviations = counts - counts.mean()
-    is_smooth = deviations[1:] @ deviations[:-1] > 0.5 * deviations @ deviations
-    return bool(is_smooth or (counts == 1).mean() > 0.2)
+        return len(distinct) > min(_MANY_VALUES, max(size / 2, 4))
+    if len(distinct) > max(_MANY_VALUES, size / 3) and np.ptp(distinct) > 1.5 * len(distinct):
+        return True
+    if 2 * len(distinct) <= _MANY_VALUES:
+        return False
+    rows = evidence.sample_of(is_known, columns=len(source.columns))
+    values, classes = np.unique(y := numbers[rows], return_inverse=True)
+    if 2 * len(distinct) > size:
+        raise ShiftaxError(
+            f"{source.name}: the labels are whole numbers that seldom repeat, so they may be "
+            f"counts or classes.\nGive {_task(source, 'regression')} or "
+            f"{_task(source, 'classification')}."
+        )
+    if 2 * len(values) > len(rows):
+        return False
+    probabilities = evidence.out_of_bag(source, rows, classes)
+    errors = np.abs(values[probabilities.argmax(axis=1)] - y)
+    if np.abs(probabilities @ values - y).mean() >= errors.mean():
+        return False
+    # Were the classes numbered arbitrarily, a miss would be as far off as any two are apart.
+    return bool(errors[errors > 0].mean() < 0.75 * np.abs(values - values[:, None]).mean())

@@ -7,27 +7,21 @@ import numpy as np
 import pandas as pd
 
 from shiftax.encoding import kinds
-from shiftax.encoding.outliers import sample_rows
+from shiftax.encoding.evidence import FEWEST_ROWS
 from shiftax.io.table import Table
 from shiftax.io.tabular.numerals import NumeralReader
 from shiftax.io.tabular.windows import levels
 
-_REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(3, 10)]
 # What surveys, instruments and databases customarily write for "missing".
-_CUSTOMARY = np.array(
-    [
-        *_REPEATED_DIGITS,
-        *(-code for code in _REPEATED_DIGITS),
-        *(-9, -99, 99, -997, 997, -998, 998, -9997, 9997, -9998, 9998),
-        *(-99.9, 99.9, -999.9, 999.9, -9999.9, 9999.9, -99.99, -999.99, -9999.99, -999.25),
-        *(-32767, -32768, 32767, 65535, -(2**31), 2**31 - 1),
-    ]
-)
+_SIZES = [
+    *(int(digit * length) for digit in "789" for length in range(2, 10)),
+    *(97, 98, 997, 998, 9997, 9998, 99.9, 999.9, 9999.9, 99.99, 999.99, 9999.99, 999.25, 32767),
+]
+_CUSTOMARY = np.r_[_SIZES, np.negative(_SIZES), -7, -8, -9, -32768, 65535, -(2**31), 2**31 - 1]
 # A table in single precision holds −999.9 as another number.
 _CUSTOMARY = np.union1d(_CUSTOMARY, _CUSTOMARY[_CUSTOMARY % 1 > 0].astype(np.float32))
-_MANY_VALUES = 20
-# A normal sample's range is about 5 interquartile ranges. Past this, the tails are heavy.
-_LIGHT_TAILS = 8
+# Shorter codes are too often real to be judged from one cell.
+_SHORT_CODES, _REPEATS = np.array([[-98.5], [990]]), 3
 # More columns are counts or pixels, whose least value is a true floor such as log(0 + 1).
 _MOST_COLUMNS = 128
 
@@ -91,22 +85,20 @@ def entry(column: str, code: float | str) -> str:
     return f"{column}={code}"
 
 
-def code_limits(x: np.ndarray) -> np.ndarray:
-    """From true values [n, d], the limits [2, d] past which even one customary number is a code.
+def code_limits(x: np.ndarray, least: np.ndarray = _SHORT_CODES) -> np.ndarray:
+    """From true values [n, d], the limits [2, d] past which a customary number is a code.
 
-    That is one range below the column, or three above it; ten if it has a long tail, as real
-    amounts do. The limits are rounded outward, so that they give away nobody's value.
+    That is one range below the column, or three above it, and past `least`. The limits are rounded
+    outward, so that they give away nobody's value.
     """
-    low, high, is_light = _extent(x)
+    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
     with np.errstate(all="ignore"):
         span = np.where(high > low, high - low, np.nan)
-        below = np.where(low >= 0, 0, np.fmin(low - span, 2 * low))
-        above = high + np.where(is_light, 3, 10) * span
+        below, above = np.where(low >= 0, 0, np.fmin(low - span, 2 * low)), high + 3 * span
         unit = 10 ** (np.floor(np.log10(np.fmax(span, -below))) - 1)
         below, above = np.floor(below / unit) * unit, np.ceil(above / unit) * unit
-    # −9 and 99 are too often real to be judged from one cell.
-    above = np.where(np.isnan(above), np.inf, np.maximum(above, 990))
-    return np.array([np.fmin(below, -98), above])
+    above = np.where(np.isnan(above), np.inf, np.maximum(above, least[1]))
+    return np.array([np.fmin(below, least[0]), above])
 
 
 def is_code(x: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -118,70 +110,40 @@ def is_code(x: np.ndarray, limits: np.ndarray) -> np.ndarray:
 
 
 def find_codes(domains: Sequence[np.ndarray]) -> list[tuple[int, float]]:
-    """The column and the value of each code in the domains' matrices, which may hold NaN."""
-    low, high = (ends.reduce([ends.reduce(x) for x in domains]) for ends in (np.fmin, np.fmax))
-    columns = np.flatnonzero(np.isin(low, _CUSTOMARY) | np.isin(high, _CUSTOMARY))
-    x = np.concatenate([x[:, columns] for x in domains])
-    found = [(int(columns[at]), code) for at, code in _customary_codes(x)] if len(columns) else []
+    """The column and the value of each suspected code in the domains' matrices, the source's first.
 
-    is_narrow = len(low) <= _MOST_COLUMNS
-    may_have = (low % 1 == 0) & (low <= (0 if is_narrow else -99))
-    may_have[[column for column, code in found if code == low[column]]] = False
-    for column in np.flatnonzero(may_have).tolist():
+    It is a customary number past the `code_limits`, or a least value that repeats and stands apart.
+    """
+    low, high = (ends.reduce([ends.reduce(x) for x in domains]) for ends in (np.fmin, np.fmax))
+    may_be_least = (low % 1 == 0) & (low <= (0 if len(low) <= _MOST_COLUMNS else -99))
+    found: list[tuple[int, float]] = []
+    for column in np.flatnonzero(may_be_least | np.isin([low, high], _CUSTOMARY).any(axis=0)):
         parts = [x[:, column][~np.isnan(x[:, column])] for x in domains]
-        found += [(column, code) for code in _other_codes(parts, is_narrow)]
+        distinct, counts = np.unique(np.concatenate(parts), return_counts=True)
+        is_other = ~np.isin(distinct, _CUSTOMARY)
+        others, cells = np.r_[distinct[is_other], np.nan][:, None], distinct[:, None]
+        is_found = is_code(cells, code_limits(others))[:, 0]
+        if counts[is_other].sum() >= FEWEST_ROWS and is_other.sum() > 1:
+            is_far = is_code(cells, code_limits(others, np.zeros(2)))[:, 0]
+            is_found |= is_far & (counts >= _REPEATS)
+        if may_be_least[column] and counts[0] > _REPEATS and len(distinct) > FEWEST_ROWS:
+            is_found[0] |= _stands_apart(parts, *distinct[:3])
+        found += [(int(column), code) for code in distinct[is_found].tolist()]
     # Who writes −999 in one column writes it in all, also where an outlier hides the gap.
     for code in {code for _, code in found if code < -99}:
         found += [(column, code) for column in np.flatnonzero(low == code).tolist()]
     return sorted(set(found))
 
 
-def _customary_codes(x: np.ndarray) -> list[tuple[int, float]]:
-    is_customary = np.isin(x, _CUSTOMARY)
-    others = np.where(is_customary, np.nan, x)
-    limits, (low, high, is_light) = code_limits(others), _extent(others)
-    has_enough = (np.sum(~np.isnan(others), axis=0) >= _MANY_VALUES) & (high > low)
-    found = []
-    for code in np.unique(x[is_customary]).tolist():
-        counts = np.sum(x == code, axis=0)
-        # A code that repeats needs a smaller gap, in units of the range.
-        needed = np.select([(code < 0) & (low >= 0), code <= -99, is_light], [0, 0.1, 3], 10)
-        is_apart = has_enough & (np.maximum(low - code, code - high) > needed * (high - low))
-        is_far = (code < limits[0]) | (code > limits[1])
-        is_found = (is_far & (counts > 0)) | (is_apart & (counts >= 3))
-        found += [(column, code) for column in np.flatnonzero(is_found).tolist()]
-    return found
-
-
-def _extent(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's least and greatest value, and whether its tails are light."""
-    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
-    sample = np.sort(x[sample_rows(*x.shape)], axis=0)  # NaN comes last.
-    counts, columns = np.sum(~np.isnan(sample), axis=0), np.arange(x.shape[1])
-    quartiles = sample[counts // 4, columns], sample[3 * counts // 4, columns]
-    is_light = high / _LIGHT_TAILS - low / _LIGHT_TAILS <= quartiles[1] - quartiles[0]
-    return low, high, is_light & (counts >= _MANY_VALUES)
-
-
-def _other_codes(domains: list[np.ndarray], is_narrow: bool) -> list[float]:
-    """A column's least value, if it is a whole number that repeats and stands apart.
-
-    A 0 can be a true amount, so it is a code only if one domain never has it.
-    """
+def _stands_apart(domains: list[np.ndarray], least: float, low: float, next_low: float) -> bool:
+    """A least value of 0 can be a true amount, so it counts only if a domain lacks it."""
     values = np.concatenate(domains)
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= _MANY_VALUES or counts[0] < 5:
-        return []
-    least, low, high = float(distinct[0]), distinct[1], distinct[-1]
-    middle_half = np.ptp(np.percentile(values[values > least], [25, 75]))
-    is_apart = is_narrow and low - least > max(middle_half, 3 * (distinct[2] - low))
+    quartiles = np.percentile(values[values > least], [25, 75])
+    is_apart = low - least > max(np.ptp(quartiles), 3 * (next_low - low))
     if least == 0:
-        is_found = is_apart and any(len(x) >= _MANY_VALUES and x.all() for x in domains)
-    elif any(len(x) and (x == least).all() for x in domains):  # One site's longitude, say.
-        is_found = False
-    else:
-        is_found = low - least > 3 * (high - low) or (is_apart and low >= 0)
-    return [least] if is_found else []
+        return is_apart and any(len(x) >= FEWEST_ROWS and x.all() for x in domains)
+    is_constant = any(len(x) and (x == least).all() for x in domains)  # A site's longitude, say.
+    return is_apart and not is_constant and (low >= 0 or low - least > 3 * (values.max() - low))
 
 
 def fewest_rows(rows: int) -> int:

@@ -5,13 +5,12 @@ import re
 
 import numpy as np
 
+from shiftax.encoding import evidence
+from shiftax.encoding.evidence import FEWEST_ROWS, sample_rows
 from shiftax.io.table import Table
 from shiftax.io.tabular import limits
 from shiftax.io.tabular.sheet import shown
 
-# In fewer rows, any pattern may be chance.
-FEWEST_ROWS = 20
-_MOST_ROWS, _MOST_CELLS = 5000, 2_000_000
 # At most this share of the rows can be outliers. More than that are part of the distribution.
 _OUTLIER_SHARE = 0.02
 # How many times as far out as the furthest ordinary row. Real counts and incomes reach ten.
@@ -19,14 +18,6 @@ _OUTLIER_FACTOR = 15
 # And how many times as far out as the next row, since a long tail has no such gap.
 _GAP = 3
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale?|average|mean", re.IGNORECASE)
-
-
-def sample_rows(rows: int, columns: int) -> np.ndarray:
-    """A bounded sample, always the same, so that a check costs little beside the fit."""
-    most = max(min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)), 100)
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def find(x: np.ndarray, factor: float = _OUTLIER_FACTOR) -> tuple[np.ndarray, np.ndarray]:
@@ -53,26 +44,41 @@ def find(x: np.ndarray, factor: float = _OUTLIER_FACTOR) -> tuple[np.ndarray, np
 
 
 def weights(
-    table: Table, numbers: np.ndarray, domains: np.ndarray | None = None
-) -> tuple[np.ndarray, list[str]]:
-    """0 for a row that is empty, or an outlier in its domain, and 1 for others; and warnings."""
-    is_empty = table.is_empty()
-    result, warnings = 1.0 - is_empty, []
+    source: Table, target: Table, numbers: np.ndarray, labels: np.ndarray, domains: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """For each table, 0 for a row that is empty or an outlier, and 1 for others; and warnings.
+
+    Where the labels of a column's outliers set them apart, as a rare fault's do, values of their
+    size are real in both tables.
+    """
+    found = _furthest(source, numbers, domains), _furthest(target, numbers, np.zeros(len(target)))
+    real = np.zeros(len(source.columns))
+    for column in np.unique(found[0][found[0] >= 0]):
+        if evidence.predicts(is_far := found[0] == column, labels):
+            real[column] = _OUTLIER_FACTOR * np.median(np.abs(source.x[is_far, column]))
+    results, warnings = [], []
+    for table, columns in zip((source, target), found, strict=True):
+        values = table.x[np.arange(len(table)), columns]
+        is_outlier = (columns >= 0) & (np.abs(values) >= real[columns])
+        results.append(1.0 - (is_outlier | table.is_empty()))
+        if len(rows := np.flatnonzero(is_outlier)):
+            warnings.append(
+                f"{table.place(rows[0], columns[rows[0]])}: {values[rows[0]]:.7g} is far from all "
+                f"other rows{likewise(table, rows)}. Such a row has no say in the fit. Look for a "
+                "typing slip, another unit, a total or a code for a missing value."
+            )
+    return results[0], results[1], warnings
+
+
+def _furthest(table: Table, numbers: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """For each outlier in its domain, the column in which it is furthest. −1 for other rows."""
     x = table.x if len(numbers) == len(table.columns) else table.x[:, numbers]
-    cells: list[tuple[int, int]] = []
-    for domain in [None] if domains is None else np.unique(domains):
-        members = np.flatnonzero(~is_empty if domains is None else ~is_empty & (domains == domain))
+    furthest, is_filled = np.full(len(table), -1), ~table.is_empty()
+    for domain in np.unique(domains):
+        members = np.flatnonzero(is_filled & (domains == domain))
         rows, columns = find(x if len(members) == len(x) else x[members])
-        cells += zip(members[rows].tolist(), numbers[columns].tolist(), strict=True)
-    if cells:
-        rows, (row, column) = np.array(cells)[:, 0], cells[0]
-        result[rows] = 0
-        warnings.append(
-            f"{table.place(row, column)}: {table.x[row, column]:.7g} is far from all other rows"
-            f"{likewise(table, rows)}. Such a row has no say in the fit. Look for a typing slip, "
-            "another unit, a total or a code for a missing value."
-        )
-    return result, warnings
+        furthest[members[rows]] = numbers[columns]
+    return furthest
 
 
 def likewise(table: Table, rows: np.ndarray) -> str:

@@ -90,13 +90,14 @@ class Prepared:
 
 
 def read_labels(
-    source: Table, task: str | None, declared: Declared, *, label: str, name: str
+    source: Table, task: str | None, declared: Declared, *, label: str, **options: Any
 ) -> Labels:
     """The source's labels under what the user declared of their column, which is named `label`."""
     entries = map(missing.split, declared.missing)
     codes = [code for column, code in entries if name_key(column) == name_key(label)]
     as_is = name_key(label) in map(name_key, declared.as_is)
-    return Labels.of(source, task, name=name, label=label, codes=codes, as_is=as_is)
+    merge = name_key(label) in map(name_key, declared.merge_spellings)
+    return Labels.of(source, task, label=label, codes=codes, as_is=as_is, merge=merge, **options)
 
 
 def prepare(
@@ -124,7 +125,8 @@ def prepare(
     known, problems = None, []
     try:
         name = source.name if source.is_file else "source_y"
-        labels = read_labels(source, task, declared, label=label, name=name).with_unknown(unknown)
+        labels = read_labels(source, task, declared, label=label, name=name, domains=domains)
+        labels = labels.with_unknown(unknown)
         known = np.where(labels.weights > 0, labels.y, labels.unknown)
     except ShiftaxError as error:
         problems.append(error)
@@ -176,6 +178,7 @@ def _of_features(declared: Declared, label: str) -> Declared:
         declared,
         missing=[one for one in declared.missing if name_key(missing.split(one)[0]) != key],
         as_is=[name for name in declared.as_is if name_key(name) != key],
+        merge_spellings=[name for name in declared.merge_spellings if name_key(name) != key],
     )
 
 

@@ -1,209 +1,270 @@
-"""Finds the columns that would spoil a fit: ids, clocks, names, dates and leaked labels."""
+"""Finds the columns that would spoil a fit: ids, clocks, names, dates and leaked labels.
 
+A column's looks only make it a suspect. It is left out if that loses nothing, or if the rows show
+that it will not say of the target what it says of the source. Otherwise it stays, or the user is
+asked.
+"""
+
+import dataclasses
+import functools
 import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
+from shiftax.encoding import evidence
 from shiftax.encoding.categories import count, spelled
+from shiftax.encoding.evidence import FEWEST_ROWS, is_ordered
 from shiftax.encoding.kinds import Kind
-from shiftax.encoding.outliers import FEWEST_ROWS, sample_rows
+from shiftax.errors import ShiftaxError
 from shiftax.io.table import Table
-from shiftax.io.tabular.sheet import listed
+from shiftax.io.tabular.sheet import listed, shown
 
 _ID, _CLOCK, _DATES = "ids or row numbers", "a clock or a counter", "dates or times"
 _NAMES, _LEAK = "ids or names", "it gives the label away, and the target lacks it"
+# These two are questions for the user.
+_MAYBE_CLOCK = "follows the order of the rows, so it may be a clock or a measurement"
+_MAYBE_LEAK = "is the same throughout the target, so it may be a leaked label or a setting"
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|id[ _.-].*)|.*[a-z]I[Dd]")
-# These also name measurements, so they count only if the values do not repeat.
-_NUMBERING_NAME = re.compile(
-    r"(.*[ _.-])?(key|idx|row|no\.?|nr)|index|#"
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?((uu|gu)?id|key|idx|row|no\.?|nr)|id[ _.-].*|index|[#n]"
     r"|(row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice)"
-    r"[ _.-]?(num(ber)?|id|no)?",
-    re.IGNORECASE,
+    r"[ _.-]?(num(ber)?|id|no)?)|.*[a-z]I[Dd]"
 )
 _DATE_NAME = re.compile(r"(.*[ _.-])?(?<!to[ _.-])(time ?_?stamp|date ?_?(time)?)|.*ed_at", re.I)
-# These also name measurements, so they count only beside a sign in the values.
 _TIME_NAME = re.compile(
     r"(.*[ _.-])?(t|ts|time|clock|unix|epoch|elapsed|step|frame|tick|sec(ond)?s?|minutes?|hours?"
     r"|days?|week|month|date)([ _.(\[-].*)?",
     re.IGNORECASE,
 )
-_UNIX_SECONDS = (6e8, 4e9)  # From 1989 to 2096.
-_CALENDAR = (19000101, 21001231)  # As YYYYMMDD.
-_SPREADSHEET_DAYS = (20_000, 60_000)  # Since 1900: from 1954 to 2064.
-# The share of the errors of a constant guess that a leak removes. The Titanic's sex removes 0.45.
-_LEAK_SCORE = 0.8
-# Where only one class is given away, or a number is predicted, real features come nearer.
-_STRICT_LEAK_SCORE = 0.9
-_COPY_SCORE = 0.98
-_BINS = 50
+# YYYYMM, YYYYMMDD, or Unix time from 2001 to 2033 in seconds or a thousandth part of them.
+_DATE_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[012])([0-3]\d)?|1\d{9}(\d{3})*(\.\d+)?")
+# The share of the label's variance that a leak, and a copy, explains. The Titanic's sex has 0.3.
+_LEAK_SCORE, _COPY_SCORE = 0.75, 0.98
+# "Nearly all" and "hardly any" leave this share.
+_FEW = 0.1
 # Among more columns, some true marker of one class is 0 in any target that lacks the class.
 _MOST_COLUMNS_FOR_ONE_CLASS = 128
 
 
-def left_out(
-    source: Table,
-    target: Table,
-    kinds: Sequence[Kind],
-    labels: np.ndarray | None,
-    domains: np.ndarray | None,
-    kept: Collection[int],
-) -> dict[str, str]:
-    """The name of each column that must be no feature, with the reason.
+@dataclasses.dataclass(frozen=True)
+class _Sample:
+    """Both domains, and what the tests need of them. Most tables need none of it."""
 
-    Args:
-      source, target: Tables with the same columns.
-      kinds: Of those columns.
-      labels: The source's classes as integers, or its numbers as floats. −1 and NaN are no label.
-      domains: The domain of each source row, from 0.
-      kept: The positions of the columns that the user wants as features.
+    source: Table
+    target: Table
+    labels: np.ndarray
+    suspects: Collection[int]
+
+    @functools.cached_property
+    def rows(self) -> tuple[Table, Table, np.ndarray]:
+        """Labelled source rows in a random order, target rows, and those labels as a matrix."""
+        width = len(self.source.columns)
+        rows = evidence.sample_of(evidence.is_labelled(self.labels), columns=width)
+        rows = np.random.default_rng(0).permutation(rows)
+        later = self.target.take(evidence.sample_rows(len(self.target), width))
+        return self.source.take(rows), later, evidence.as_matrix(self.labels[rows])
+
+    @functools.cached_property
+    def by_others(self) -> tuple[np.ndarray, ...]:
+        """The `held_out_ridge` predictions of the columns that are under no suspicion."""
+        source, target, y = self.rows
+        others = {*np.flatnonzero(~is_ordered(self.source.x)).tolist()} - {*self.suspects}
+        x, later = evidence.features([source, target], sorted(others))
+        return evidence.held_out_ridge(x, y, later)
+
+    @property
+    def is_small(self) -> bool:
+        return bool(evidence.is_labelled(self.labels).sum() < FEWEST_ROWS)
+
+
+def screen(
+    source: Table, target: Table, kinds: Sequence[Kind], labels: np.ndarray, kept: Collection[int]
+) -> tuple[dict[str, Kind], dict[str, str]]:
+    """By name, the kind of each feature, and why each other column is none.
+
+    The tables have the same columns. `labels` are as `evidence` takes them, and `kept` holds the
+    positions of the columns that the user wants as features.
     """
-    is_first = np.ones(len(source), bool) if domains is None else domains == 0
-    rows = np.flatnonzero(is_first)
-    may_count = _may_count(source.x[rows[:: max(len(rows) // FEWEST_ROWS, 1)]])
-    is_sorted = labels is not None and _is_sorted_by_class(labels[rows])
-    found: dict[int, str | None] = {}
-    for column, (name, kind) in enumerate(zip(source.columns, kinds, strict=True)):
-        if kind == "dates":
-            found[column] = _DATES
-        elif kind == "ids" or _holds_ids(source, target, column, kind):
-            found[column] = _NAMES if column in source.words else _ID
+    kinds, found = list(kinds), dict[int, str | None]()
+    may_count, lacking = _may_count(source.x), _lacking(source, target)
+    unusual = [column for column, kind in enumerate(kinds) if kind in ("ids", "dates")]
+    sample = _Sample(source, target, labels, [*lacking, *unusual])
+    for column in sorted({*range(len(kinds))} - {*kept}):
+        name, kind = source.columns[column], kinds[column]
+        if _holds_ids(source, target, column, kind):
+            found[column] = _DATES if kind == "dates" else _NAMES if column in source.words else _ID
+        elif column in unusual:
+            kinds[column] = _as_feature(sample, column) or kind
+            found[column] = {"ids": _NAMES, "dates": _DATES}.get(kinds[column])
         elif kind == "numbers" and (may_count[column] or _DATE_NAME.fullmatch(name)):
-            own, all_, later = source.x[is_first, column], source.x[:, column], target.x[:, column]
-            values = (x[~np.isnan(x)] for x in (own, all_, later))
-            found[column] = _numbering(name, *values, is_sorted=is_sorted)
-    if labels is not None:
-        for column in _leaks(source, labels, np.flatnonzero(_is_lacking(source, target))):
-            found[column] = found.get(column) or _LEAK
-    reasons = {column: why for column, why in sorted(found.items()) if why and column not in kept}
+            found[column] = _counter(sample, column)
+        if column in lacking and not found.get(column) and not sample.is_small:
+            found[column] = _leak(sample, column)
+    reasons = {column: why for column, why in found.items() if why}
     if len(reasons) == len(kinds):  # With nothing else to learn from, x = 1, 2, 3 is a feature.
         reasons = {at: why for at, why in reasons.items() if at in source.words or why == _LEAK}
-    return {source.columns[column]: why for column, why in reasons.items()}
+    taken_for = {source.columns[at]: kind for at, kind in enumerate(kinds) if at not in reasons}
+    return taken_for, {source.columns[column]: why for column, why in reasons.items()}
+
+
+def questions(source: Table, reasons: dict[str, str]) -> list[ShiftaxError]:
+    return [
+        ShiftaxError(
+            f"{source.name}: {shown(name)} predicts the label, but {why}.\nTo use it, give "
+            f"{source.option('as_is', name)}; to leave it out, {source.option('ignore', name)}."
+        )
+        for name, why in reasons.items()
+        if why in (_MAYBE_CLOCK, _MAYBE_LEAK)
+    ]
 
 
 def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
-    """Whether its values name rows, or groups of rows that the target does not share."""
+    """Whether it is named as an id and acts as one, or is many categories that the target lacks."""
     is_named = bool(_ID_NAME.fullmatch(source.columns[column]))
-    if not (is_named or kind == "categories") or (source.x[:, column] % 1 > 0).any():
+    if not (is_named or kind in ("categories", "dates")) or (source.x[:, column] % 1 > 0).any():
         return False
     counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
     shared = later[later.index.str.casefold().isin(counts.index.str.casefold())]
-    is_new = later.sum() > 0 and shared.sum() <= 0.1 * later.sum()
-    if is_named:
-        return len(counts) > 1 and (is_new or len(counts) >= 0.9 * counts.sum())
-    return is_new and min(len(counts), later.sum()) >= FEWEST_ROWS
+    is_new = shared.sum() < _FEW * later.sum()
+    if is_named and len(counts) > 1:
+        return is_new or len(counts) >= (1 - _FEW) * counts.sum()
+    return is_new and (kind == "dates" or min(len(counts), later.sum()) >= FEWEST_ROWS)
 
 
-def _is_sorted_by_class(labels: np.ndarray) -> bool:
-    return labels.dtype.kind != "f" and np.count_nonzero(np.diff(labels)) <= 2 * labels.max()
-
-
-def _may_count(rows: np.ndarray) -> np.ndarray:
-    """From some evenly spaced rows, the columns that `_numbering` needs to read in full."""
-    distinct = 1 + (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0)
-    steps = np.diff(rows, axis=0)
-    is_ordered = ~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0)
-    is_whole = ~(rows % 1 > 0).any(axis=0)
-    is_large = np.fmin.reduce(rows) >= _CALENDAR[0] // 100
-    return is_large | (is_ordered & (distinct >= 3)) | (is_whole & (distinct >= 0.75 * len(rows)))
-
-
-def _numbering(
-    name: str, own: np.ndarray, source: np.ndarray, target: np.ndarray, *, is_sorted: bool
-) -> str | None:
-    """Why a column of numbers counts rows or time, if it does.
-
-    Order alone is no sign, since a table may be sorted by a price, and nor is a target beyond the
-    source's range, since prices rise. `own` holds the first source's values, and `is_sorted` says
-    whether that source is sorted by class.
-    """
-    if len(own) < FEWEST_ROWS:
+def _as_feature(sample: _Sample, column: int) -> Kind | None:
+    """The kind as which words that look like ids or dates predict the label, if there is one."""
+    if sample.is_small:
         return None
-    pooled, distinct = np.concatenate([source, target]), len(np.unique(own))
-    is_whole = not (pooled % 1).any()
-    runs_on = len(target) > 0 and (target.min() >= source.max() or target.max() <= source.min())
-    runs_on &= len(target) < FEWEST_ROWS or len(np.unique(target)) > 1
-    if is_whole and distinct >= 0.98 * len(own):
-        is_dense = any(np.ptp(x) < 1.5 * len(np.unique(x)) for x in (own, pooled))
-        # As many measurements in so small a range would have repeated about ten times.
-        is_crowded = distinct == len(own) and len(own) ** 2 > 20 * np.ptp(own)
-        if is_dense or _NUMBERING_NAME.fullmatch(name) or (is_crowded and runs_on):
-            return _ID
-    is_ordered = distinct >= 3 and _is_monotone(own)
-    is_serial_day = _SPREADSHEET_DAYS[0] < source.min() and source.max() < _SPREADSHEET_DAYS[1]
-    is_unix_time = any(
-        _UNIX_SECONDS[0] * unit < pooled.min()
-        and pooled.max() < min(_UNIX_SECONDS[1] * unit, 1.25 * pooled.min())
-        and np.ptp(pooled) > 600 * unit
-        for unit in (1, 1e3, 1e6, 1e9)
-    )
-    if _DATE_NAME.fullmatch(name) and (is_ordered or runs_on or is_serial_day or is_unix_time):
-        return _DATES
-    if is_whole and distinct > 1 and (_are_days(pooled) or _are_days(100 * pooled + 1)):
-        return _DATES
-
-    is_named, steps = bool(_TIME_NAME.fullmatch(name)), np.diff(own)
-    is_even = np.ptp(steps) <= 0.1 * np.abs(steps).max()
-    # A table that is sorted by an age has few values, and seldom a target in the same order.
-    is_like_a_clock = distinct >= len(own) / 4 and _is_monotone(target)
-    is_clock = (
-        (is_unix_time and (is_ordered or runs_on or is_named))
-        or (is_ordered and is_named and (runs_on or is_even))
-        or (is_ordered and runs_on and (is_like_a_clock or (is_sorted and distinct >= 10)))
-    )
-    return _CLOCK if is_clock else None
+    if evidence.predicts(spelled(sample.source, column)[0], sample.labels):
+        return "categories"
+    *tables, y = sample.rows
+    x, later = evidence.features(tables, [column])
+    held_out, on_target = evidence.held_out_ridge(x, y, later)
+    # A file's name may hold its class in the source, and not in the target.
+    is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
+    return "text" if is_shared and evidence.slope(y[1::2], held_out)[0] > 0 else None
 
 
-def _is_monotone(values: np.ndarray) -> bool:
-    return bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+def _may_count(x: np.ndarray) -> np.ndarray:
+    """From a few rows, the columns that `_counter` needs to read in full."""
+    rows = x[:: max(len(x) // FEWEST_ROWS, 1)]
+    distinct = 1 + (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0)
+    seldom_repeats = ~(rows % 1 > 0).any(axis=0) & (2 * distinct > len(rows))
+    is_large = np.fmin.reduce(rows) > 1e5
+    return is_large | seldom_repeats | is_ordered(rows) | is_ordered(x[: 10 * FEWEST_ROWS])
 
 
-def _are_days(values: np.ndarray) -> bool:
-    """Whether all are dates as YYYYMMDD."""
-    month, day = values // 100 % 100, values % 100
-    is_in_range = _CALENDAR[0] <= values.min() and values.max() <= _CALENDAR[1]
-    return bool(is_in_range and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+def _counter(sample: _Sample, column: int) -> str | None:
+    """Why a column of numbers only counts rows or time, if it does."""
+    name, values, labels = sample.source.columns[column], sample.source.x[:, column], sample.labels
+    own, later = (x[~np.isnan(x)] for x in (values, sample.target.x[:, column]))
+    if len(own) < FEWEST_ROWS or (distinct := len(np.unique(own))) < 3:
+        return None
+    pooled = np.concatenate([own, later])
+    runs_on = np.sum((later > own.min()) & (later < own.max())) <= _FEW * len(later)
+    runs_on &= len(later) < FEWEST_ROWS or np.ptp(later) > 0  # A constant may be a setting.
+    # As many measurements in so small a range would have repeated about ten times.
+    is_id = not (pooled % 1).any() and len(own) ** 2 > FEWEST_ROWS * np.ptp(own)
+    is_id &= len(np.unique(pooled)) >= (1 - _FEW**2) * len(pooled)
+    some = pooled[evidence.sample_rows(len(pooled))].tolist()
+    is_date = all(_DATE_NUMBER.fullmatch(f"{value:.20g}") for value in some)
+    is_date = bool(_DATE_NAME.fullmatch(name)) or (is_date and _are_dates(pooled))
+    if (is_id or is_date) and (runs_on or not evidence.predicts(values, labels)):
+        return _DATES if is_date else _ID
+    if not is_ordered(own):
+        return None
+
+    predicts, in_runs = evidence.predicts(values, labels), _come_in_runs(labels)
+    is_time = is_date or bool(_TIME_NAME.fullmatch(name))
+    goes_on = len(later) < FEWEST_ROWS or is_ordered(later)
+    if runs_on:
+        if is_time or (goes_on and in_runs and 2 * distinct > FEWEST_ROWS):
+            return _CLOCK
+        if 4 * distinct < len(own) or not (goes_on or in_runs):  # It is sorted by an age, say.
+            return None
+        return _MAYBE_CLOCK if predicts else _CLOCK
+    is_position = own[0] in (0, 1) and np.mean(np.diff(own) == 1) > 1 - _FEW
+    if sample.is_small or not (predicts or in_runs):
+        return _CLOCK if goes_on and (is_time or is_position) else None
+    in_source, in_target = _agreement(sample, column)
+    if in_target[1] < in_source[0] > 0:  # The target's rows come in another order.
+        return _CLOCK
+    if in_runs and goes_on and (is_time or is_position):
+        return _CLOCK if in_source[0] > 0 else _MAYBE_CLOCK if is_time else None
+    return None
 
 
-def _is_lacking(source: Table, target: Table) -> np.ndarray:
-    """Which columns are blank in the target, or hold one value there, such as 0 or "pending"."""
-    rows = sample_rows(*target.x.shape)
-    sample = target.take(rows)
+def _are_dates(values: np.ndarray) -> bool:
+    """Numbers that are written like dates must also span over ten minutes, and under a decade."""
+    return bool(values.max() < 1e9 or 4e-7 < np.ptp(values) / values.max() < 0.2)
+
+
+def _come_in_runs(labels: np.ndarray) -> bool:
+    """Whether the rows are sorted by their label, or recorded class after class."""
+    labels = labels[evidence.is_labelled(labels)]
+    if labels.dtype.kind == "f":
+        return bool(is_ordered(labels))
+    by_chance = len(labels) - np.sum(np.bincount(labels) ** 2) / max(len(labels), 1)
+    return bool(np.count_nonzero(np.diff(labels)) < _FEW * by_chance)
+
+
+def _agreement(sample: _Sample, column: int) -> list[tuple[float, float]]:
+    """In each domain, the `slope` of the other columns' predictions on this column's."""
+    source, target, y = sample.rows
+    values = np.concatenate([table.x[:, column] for table in (source, target)])
+    groups = evidence.binned(values, FEWEST_ROWS)
+    means = pd.DataFrame(y).groupby(groups[: len(y)]).mean().reindex(groups).fillna(0).to_numpy()
+    return [*map(evidence.slope, (means[1 : len(y) : 2], means[len(y) :]), sample.by_others)]
+
+
+def _lacking(source: Table, target: Table) -> set[int]:
+    """The columns that are blank in the target, or hold one value there, such as 0 or "pending"."""
+    sample = target.take(rows := evidence.sample_rows(*target.x.shape))
     is_missing = sample.is_missing()
-    # A stray entry or two do not make a column known.
     ordered, counts = np.sort(sample.x, axis=0), (~is_missing).sum(axis=0)
     usual = ordered[counts // 2 % len(rows), np.arange(len(counts))]
     # Beside 0 a blank is more of the same. Beside another value, it says "no".
     others = ((sample.x != usual) & ~(is_missing & (usual == 0))).sum(axis=0)
     for column in sample.words:
         others[column] = len(rows) - count(sample, column).drop("", errors="ignore").iloc[:1].sum()
-    in_source = source.x[sample_rows(*source.x.shape)]
-    varying = np.mean(in_source != usual, axis=0)
-    is_constant = (others <= 0.02 * varying * len(rows)) & (len(rows) >= 8)
-    is_by_chance = (1 - varying) ** len(rows) > 0.01  # As for a rare flag, or a few rows.
-    return (is_constant & ~is_by_chance) | (counts <= 0.02 * len(rows))
+    varying = np.mean(source.x[evidence.sample_rows(*source.x.shape)] != usual, axis=0)
+    strays = len(rows) / 50  # A stray entry or two do not make a column known.
+    is_by_chance = ((1 - varying) ** len(rows) > _FEW**2) | (len(rows) < 8)  # As for a rare flag.
+    is_constant = (others <= varying * strays) & ~is_by_chance
+    return {*np.flatnonzero(is_constant | (counts <= strays)).tolist()}
 
 
-def _leaks(source: Table, labels: np.ndarray, columns: np.ndarray) -> list[int]:
-    """Those of the columns from which alone the source's labels can be told."""
-    if not len(columns) or (sampled := _labelled_sample(source, labels)) is None:
-        return []
-    sample, labels = sampled
-    leaks = []
-    for column in columns.tolist():
-        groups = _groups(sample, column)
-        if labels.dtype.kind == "f":
-            ranks = pd.Series(labels).rank()
-            errors = (ranks - ranks.groupby(groups).transform("mean")) ** 2
-            is_leak = errors.mean() < (1 - _STRICT_LEAK_SCORE) * ranks.var()
-        else:
-            whole, one_class = _class_scores(groups, labels)
-            is_narrow = len(source.columns) <= _MOST_COLUMNS_FOR_ONE_CLASS
-            is_leak = whole >= _LEAK_SCORE or (is_narrow and one_class >= _STRICT_LEAK_SCORE)
-        leaks += [column] if is_leak else []
-    return leaks
+def _leak(sample: _Sample, column: int) -> str | None:
+    """Whether a column that is blank or constant in the target has leaked from the label.
+
+    A constant is a setting if the target's rows are as alike as the source's with one value are,
+    and a placeholder if they are as mixed as the whole source.
+    """
+    source, target, y = sample.rows
+    said = _said_by(source, column, y)
+    is_told = np.sum((y - said) ** 2, axis=0) < (1 - _LEAK_SCORE) * np.sum(y**2, axis=0)
+    is_wide = len(source.columns) > _MOST_COLUMNS_FOR_ONE_CLASS
+    if not (_score(said, y) >= _LEAK_SCORE or (is_told.any() and not is_wide)):
+        return None
+    value, known = count(target, column).index[0], count(source, column).index
+    if not value or (column in source.words and value not in known):
+        return _LEAK  # It says nothing of the target, so nothing is lost.
+    told = is_told | ~is_told.any()
+    said, held_out, on_target = (one[:, told] for one in (said, *sample.by_others))
+    is_placeholder = value in ("0", "-1")
+    slope = evidence.slope(said[1::2], held_out)
+    if slope[0] <= 0:  # The other columns cannot tell. A leak of a number would have many values.
+        is_setting = sample.labels.dtype.kind == "f" and 4 * len(known) < len(y) and value in known
+        return _MAYBE_LEAK if is_placeholder and not is_setting else None
+    mixed = held_out.var(axis=0).sum()
+    alike = (held_out - np.mean(slope) * said[1::2]).var(axis=0).sum()
+    spread = on_target.var(axis=0).sum()
+    margin = np.exp(2 * np.sqrt(2 / len(held_out) + 2 / len(on_target)))  # Two standard errors.
+    if is_placeholder:
+        return _MAYBE_LEAK if spread < min(mixed / margin, np.sqrt(mixed * alike)) else _LEAK
+    return _LEAK if spread > max(alike * margin, np.sqrt(mixed * alike)) else None
 
 
 def copies_of_label(source: Table, labels: np.ndarray) -> list[str]:
@@ -211,66 +272,38 @@ def copies_of_label(source: Table, labels: np.ndarray) -> list[str]:
 
     It stays a feature: if the target has it, it may well be known before the label is.
     """
-    if (sampled := _labelled_sample(source, labels)) is None:
+    rows = evidence.sample_of(evidence.is_labelled(labels), columns=len(source.columns))
+    if len(rows) < FEWEST_ROWS:
         return []
-    sample, labels = sampled
+    sample, labels = source.take(rows), labels[rows]
     if labels.dtype.kind == "f":
         with np.errstate(all="ignore"):
             x, y = sample.x - sample.x.mean(axis=0), labels - labels.mean()
             correlations = y @ x / (np.linalg.norm(x, axis=0) * np.linalg.norm(y))
         copies = np.flatnonzero(np.abs(correlations) > 0.99999).tolist()
     else:
-        classes = len(np.unique(labels))
+        y = evidence.as_matrix(labels)
         distinct = 1 + (np.diff(np.sort(sample.x, axis=0), axis=0) > 0).sum(axis=0)
         for column in sample.words:
             distinct[column] = len(spelled(sample, column)[1]) - 1
-        possible = np.flatnonzero((distinct >= classes - 1) & (distinct <= 3 * classes)).tolist()
-        scores = [_class_scores(_groups(sample, column), labels)[0] for column in possible]
-        copies = [at for at, score in zip(possible, scores, strict=True) if score >= _COPY_SCORE]
-    if not copies:
-        return []
+        few = np.flatnonzero((distinct >= y.shape[1] - 1) & (distinct <= 3 * y.shape[1])).tolist()
+        copies = [at for at in few if _score(_said_by(sample, at, y), y) >= _COPY_SCORE]
     return [
         f"{source.name}: {listed([source.columns[column] for column in copies])} gives the "
         "label away, like a copy or a code of it, so any accuracy will flatter. Unless it is "
-        f"known before the label is, {source.leave_out(copies[0])}."
+        f"known before the label is, {source.leave_out(first)}."
+        for first in copies[:1]
     ]
 
 
-def _labelled_sample(source: Table, labels: np.ndarray) -> tuple[Table, np.ndarray] | None:
-    rows = np.flatnonzero(~np.isnan(labels) if labels.dtype.kind == "f" else labels >= 0)
-    rows = rows[sample_rows(len(rows), len(source.columns))]
-    return (source.take(rows), labels[rows]) if len(rows) >= FEWEST_ROWS else None
+def _said_by(table: Table, column: int, y: np.ndarray) -> np.ndarray:
+    """For each row, the mean label of the other rows that have about its value in the column."""
+    values = spelled(table, column)[0] if column in table.words else table.x[:, column]
+    groups = evidence.binned(values, min(len(values) // 8, 50))
+    sums = np.zeros((groups.max() + 1, y.shape[1]))
+    np.add.at(sums, groups, y)
+    return (sums[groups] - y) / np.maximum(np.bincount(groups) - 1, 1)[groups, None]
 
 
-def _groups(table: Table, column: int) -> np.ndarray:
-    """Each row's group, from 0: its value, or its quantile among many numbers.
-
-    Blanks are a group, and so are all the words that occur too seldom to generalise from.
-    """
-    values = table.x[:, column]
-    if column in table.words:
-        codes = spelled(table, column)[0]
-        values = np.where(np.bincount(codes)[codes] < 3, -1, codes)
-    distinct, groups = np.unique(values, return_inverse=True)
-    if column in table.words or len(distinct) <= len(values) // 4:
-        return groups
-    quantiles = np.linspace(0, 1, min(_BINS, len(values) // 8) + 1)
-    edges = np.unique(np.nanquantile(values, quantiles, method="nearest"))
-    # A value that is an edge, such as a frequent 0, gets a group of its own.
-    is_frequent = np.bincount(groups)[groups] >= 8
-    return np.where(np.isnan(values), 0, 1 + 2 * np.searchsorted(edges, values) + is_frequent)
-
-
-def _class_scores(groups: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The share of a constant guess's errors that guessing each group's commonest class removes.
-
-    Gives that for all classes together, and the greatest for one class against the rest.
-    """
-    counts = np.zeros((groups.max() + 1, labels.max() + 1))
-    np.add.at(counts, (groups, labels), 1)
-    sizes, rows = counts.sum(axis=0), len(labels)
-    errors = [rows - counts.max(axis=1).sum()]
-    errors += np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(axis=0).tolist()
-    guessing = np.array([rows - sizes.max(), *np.minimum(sizes, rows - sizes)])
-    scores = np.where(guessing >= 5, 1 - errors / np.maximum(guessing, 1), 0)
-    return float(scores[0]), float(scores[1:].max())
+def _score(predicted: np.ndarray, y: np.ndarray) -> float:
+    return float(1 - np.sum((y - predicted) ** 2) / max(np.sum(y**2), 1e-12))

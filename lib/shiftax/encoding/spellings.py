@@ -1,10 +1,10 @@
-"""When two spellings of a label or a category mean the same: `cat` and `Cat`, `1` and `1.0`."""
+"""When two spellings of a label or a category may mean the same: `cat` and `Cat`, `1` and `1.0`."""
 
 import collections
 import decimal
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,12 +46,15 @@ def _loosest(value: object) -> str:
     return _by_value(text) if _NUMBER.fullmatch(text) else text.casefold()
 
 
-def merged(counts: Mapping[Any, int]) -> dict[Any, Any]:
-    """Maps each value that has a commoner spelling to the commonest one."""
-    commonest: dict[str, Any] = {}
+def merged(counts: Mapping[Any, int], are_apart: Callable[[Any, Any], bool]) -> dict[Any, Any]:
+    """Maps each value to a commoner spelling, if it has one from which it is not `are_apart`."""
+    kept: dict[str, list[Any]] = collections.defaultdict(list)
     changes = {}
     for value in sorted(counts, key=lambda value: (-counts[value], len(str(value)), str(value))):
-        if (usual := commonest.setdefault(normalised(value), value)) is not value:
+        alike = kept[normalised(value)]
+        if (usual := next((one for one in alike if not are_apart(value, one)), None)) is None:
+            alike.append(value)
+        else:
             changes[value] = usual
     return changes
 

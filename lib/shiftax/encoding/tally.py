@@ -4,14 +4,15 @@ import collections
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from shiftax.encoding import missing
-from shiftax.encoding.categories import FEWEST_ROWS_TO_NAME, Categories
+from shiftax.encoding.categories import Categories, may_be_named
 from shiftax.encoding.encoder import Encoder
 from shiftax.io.table import Table
 from shiftax.io.tabular.sheet import listed, shown
 
-_COLUMNS_LISTED = 6
+_COLUMNS_LISTED, _ROWS_TO_NAME = 6, 5
 _NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits in memory.
 
 
@@ -87,7 +88,8 @@ class Tally:
         """A sentence for each column with unknown categories. It names only the common ones."""
         notes = []
         for column, counts in self._new.items():
-            common = [name for name, rows in counts.most_common() if rows >= FEWEST_ROWS_TO_NAME]
+            rows = pd.Series(dict(counts.most_common()))
+            common = [*rows.index[may_be_named(rows) & (rows >= _ROWS_TO_NAME)]]
             notes.append(
                 f"In {counts.total():,} of {self.rows:,} rows of {self._name}, {shown(column)} has "
                 f"a category that the source lacks or seldom has"
