@@ -1,9 +1,8 @@
 """Weka's ARFF files."""
 
 import contextlib
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,14 @@ from shiftax.errors import ShiftaxError
 from shiftax.io.tabular import cells, limits, text
 from shiftax.io.tabular.sheet import Request, Sheet, tidy
 
+# A quoted value, a comment, a brace, a bare value such as 5%, or a blank before a comma.
+_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|(?:[^\s,{}%]|%(?!\s+[^\s,}]))+"""
+    r"|(?<![^,])(?=\s*,)"
+)
+_NOT_PLAIN = re.compile(r"""[\s'"%{]|,$""")
+_BACKSLASH = re.compile(r"""(\\(?:[\\"'tnr%]|u[0-9a-f]{4}|0[0-7]{2}))|\\""")
 # liac-arff knows no dates, and cuts the fraction off an `integer`, which Weka keeps.
-_RETYPED = re.compile(r"""(?i)^\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+(integer|date)\b.*""")
 _READ_AS = {"integer": "numeric", "date": "string"}
 
 
@@ -25,18 +30,18 @@ def open_arff(path: Path, request: Request) -> Iterator[Sheet]:
 
     limits.check_bytes(path, path.stat().st_size)
     with text.opened(path, request.encoding) as stream:
-        numbers = itertools.count(1)  # liac-arff loses count of the lines where it streams.
-        lines = (_prepared(line) for line, _ in zip(stream, numbers, strict=False))
+        lines = _Lines(path, stream)
         try:
-            content = arff.load(lines, return_type=arff.DENSE_GEN)
+            content = arff.load(iter(lines), return_type=arff.DENSE_GEN)
             attributes, rows = content["attributes"], []
             for row in content["data"]:
                 rows.append(row)
                 limits.check_size(str(path), rows=len(rows), columns=len(attributes))
         except arff.ArffException as error:
             # Its own `str` fails on a row that holds a percent sign.
-            cause = error.message.replace("%d", str(next(numbers) - 1), 1)[:200]
-            raise ShiftaxError(f"{path} is damaged, or is not ARFF. {cause}") from error
+            cause = error.message.replace("%d", str(lines.number), 1)[:200]
+            verdict = "breaks a rule of ARFF" if lines.width else "is damaged, or is not ARFF"
+            raise ShiftaxError(f"{path} {verdict}. {cause}") from error
     values = np.array(rows, object).reshape(len(rows), len(attributes))
     frame = pd.DataFrame(
         {at: _column(values[:, at], kind) for at, (_, kind) in enumerate(attributes)},
@@ -46,12 +51,56 @@ def open_arff(path: Path, request: Request) -> Iterator[Sheet]:
     yield Sheet(str(path), header, [frame], notes=text.notes(stream, request.encoding))
 
 
-def _prepared(line: str) -> str:
-    line = line.removeprefix("\ufeff").strip()
-    if found := _RETYPED.match(line):
-        line = f"@attribute {found[1]} {_READ_AS[found[2].lower()]}"
-    # liac-arff wants a space after a keyword, where Weka also takes a tab.
-    return re.sub(r"^(@\w+)\s+", r"\1 ", line)
+class _Lines:
+    """Lines in any form that Weka reads, rewritten in the narrower one that liac-arff does.
+
+    Attributes:
+        number: That of the latest line. liac-arff loses count where it streams.
+        width: How many attributes have been declared.
+    """
+
+    def __init__(self, path: Path, stream: Iterable[str]):
+        self._path, self._stream = path, stream
+        self.number = self.width = 0
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self._stream:
+            self.number += 1
+            yield self._rewritten(line.removeprefix("\ufeff").strip())
+
+    def _rewritten(self, line: str) -> str:
+        if line.count(",") == self.width - 1 and not _NOT_PLAIN.search(line):
+            return line
+        # A backslash that starts no escape, as in 'C:\data', stands for itself.
+        tokens = [
+            _BACKSLASH.sub(lambda found: found[1] or "\\\\", one) if one[:1] in "'\"" else one
+            for one in _TOKEN.findall(line)
+            if not one.startswith("%")
+        ]
+        match tokens:
+            case [keyword, name, kind, *values] if keyword.lower() == "@attribute":
+                self.width += 1
+                if kind == "{" and values[-1:] == ["}"]:
+                    return f"@attribute {name} {{{','.join(values[:-1])}}}"
+                return f"@attribute {name} {_READ_AS.get(kind.lower(), kind)}"
+            case [keyword, *_] if keyword.lower() == "@relation":
+                return "@relation unused"
+            case [keyword, *_] if keyword.lower() in ("@data", "@attribute"):
+                return f"{keyword} ?"
+            case [_, *_, "{", _, "}"]:
+                problem = "the row has a weight in braces, which is not read. Remove the weights."
+            case ["{", *pairs, "}"] if not len(pairs) % 2:
+                return f"{{{','.join(map('{} {}'.format, pairs[::2], pairs[1::2]))}}}"
+            case _ if len(tokens) in (0, self.width) or not self.width:
+                return ",".join(tokens)
+            case _ if len(tokens) == self.width - 1 and line.endswith(","):
+                return ",".join([*tokens, "?"])
+            case _:
+                problem = (
+                    f"the row has {len(tokens):,} values for {self.width:,} attributes. "
+                    "Write ? for a missing value, and quote a value that has spaces or commas."
+                )
+        raise ShiftaxError(f"{self._path}, line {self.number}: {problem}")
 
 
 def _column(values: np.ndarray, kind: str | Sequence[str]) -> np.ndarray | pd.Categorical:
