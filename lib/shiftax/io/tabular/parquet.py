@@ -14,6 +14,8 @@ from shiftax.io.tabular import limits
 from shiftax.io.tabular.sheet import Request, Sheet, tidy
 
 SUFFIXES = (".parquet", ".pq", ".parq")
+# These formats keep deleted and replaced rows in their files, and list the live ones elsewhere.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 @contextlib.contextmanager
@@ -25,6 +27,11 @@ def open_parquet(path: Path, request: Request) -> Iterator[Sheet]:
             stored = (schema.pandas_metadata or {}).get("index_columns", ())
             index = [tidy(name) for name in stored if isinstance(name, str)]
             yield Sheet(str(path), header, _blocks(batches), index=index)
+    except pa.ArrowNotImplementedError as error:
+        raise ShiftaxError(
+            f"{path} has a column of a type that cannot be read ({str(error)[:80]}). "
+            "Save it as text or as 64-bit numbers."
+        ) from error
     except pa.ArrowException as error:
         raise ShiftaxError(f"{path} is damaged, or is not Parquet ({str(error)[:80]}).") from error
 
@@ -34,6 +41,7 @@ def parts(folder: Path) -> list[Path]:
 
     Such a folder holds only Parquet files, and subfolders that are named COLUMN=VALUE.
     """
+    _check_has_no_log(folder.resolve())
     found = []
     for path in sorted(folder.iterdir(), key=_natural_order):
         if path.name.startswith((".", "_")):
@@ -45,6 +53,17 @@ def parts(folder: Path) -> list[Path]:
         elif path.is_dir():
             return []
     return found
+
+
+def _check_has_no_log(folder: Path) -> None:
+    for log, kind in _LOGS.items():
+        if any(folder.glob(log)):
+            raise ShiftaxError(
+                f"{folder} is a table in the {kind} format, whose files also hold deleted rows.\n"
+                f"Read it with a {kind} library, and save its rows as one Parquet file."
+            )
+    if "=" in folder.name or folder.name == "data":  # It may be a part of such a table.
+        _check_has_no_log(folder.parent)
 
 
 def _natural_order(path: Path) -> list[str | int]:
@@ -64,12 +83,25 @@ def _open_folder(path: Path) -> Iterator[tuple[pa.Schema, int, Iterable[pa.Recor
     import pyarrow.dataset
 
     files = [part.as_posix() for part in parts(path)]
-    table = pyarrow.dataset.dataset(files, partitioning="hive", partition_base_dir=path.as_posix())
-    names = [{*part.physical_schema.names} for part in table.get_fragments()]
-    if other := next((file for file, own in zip(files, names, strict=True) if own != names[0]), ""):
-        raise ShiftaxError(f"{files[0]} and {other} differ in their columns. Give one table.")
+    options = {"partitioning": "hive", "partition_base_dir": path.as_posix()}
+    table = pyarrow.dataset.dataset(files, **options)
+    types = [{one.name: one.type for one in part.physical_schema} for part in table.get_fragments()]
+    for file, own in zip(files, types, strict=True):
+        if own.keys() != types[0].keys():
+            raise ShiftaxError(f"{files[0]} and {file} differ in their columns. Give one table.")
+    fields = [(one.name, _promoted(one, types)) for one in table.schema]
+    table = pyarrow.dataset.dataset(files, pa.schema(fields, table.schema.metadata), **options)
     size = limits.rows_in_a_block(len(table.schema))
     yield table.schema, table.count_rows(), table.to_batches(batch_size=size, use_threads=False)
+
+
+def _promoted(field: pa.Field, types: Iterable[dict[str, pa.DataType]]) -> pa.DataType:
+    """The type that holds the column's values in all parts, which is text if no other does."""
+    schemas = [pa.schema({"": kind}) for kind in {own.get(field.name, field.type) for own in types}]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowTypeError:
+        return pa.large_string()
 
 
 def _blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
