@@ -151,7 +151,8 @@ def test_every_format_gives_the_same_windows(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"data": SOURCE, "labels": np.arange(90.0)})
     scipy.io.savemat(tmp_path / "cells.mat", {"data": cells, "labels": np.arange(90.0)})
     for path in tmp_path.iterdir():
-        np.testing.assert_array_equal(tables.read_table(path, label="label").windows, SOURCE)
+        found = tables.read_table(path, label="label").windows
+        np.testing.assert_array_equal(found.padded(32), SOURCE)
     scipy.io.savemat(tmp_path / "a.mat", {"x": SOURCE.transpose(1, 2, 0), "y": np.arange(90.0)})
     with pytest.raises(ShiftaxError, match="and 90 labels, so its axes look swapped"):
         tables.read_table(tmp_path / "a.mat", label="label")

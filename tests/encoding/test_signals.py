@@ -4,17 +4,22 @@ import scipy.signal
 
 from shiftax.encoding import signals
 from shiftax.encoding.signals import Signals
+from shiftax.io.tabular import windows
 
 WINDOWS = np.random.default_rng(0).normal(size=(40, 64, 2)).cumsum(axis=1) + np.array([5, -3])
 
 
+def read(x):
+    return windows.checked("x", x)
+
+
 @pytest.fixture(scope="module")
 def fitted():
-    return Signals.fit(WINDOWS)
+    return Signals.fit(read(WINDOWS))
 
 
-def of_kind(fitted, windows, channel, kind):
-    return fitted(windows)[:, [piece == (channel, kind) for piece in fitted.pieces]]
+def of_kind(fitted, x, channel, kind):
+    return fitted(read(x))[:, [piece == (channel, kind) for piece in fitted.pieces]]
 
 
 @pytest.mark.parametrize("length", [64, 41])
@@ -59,26 +64,26 @@ def test_the_waveform_is_the_mean_of_each_part(fitted):
 def test_a_window_has_the_same_features_in_any_batch(fitted):
     batch = np.full((3, 200, 2), np.nan)
     batch[0, :41], batch[1], batch[2, :64] = WINDOWS[0, :41], 1.0, WINDOWS[2]
-    np.testing.assert_array_equal(fitted(batch)[0], fitted(WINDOWS[:1, :41])[0])
+    np.testing.assert_array_equal(fitted(read(batch))[0], fitted(read(WINDOWS[:1, :41]))[0])
 
 
 def test_blank_samples_are_interpolated_and_a_blank_channel_is_filled(fitted):
     holed, mended = WINDOWS[:2].copy(), WINDOWS[:2].copy()
     holed[0, 10, 0], holed[1, :, 1] = np.nan, np.nan
     mended[0, 10, 0] = WINDOWS[0, [9, 11], 0].mean()
-    found, expected = (fitted(x).reshape(2, 2, -1) for x in (holed, mended))
+    found, expected = (fitted(read(x)).reshape(2, 2, -1) for x in (holed, mended))
     expected[1, 1] = fitted.fill[1]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_the_unit_changes_only_the_mean(fitted):
     is_mean = np.array([kind == "mean" for _, kind in fitted.pieces])
-    small = Signals.fit(WINDOWS / 2**30)(WINDOWS / 2**30)
-    np.testing.assert_allclose(small[:, ~is_mean], fitted(WINDOWS)[:, ~is_mean], atol=1e-5)
+    small = Signals.fit(read(WINDOWS / 2**30))(read(WINDOWS / 2**30))
+    np.testing.assert_allclose(small[:, ~is_mean], fitted(read(WINDOWS))[:, ~is_mean], atol=1e-5)
 
 
 def test_windows_for_a_network_are_scaled_by_the_source():
-    source, target = signals.standardised([WINDOWS, 2 * WINDOWS[:5, :30]])
+    source, target = signals.standardised([read(WINDOWS), read(2 * WINDOWS[:5, :30])])
     assert (source.shape, target.shape) == ((40, 64, 2), (5, 64, 2))
     mean, deviation = WINDOWS.mean(axis=(0, 1)), WINDOWS.std(axis=(0, 1))
     np.testing.assert_allclose(target[:, :30], (2 * WINDOWS[:5, :30] - mean) / deviation, atol=1e-5)

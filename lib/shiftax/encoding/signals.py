@@ -6,14 +6,13 @@ Time is counted in samples and frequency in cycles per sample, so nothing assume
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from shiftax import jit_cache, threads
-from shiftax.io.tabular import windows as window_arrays
+from shiftax.io.tabular.windows import Windows, joined
 from shiftax.kernels import matmul
 
 VIEWS = ("spectrum", "kernels", "waveform")
@@ -55,10 +54,8 @@ class Signals:
     fill: np.ndarray | None = None
 
     @staticmethod
-    def fit(windows: np.ndarray, seed: int = 0) -> "Signals":
-        """Takes [rows, time, channels], with NaN for blank samples and after a window's end."""
-        channels = windows.shape[2]
-        length = int(np.median(window_arrays.lengths(windows)))
+    def fit(windows: Windows, seed: int = 0) -> "Signals":
+        channels, length = windows.channels, int(np.median(windows.lengths))
         dilations = np.geomspace(1, max((length - 1) / (_TAPS - 1), 1), _DILATIONS).astype(int)
         count = int(np.clip(min(length // 4, _BANDS // channels), 2, _MOST_BANDS))
         # Bands widen with the frequency, since slow signals have all their power in the lowest.
@@ -68,13 +65,12 @@ class Signals:
         segments = int(np.clip(_SEGMENTS // channels, 2, max(length, 2)))
 
         random = np.random.default_rng(seed)
-        drawn = random.permutation(len(windows))[:_WINDOWS_FOR_THRESHOLDS]
-        sample, lengths, _ = _centred(windows[drawn])
+        drawn = windows[random.permutation(len(windows))[:_WINDOWS_FOR_THRESHOLDS]]
+        sample, lengths, _ = _centred(drawn, min(drawn.lengths.max(), 4 * length))
         scales = np.sqrt(np.square(sample).sum(axis=(0, 2)) / max(lengths.sum(), 1))
         for channel in np.flatnonzero(scales == 0):  # It may vary in only a few windows.
-            highs, lows = (
-                ends.reduce(windows[..., channel], axis=1) for ends in (np.fmax, np.fmin)
-            )
+            values, starts = windows.samples[:, channel], windows.starts[windows.lengths > 0]
+            highs, lows = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
             scales[channel] = np.nan_to_num(highs - lows).max() or 1
         shape = _DILATIONS, channels, max(_KERNELS // (_DILATIONS * channels), 1)
         # The kernels' outputs at random places of these windows.
@@ -91,7 +87,7 @@ class Signals:
         )
         thresholds = np.take_along_axis(outputs, ranks, axis=3).mean(axis=3).astype(np.float32)
         signals = Signals(seed, dilations, thresholds, scales, bands, segments)
-        features = np.ma.masked_invalid(signals.features(windows[drawn]))
+        features = np.ma.masked_invalid(signals.features(drawn))
         return dataclasses.replace(signals, fill=features.mean(axis=0).filled(0))
 
     @property
@@ -107,22 +103,22 @@ class Signals:
         kinds = [kind for kind, count in counts.items() for _ in range(count)]
         return [(channel, kind) for channel in range(len(self.scales)) for kind in kinds]
 
-    def __call__(self, windows: np.ndarray) -> np.ndarray:
+    def __call__(self, windows: Windows) -> np.ndarray:
         """[rows, pieces]."""
         features = self.features(windows)
         rows, channels = np.nonzero(np.isnan(features[..., 0]))
         features[rows, channels] = np.asarray(self.fill)[channels]
         return features.reshape(len(windows), -1)
 
-    def features(self, windows: np.ndarray) -> np.ndarray:
+    def features(self, windows: Windows) -> np.ndarray:
         """[rows, channels, features], with NaN for a channel that is all blank in a window."""
         # How a window is padded depends on its own length alone, and so do its features.
-        sizes = 2 ** np.ceil(np.log2(np.maximum(window_arrays.lengths(windows), 16))).astype(int)
+        sizes = 2 ** np.ceil(np.log2(np.maximum(windows.lengths, 16))).astype(int)
         batches = [
             (rows[start : start + count], time, count)
             for time in np.unique(sizes).tolist()
             for rows in [np.flatnonzero(sizes == time)]
-            for count in [int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.shape[2]), 1, 256))]
+            for count in [int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.channels), 1, 256))]
             for start in range(0, len(rows), count)
         ]
         jobs = [functools.partial(self._of_batch, windows, *batch) for batch in batches]
@@ -133,9 +129,9 @@ class Signals:
         return features
 
     def _of_batch(
-        self, windows: np.ndarray, rows: np.ndarray, time: int, size: int
+        self, windows: Windows, rows: np.ndarray, time: int, size: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        x, lengths, means = _centred(window_arrays.resized(windows[rows], time))
+        x, lengths, means = _centred(windows[rows], time)
         deviations = np.sqrt(np.einsum("nct,nct->nc", x, x) / np.maximum(lengths, 1)[:, None])
         means = np.where(np.abs(means) < _LEAST_MEAN * deviations, 0, means)
         x = (x / self.scales[:, None]).astype(np.float32)
@@ -152,9 +148,9 @@ class Signals:
         return means, found[: len(x)]
 
 
-def standardised(domains: Sequence[Any]) -> list[np.ndarray]:
+def standardised(domains: Sequence[Windows]) -> list[np.ndarray]:
     """Windows for a network: of one length, without blanks, and in z-scores of the first domain."""
-    x, _, means = _centred(window_arrays.joined(domains))
+    x, _, means = _centred(joined(domains), max(one.lengths.max() for one in domains))
     ends = np.cumsum([*map(len, domains)])
     x, centre = x.swapaxes(1, 2), np.ma.masked_invalid(means[: ends[0]]).mean(axis=0).filled(0)
     x = x + np.nan_to_num(means - centre)[:, None]
@@ -167,18 +163,14 @@ def standardised(domains: Sequence[Any]) -> list[np.ndarray]:
     )
 
 
-def _centred(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _centred(windows: Windows, time: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The windows less their means and with zeros past their ends, as [n, channels, time].
 
     Also their lengths [n], and the means [n, channels]. Blank samples are interpolated.
     """
-    x = np.array(windows.swapaxes(1, 2), np.float64, order="C")
-    lengths, time = window_arrays.lengths(windows), np.arange(x.shape[2])
-    is_inside = (time < lengths[:, None])[:, None]
-    is_whole = not np.isnan(x).any()
-    for row, channel in () if is_whole else np.argwhere((np.isnan(x) & is_inside).any(axis=2)):
-        if len(known := np.flatnonzero(~np.isnan(values := x[row, channel]))):
-            values[:] = np.interp(time, known, values[known])
+    x = np.ascontiguousarray(windows.interpolated().padded(time).swapaxes(1, 2))
+    lengths = np.minimum(windows.lengths, time)
+    is_inside, is_whole = (np.arange(time) < lengths[:, None])[:, None], not np.isnan(x).any()
     firsts = x[..., :1].copy()  # Taken off first, they leave a constant channel exactly 0.
     x -= firsts
     is_known = is_inside & ~np.isnan(firsts)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.io.tabular import cells
-from shiftax.io.tabular.windows import joined
+from shiftax.io.tabular.windows import Windows, joined
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Table:
         left_out: For each column that is no feature although the user did not say so, the reason.
         notes: What was assumed in reading, in sentences that hold no path and no cell.
         warnings: What was passed over in reading.
-        windows: Of a signal, [rows, time, channels]. The columns are then its channels, and `x`
-            holds their root mean squares.
+        windows: Of a signal. The columns are then its channels, and `x` holds their root mean
+            squares.
     """
 
     columns: tuple[str, ...]
@@ -49,7 +49,7 @@ class Table:
     left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    windows: np.ndarray | None = None
+    windows: Windows | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -109,8 +109,14 @@ class Table:
             x=np.where(old < 0, np.nan, self.x.take(old, axis=1)),
             words={new: self.words[at] for new, at in enumerate(old) if at in self.words},
             categorical=frozenset(new for new, at in enumerate(old) if at in self.categorical),
-            windows=None if self.windows is None else self.windows[:, :, old],
+            windows=None if self.windows is None else self.windows.of_channels(old),
         )
+
+    def with_samples(self, samples: np.ndarray) -> "Table":
+        """The table of a signal with other values in the place of `windows.samples`."""
+        assert self.windows is not None
+        windows = Windows(samples, self.windows.lengths).trimmed()
+        return dataclasses.replace(self, x=windows.levels(), windows=windows)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return dataclasses.replace(
@@ -152,7 +158,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         {name: why for table in tables for name, why in table.left_out.items()},
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
-        None if first.windows is None else joined([np.asarray(one.windows) for one in tables]),
+        None if first.windows is None else joined([one.windows for one in tables if one.windows]),
     )
 
 

@@ -18,6 +18,7 @@ from shiftax.io.tabular import (
     cells,
     delimited,
     frames,
+    grid,
     limits,
     nested,
     parquet,
@@ -30,6 +31,7 @@ from shiftax.io.tabular.columns import assign_roles, positions_by_name
 from shiftax.io.tabular.numerals import NUMBER_LIKE, NumeralReader
 from shiftax.io.tabular.sheet import Request, Sheet, name_key
 
+_ROWS_TO_SHOW_A_HEADER = 30
 _OPENERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), delimited.open_delimited),
     **dict.fromkeys((".csv.gz", ".tsv.gz", ".txt.gz"), delimited.open_delimited),
@@ -54,8 +56,9 @@ def read_chunks(path: Path | str, **options: Any) -> Iterator[Table]:
     """Reads as `read_table` does, in pieces. Text and Parquet files may be of any length."""
     request = Request(**options, streaming=True)
     with _opened(Path(path), request) as sheet:
-        for piece in _pieces(sheet, request):
-            yield _with_typed_labels(piece, sheet)
+        numerals = NumeralReader(assume_point=sheet.assume_point)
+        for piece in _pieces(sheet, request, numerals):
+            yield _typed(piece, sheet, numerals)
 
 
 def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any) -> pd.DataFrame:
@@ -148,16 +151,15 @@ def _opened(path: Path, request: Request) -> Iterator[Sheet]:
         raise ShiftaxError(f"Could not read {path}: {error.strerror or error}.") from error
 
 
-def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
-    """Yields each block, with labels whose common type is still to be found."""
+def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator[Table]:
+    """Yields each block, still to be `_typed`."""
     limits.check_size(sheet.name, columns=len(sheet.header))
     if request.columns:
         windows.check_channels(sheet, request)
     roles = assign_roles(sheet, request)
     signals = sheet.windows
-    if signals is not None and len(roles.features) < signals.shape[2]:
-        signals = signals[:, :, roles.features]
-    numerals = NumeralReader(assume_point=sheet.assume_point)
+    if signals is not None and len(roles.features) < signals.channels:
+        signals = signals.of_channels(roles.features)
     carried_names = [sheet.header[column] for column in roles.carried]
     rows = 0
     for block in filter(len, sheet.blocks):
@@ -169,10 +171,6 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         categorical = frozenset(
             i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
         )
-        labels = numbers = None
-        if roles.label is not None:
-            labels = cells.labels(sheet, block, roles.label)
-            numbers = cells.as_numbers(labels, numerals)
         carried = pd.DataFrame(index=pd.RangeIndex(len(block)))
         if carried_names:  # A copy, because a view would keep all of the block's cells in memory.
             carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
@@ -180,13 +178,12 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
         yield Table(
             columns=roles.names,
             x=x,
-            labels=labels,
+            labels=None if roles.label is None else cells.labels(sheet, block, roles.label),
             carried=carried,
             origins=np.array([sheet.name], object).repeat(len(block)),
             rows=block.index.to_numpy(),
             words=words,
             categorical=categorical,
-            label_numbers=numbers,
             is_file=sheet.is_file,
             left_out=roles.left_out,
             notes=tuple(sheet.notes),
@@ -198,12 +195,48 @@ def _pieces(sheet: Sheet, request: Request) -> Iterator[Table]:
 
 
 def _whole(sheet: Sheet, request: Request) -> Table:
-    table = stacked(list(_pieces(sheet, request)))
-    return _with_typed_labels(table.without_void_rows() if request.need_labels else table, sheet)
+    numerals = NumeralReader(assume_point=sheet.assume_point)
+    table = stacked(list(_pieces(sheet, request, numerals)))
+    table = _typed(table.without_void_rows() if request.need_labels else table, sheet, numerals)
+    # Among new rows, a further header costs one needless prediction, and a refusal all of them.
+    is_to_fit = request.columns is None or request.is_partial or request.need_labels
+    if _starts_with_header(table, by_rarity=is_to_fit):
+        raise ShiftaxError(
+            f"{table.place(0)} looks like a further header, such as a survey's questions.\n"
+            "Remove the rows between the names and the data or, if it is data, move it down."
+        )
+    return table
 
 
-def _with_typed_labels(table: Table, sheet: Sheet) -> Table:
+def _starts_with_header(table: Table, *, by_rarity: bool) -> bool:
+    """Whether the first row is unlike all others in every column, in three of which those repeat.
+
+    Or whether Qualtrics marks it as a header.
+    """
+    if not np.isnan(table.x[0]).all():
+        return False
+    columns = [*table.words.values(), *([] if table.labels is None else [table.labels])]
+    if any(grid.is_import_id(str(cell)) for column in columns for cell in column[:2]):
+        return True
+    if not by_rarity or len(table) < _ROWS_TO_SHOW_A_HEADER:
+        return False
+    repeating = 0
+    for column in columns:
+        codes = pd.factorize(column)[0]
+        counts = np.bincount(codes[codes >= 0])
+        if codes[0] == 0 and counts[0] > 1:
+            return False
+        repeating += codes[0] == 0 and np.mean(counts[codes[codes >= 0]] > 1) >= 0.9
+    return repeating >= 3
+
+
+def _typed(table: Table, sheet: Sheet, numerals: NumeralReader) -> Table:
+    """Decides what takes all the rows to decide: the decimal mark, and the labels' type."""
+    table = dataclasses.replace(table, words=cells.settled(table.x, table.words, numerals))
     if table.labels is None:
         return table
-    labels = cells.typed_labels(table.labels.astype(object), is_text=sheet.is_text)
-    return dataclasses.replace(table, labels=labels)
+    given = table.labels.astype(object)
+    labels = cells.typed_labels(given, is_text=sheet.is_text)
+    return dataclasses.replace(
+        table, labels=labels, label_numbers=cells.as_numbers(given, numerals)
+    )

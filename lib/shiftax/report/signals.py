@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftax.encoding.preparing import Prepared
-from shiftax.io.tabular import windows
 
 _CHANNELS, _WINDOWS, _POINTS = 3, 2, 512
 
@@ -33,15 +32,15 @@ def channels(prepared: Prepared, moved: Sequence[int]) -> list[Channel]:
         is_band = [piece == (column, "spectrum") for piece in prepared.encoder.pieces]
         curves, spectra = [], []
         for table, x, live in domains:
+            assert table.windows is not None
             rows = live[np.linspace(0, len(live) - 1, _WINDOWS).astype(int)]
-            curves.append([_curve(np.asarray(table.windows)[row, :, column]) for row in rows])
+            # A long window is cut, since leaving out samples would alias it.
+            curves.append([*map(_curve, table.windows[rows].padded(_POINTS)[..., column])])
             spectra.append([np.c_[frequencies, x[:, is_band][live].mean(axis=0)]])
         found.append(Channel(column, curves, spectra))
     return found
 
 
 def _curve(samples: np.ndarray) -> np.ndarray:
-    """A long window is cut, since leaving out samples would alias it."""
-    samples = windows.resized(samples[None, :, None], _POINTS)[0, :, 0]
     time = np.flatnonzero(~np.isnan(samples))
     return np.c_[time, samples[time]]

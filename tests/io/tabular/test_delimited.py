@@ -48,9 +48,10 @@ def test_pandas_index_is_not_a_feature(tmp_path, name):
     assert table.left_out == {"Unnamed: 0": "row names"}
 
 
-def test_numbers_above_the_header_are_not_dropped_silently(tmp_path):
-    assert_is_toy(table := read_text(tmp_path, "5,5,c\n" + TOY_CSV))
-    assert "above the header, row 2" in table.warnings[0]
+def test_data_above_the_header_is_refused_and_a_title_with_a_number_is_not(tmp_path):
+    with pytest.raises(ShiftaxError, match="row 1 looks like data, and is above the header, row 2"):
+        read_text(tmp_path, "5,5,c\n" + TOY_CSV)
+    assert_is_toy(read_text(tmp_path, "Year,2024\nSite,North,12\n" + TOY_CSV))
 
 
 def test_columns_may_be_named_by_numbers(tmp_path):

@@ -124,9 +124,7 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
     place, signals = f"{name}: {feature_key!r}", None
     if windows.are_windows(x):
         signals = windows.checked(place, x, rows=len(beside[label]) if label_key else None)
-    frame = pd.DataFrame(
-        matrix(place, x) if signals is None else windows.levels(signals), copy=False
-    )
+    frame = pd.DataFrame(matrix(place, x) if signals is None else signals.levels(), copy=False)
     names = positional_names if signals is None else windows.channel_names
     header = [*names(frame.shape[1]), *beside]
     for key, values in beside.items():

@@ -4,6 +4,7 @@ import copy
 import datetime
 import decimal
 import re
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiftax.io.tabular.limits import MAX_LABEL_LENGTH
-from shiftax.io.tabular.numerals import NumeralReader, matches
+from shiftax.io.tabular.numerals import PAIR, NumeralReader, matches
 from shiftax.io.tabular.sheet import Sheet
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL")
 
 _STARTS_AS_NUMBER = r"^[-+−.,(]*\d"
+_UNDECIDED = re.compile(r"\W?\d{1,3}[.,]\d{1,3}\W?")
+_LONGER_LIST = re.compile(r"\d\d?(,\d\d?){2,}")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 
@@ -24,7 +27,10 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|C
 def features(
     sheet: Sheet, block: pd.DataFrame, columns: list[int], numerals: NumeralReader
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them."""
+    """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them.
+
+    A cell whose reading depends on later blocks is a word, until the table is `settled`.
+    """
     # Each call to pandas counts when a single row is predicted, so needless ones are skipped.
     kinds = [dtype.kind for dtype in block.dtypes.to_numpy()[columns]]
     is_numeric, places = np.array([kind in "biufm" for kind in kinds], bool), np.array(columns, int)
@@ -46,6 +52,8 @@ def features(
             problem = "the row ends before this column. Look for a lost separator, or remove it."
             raise sheet.cell_error(block.index[row], columns[others[column]], problem)
         text = text if sheet.is_text else np.where(is_absent, "", np.frompyfunc(_text, 1, 1)(text))
+        if not sheet.is_text:
+            numerals.note_points(x[:, is_numeric])
         x[:, others], found = _numbers_and_words(text, numerals)
         words = {int(others[column]): values for column, values in found.items()}
     is_infinite = np.isinf(x)  # Such a cell is a word, which a column of numbers refuses.
@@ -56,6 +64,39 @@ def features(
         ]
         x[rows, column] = np.nan
     return x, words
+
+
+def settled(
+    x: np.ndarray, words: Mapping[int, np.ndarray], numerals: NumeralReader
+) -> dict[int, np.ndarray]:
+    """Moves into `x` the words that all blocks together show to be numbers, and gives the rest."""
+    rest = {}
+    for column, cells in words.items():
+        codes, distinct = pd.factorize(cells)
+        if undecided := [at for at, word in enumerate(distinct) if _UNDECIDED.fullmatch(word)]:
+            numbers = np.full(len(distinct) + 1, np.nan)
+            if not _may_be_choices(distinct, x[:, column], numerals):
+                numbers[undecided] = copy.deepcopy(numerals).read(distinct[undecided])
+            is_number = ~np.isnan(numbers[codes])
+            x[is_number, column] = numbers[codes[is_number]]
+            cells = np.where(is_number, np.array(None), cells)
+        if not undecided or pd.notna(cells).any():
+            rest[column] = cells
+    return rest
+
+
+def _may_be_choices(words: Collection[str], numbers: np.ndarray, numerals: NumeralReader) -> bool:
+    """Whether a column's cells such as 2,7 may be lists, and so stay words.
+
+    They may beside decimal points or longer lists, unless the column has fractions too, or its
+    pairs repeat a choice, as 5,5 does, or are all like 23,5 with the greater parts first.
+    """
+    pairs = np.array([word.split(",") for word in words if PAIR.match(word)], int).reshape(-1, 2)
+    if not len(pairs) or (numbers % 1 > 0).any() or (pairs[:, 0] == pairs[:, 1]).any():
+        return False
+    are_alike = pairs[:, 0].min() <= max(pairs[:, 1].max(), 9)
+    has_longer_lists = any(map(_LONGER_LIST.fullmatch, words))
+    return has_longer_lists or (numerals.has_only_points and bool(are_alike))
 
 
 def _text(value: object) -> str:
@@ -108,6 +149,11 @@ def _numbers_and_words(
         if in_wordy.any():
             coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
             x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
+        is_pair = matches(text, PAIR.pattern)
+        has_fractions = (
+            ((np.abs(x) > np.floor(np.abs(x))) & ~is_pair).reshape(rows, width).any(axis=0)
+        )
+        x[is_pair & ~np.tile(has_fractions, rows)] = np.nan
     x = x.reshape(rows, width)
 
     is_word, words = is_filled & np.isnan(x), {}
@@ -146,7 +192,11 @@ def as_numbers(labels: np.ndarray, numerals: NumeralReader | None = None) -> np.
     else:
         codes, distinct = pd.factorize(labels, use_na_sentinel=False)
         reader = copy.deepcopy(numerals) or NumeralReader(assume_point=True)
-        numbers = reader.read([str(label) for label in distinct])[codes]
+        texts = [str(label) for label in distinct]
+        numbers, is_pair = reader.read(texts), matches(pa.array(texts, pa.string()), PAIR.pattern)
+        if numerals and _may_be_choices(texts, numbers[~is_pair], numerals):
+            numbers[is_pair] = np.nan
+        numbers = numbers[codes]
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 

@@ -29,9 +29,10 @@ def open_delimited(path: Path, request: Request) -> Iterator[Sheet]:
         rows = _rows(path, itertools.chain(opening, stream), separator)
         # Semicolons come from the countries that write a thousand as 1.000.
         sheet = grid.sheet_from_rows(str(path), rows, request, assume_point=separator != ";")
-        if not request.streaming:
-            _check_length(path, len(sheet.header))
-        yield dataclasses.replace(sheet, notes=text.notes(stream, request.encoding))
+        if not request.streaming:  # Counting lines is far quicker than parsing up to the limit.
+            limits.check_size(str(path), rows=text.scan(path)[0] - 1, columns=len(sheet.header))
+        notes = [*sheet.notes, *text.notes(stream, request.encoding)]
+        yield dataclasses.replace(sheet, notes=notes)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -83,11 +84,3 @@ def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[grid.Row
         raise ShiftaxError(
             f"{path}, row {line} is not valid CSV ({error}). Look for a stray quotation mark."
         ) from error
-
-
-def _check_length(path: Path, columns: int) -> None:
-    """Counts line ends, which is far quicker than parsing up to the limit."""
-    lines = 0
-    for block in text.blocks(path):
-        lines += block.count(b"\n") or block.count(b"\r")
-        limits.check_size(str(path), rows=lines - 1, columns=columns)

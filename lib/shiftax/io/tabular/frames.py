@@ -17,8 +17,10 @@ _LAST_FIRST_POSITION = 99
 
 def as_pandas(table: Any) -> Any:
     """A pandas, polars or Arrow table as pandas, with its names and types. All else passes."""
-    if isinstance(table, np.ndarray) or (type(table) is pd.DataFrame and table.columns.is_unique):
+    if isinstance(table, np.ndarray):
         return table
+    if type(table) is pd.DataFrame and table.columns.is_unique:
+        return _without_arrow_types(table)
     import narwhals
 
     table = pa.table(table) if isinstance(table, pa.RecordBatch) else table
@@ -28,11 +30,31 @@ def as_pandas(table: Any) -> Any:
         cause = " ".join(str(error).split())
         raise ShiftaxError(f"A table has more than one column of a name. {cause}") from error
     frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
-    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else table
+    if not isinstance(frame, narwhals.DataFrame):
+        return table
+    for name, kind in frame.schema.items():  # Arrow has no integers of 128 bits.
+        if (inner := getattr(kind, "inner", kind)) in (narwhals.Int128, narwhals.UInt128):
+            floats = narwhals.Float64() if inner is kind else narwhals.List(narwhals.Float64)
+            frame = frame.with_columns(frame[name].cast(floats))
+    return _without_arrow_types(frame.to_pandas())
+
+
+def _without_arrow_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold a column of any Arrow type, but cannot compute with views, for one."""
+    columns = [at for at, kind in enumerate(frame.dtypes) if isinstance(kind, pd.ArrowDtype)]
+    frame = frame.copy(deep=False) if columns else frame
+    for column in columns:
+        frame.isetitem(column, pa.array(frame.iloc[:, column]).to_pandas().array)
+    return frame
 
 
 def unmasked(values: Any) -> Any:
-    """A masked array with NaN in its masked cells, or None among labels. All else passes."""
+    """A masked array with NaN in its masked cells, or None among labels.
+
+    A column of a type that NumPy cannot convert becomes a list. All else passes.
+    """
+    if str(getattr(values, "dtype", "")).endswith(("Int128", "_view[pyarrow]")):
+        return [None if value is pd.NA else value for value in values]
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if not np.ma.is_masked(values):
@@ -47,7 +69,7 @@ def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
     frame = as_pandas(table)
     if windows.are_windows(frame):
         found = windows.checked(name, frame)
-        header, levels = windows.channel_names(found.shape[2]), pd.DataFrame(windows.levels(found))
+        header, levels = windows.channel_names(found.channels), pd.DataFrame(found.levels())
         return Sheet(name, header, [levels], is_file=False, windows=found)
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame(arrays.matrix(name, unmasked(table)), copy=False)

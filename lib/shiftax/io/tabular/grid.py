@@ -112,16 +112,27 @@ def sheet_from_rows(
             f"{name} has no header: row {header.number} holds numbers, which could be data. "
             "Add a first row that names the columns with words."
         )
-    warnings = []
-    if any(NUMBER_LIKE.fullmatch(cell) for title in first[:position] for cell in title.cells):
-        warnings.append(f"{name}: the rows above the header, row {header.number}, are not read.")
+    for title in first[:position]:
+        filled = [cell for cell in title.cells if cell.strip()]
+        if len(filled) >= match.filled_cells and _looks_like_data(filled):
+            raise ShiftaxError(
+                f"{name}, row {title.number} looks like data, and is above the header, row "
+                f"{header.number}. Move it below the header, or remove it."
+            )
+    # Qualtrics writes the questions below the names, and then a row of ids.
+    last = next((row for row in data[:2] if any(map(is_import_id, row.cells))), header)
+    notes = [] if last is header else ["The further header rows of Qualtrics were passed over."]
     before = next(column for column, name in enumerate(names) if name) - 1
     if before >= 0 and any("".join(row.cells[before : before + 1]).strip() for row in data):
         names[before] = "Unnamed: 0"  # Row names, as pandas calls them.
     named = [*filter(None, names)]
-    below = itertools.dropwhile(lambda row: row.number <= header.number, rows)
+    below = itertools.dropwhile(lambda row: row.number <= last.number, rows)
     blocks = _blocks(name, _records(below, len(names), len(named) == 1), names, absent)
-    return Sheet(name, named, blocks, is_text=True, assume_point=assume_point, warnings=warnings)
+    return Sheet(name, named, blocks, is_text=True, assume_point=assume_point, notes=notes)
+
+
+def is_import_id(cell: str) -> bool:
+    return cell.startswith(('{"ImportId":', "{'ImportId':"))
 
 
 def _records(rows: Iterator[Row], width: int, is_one_column: bool) -> Iterator[Row]:

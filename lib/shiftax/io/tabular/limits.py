@@ -3,12 +3,15 @@
 import zipfile
 from pathlib import Path
 
+import numpy as np
+
 from shiftax.errors import ShiftaxError
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 250_000_000
 MAX_UNPACKED_BYTES = 2_500_000_000
+MAX_LINE_BYTES = 20_000_000
 MAX_LABEL_LENGTH = 1_000
 MAX_VALUES_IN_A_WINDOW = 250_000
 CELLS_IN_A_BLOCK = 500_000
@@ -26,13 +29,13 @@ def check_size(name: str, *, rows: int = 0, columns: int, cells: int = 0) -> Non
             raise ShiftaxError(f"{name} is past the limit of {limit:,} {unit}. {remedy}.")
 
 
-def check_windows(name: str, rows: int, time: int, channels: int) -> None:
-    if time * channels > MAX_VALUES_IN_A_WINDOW:
+def check_windows(name: str, lengths: np.ndarray, channels: int) -> None:
+    if lengths.max() * channels > MAX_VALUES_IN_A_WINDOW:
         raise ShiftaxError(
             f"{name} is past the limit of {MAX_VALUES_IN_A_WINDOW:,} values in a window. "
             "Cut the signal into shorter windows, or resample it."
         )
-    check_size(name, rows=rows, columns=channels, cells=rows * time * channels)
+    check_size(name, rows=len(lengths), columns=channels, cells=lengths.sum() * channels)
 
 
 def check_unpacked_size(path: Path) -> None:

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 NUMBER_LIKE = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?\s*")
 # One mark before exactly three digits may separate either decimals or thousands.
 AMBIGUOUS = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+# Two choices of a multiple-choice question, such as 2,7, are written as a decimal number is.
+PAIR = re.compile(r"^[1-9]?\d,[1-9]\d?$")
 _SPACES = "[ \u00a0\u2009\u202f'’]"
 _ACCOUNTING_NEGATIVE = r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$"  # (12.5) and 12.5-
 _SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d*)?$"
@@ -29,6 +31,16 @@ class NumeralReader:
     def __init__(self, *, assume_point: bool):
         self._assume_point = assume_point
         self._marks: set[str] = set()
+        self._has_pairs = False
+
+    @property
+    def has_only_points(self) -> bool:
+        return self._marks == {"."}
+
+    def note_points(self, values: np.ndarray) -> None:
+        """Takes account of numbers that came as such, or as programs write them."""
+        if (np.abs(values) > np.floor(np.abs(values))).any():
+            self._marks.add(".")
 
     def read(self, cells: Any) -> np.ndarray:
         """Gives float64 for a vector of strings: NaN for what is not surely a number."""
@@ -39,13 +51,16 @@ class NumeralReader:
 
     def read_plain(self, text: pa.Array) -> np.ndarray | None:
         """As `read` if all cells are numbers as programs write them, and otherwise None."""
-        if self._assume_point and "," not in self._marks:
+        if self._assume_point and "," not in self._shown():
             with contextlib.suppress(pa.ArrowInvalid):
                 values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-                if (np.abs(values) > np.floor(np.abs(values))).any():
-                    self._marks.add(".")
+                self.note_points(values)
                 return values
         return None
+
+    def _shown(self) -> set[str]:
+        """The table's decimal marks. A `PAIR` counts only where no other cell shows one."""
+        return self._marks or ({","} if self._has_pairs else set())
 
     def _as_plain(self, text: pa.Array) -> pa.Array:
         """Rewrites each numeral with a point and no grouping, and everything else as null."""
@@ -64,9 +79,11 @@ class NumeralReader:
         )
         if (with_point & ~with_comma).any():
             self._marks.add(".")
-        if (with_comma & ~with_point).any():
+        is_pair = matches(text, PAIR.pattern)
+        self._has_pairs |= bool(is_pair.any())
+        if (with_comma & ~with_point & ~is_pair).any():
             self._marks.add(",")
-        marks = self._marks or ({"."} if self._assume_point else set())
+        marks = self._shown() or ({"."} if self._assume_point else set())
         ambiguous = matches(text, AMBIGUOUS.pattern)
         has_comma = matches(text, ",")
         with_point &= ~ambiguous | (~has_comma & (marks == {"."}))

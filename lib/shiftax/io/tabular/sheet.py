@@ -4,12 +4,15 @@ import contextlib
 import dataclasses
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from shiftax.errors import ShiftaxError
 from shiftax.io.tabular.numerals import NUMBER_LIKE
+
+if TYPE_CHECKING:
+    from shiftax.io.tabular.windows import Windows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Sheet:
     is_file: bool = True
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    windows: np.ndarray | None = None
+    windows: "Windows | None" = None
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:
         return ShiftaxError(f"{self.name}, row {row}, column {self.header[column]!r}: {problem}")

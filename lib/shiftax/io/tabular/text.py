@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from shiftax.errors import ShiftaxError
+from shiftax.io.tabular import limits
 
 # What spreadsheets save. Among all code pages, a table's few accents are too little to choose by.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -18,7 +19,8 @@ _BLOCK = 1 << 20
 def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     """Yields the text with its own line endings. chardet finds an `encoding` that is None."""
     try:
-        encoding = encoding or _detected(path) or "utf-8"
+        _, sample = scan(path)
+        encoding = encoding or _detected(sample) or "utf-8"
         try:
             stream = _open(path, "rt", encoding=encoding, newline="")
         except LookupError as error:
@@ -36,9 +38,25 @@ def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
         raise ShiftaxError(f"{path} is damaged, or is not a gzip file.") from error
 
 
-def blocks(path: Path) -> Iterator[bytes]:
+def scan(path: Path) -> tuple[int, bytes]:
+    """The number of line ends, and the first block that is not ASCII.
+
+    It refuses a very long line, which a parser would first read into memory whole.
+    """
+    lines, length, sample = 0, 0, b""
     with _open(path, "rb") as stream:
-        yield from iter(lambda: stream.read(_BLOCK), b"")
+        while block := stream.read(_BLOCK):
+            ends = block.count(b"\n") or block.count(b"\r")
+            lines += ends
+            length = 0 if ends else length + len(block)
+            if length > limits.MAX_LINE_BYTES:
+                raise ShiftaxError(
+                    f"{path}, row {lines + 1} is past the limit of {limits.MAX_LINE_BYTES:,} bytes "
+                    "in a line. Shorten its longest cell, or remove it."
+                )
+            if not sample and not block.isascii():
+                sample = block
+    return lines, sample
 
 
 def notes(stream: Any, encoding: str | None) -> list[str]:
@@ -48,10 +66,9 @@ def notes(stream: Any, encoding: str | None) -> list[str]:
     return ["A file was read as Windows-1252. If its letters look wrong, give --encoding."]
 
 
-def _detected(path: Path) -> str | None:
+def _detected(sample: bytes) -> str | None:
     import chardet
 
-    sample = next((block for block in blocks(path) if not block.isascii()), b"")
     return chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
 
 

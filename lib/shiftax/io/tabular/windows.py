@@ -1,8 +1,7 @@
-"""Windows of a signal, [rows, time, channels], as a sheet with a column for each channel.
+"""Windows of a signal, [rows, time, channels], as a sheet with a column for each channel."""
 
-NaN marks a blank sample, and fills up a window that is shorter than the others.
-"""
-
+import dataclasses
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +16,96 @@ from shiftax.io.tabular.sheet import Request, Sheet, name_key, positional_names
 _AXES = "[rows, time, channels]"
 
 
+@dataclasses.dataclass(frozen=True)
+class Windows:
+    """Windows of any lengths, stored end to end so that memory is in proportion to the samples.
+
+    Attributes:
+        samples: [samples, channels], with NaN for a blank.
+        lengths: Each window's number of samples, [rows].
+    """
+
+    samples: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Windows":
+        lengths = self.lengths[rows]
+        shifts = self.starts[rows] - (np.cumsum(lengths) - lengths)
+        return Windows(self.samples[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
+
+    @property
+    def channels(self) -> int:
+        return self.samples.shape[1]
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def of_channels(self, channels: Sequence[int] | np.ndarray) -> "Windows":
+        return Windows(self.samples[:, channels], self.lengths).trimmed()
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Adds up a value of each sample, [samples], within each window, [rows]."""
+        sums, is_filled = np.zeros(len(self)), self.lengths > 0
+        sums[is_filled] = np.add.reduceat(values, self.starts[is_filled], dtype=np.float64)
+        return sums
+
+    def trimmed(self, is_padding: np.ndarray | None = None) -> "Windows":
+        """Drops the runs of padding, by default of blank samples, at both ends of each window."""
+        is_kept = ~(np.isnan(self.samples).all(axis=1) if is_padding is None else is_padding)
+        if is_kept.all():
+            return self
+        counts = np.r_[0, np.cumsum(is_kept)]
+        is_inside = counts[1:] > counts[self.starts].repeat(self.lengths)
+        is_inside &= counts[:-1] < counts[self.starts + self.lengths].repeat(self.lengths)
+        return Windows(self.samples[is_inside], self.sums(is_inside).astype(int))
+
+    def padded(self, time: int) -> np.ndarray:
+        """[rows, time, channels], with each window cut short or filled up with NaN."""
+        limits.check_size(
+            "The signal, once padded,", columns=0, cells=len(self) * time * self.channels
+        )
+        x = np.full((len(self), time, self.channels), np.nan, self.samples.dtype)
+        is_inside = np.arange(time) < self.lengths[:, None]
+        x[is_inside] = self.samples[(self.starts[:, None] + np.arange(time))[is_inside]]
+        return x
+
+    def interpolated(self) -> "Windows":
+        """Fills in blank samples, except in a channel that is blank throughout its window."""
+        rows, channels = np.nonzero(np.transpose([self.sums(np.isnan(x)) for x in self.samples.T]))
+        samples = self.samples.astype(np.float64)
+        for start, length, at in zip(self.starts[rows], self.lengths[rows], channels, strict=True):
+            if len(
+                known := np.flatnonzero(~np.isnan(values := samples[start : start + length, at]))
+            ):
+                values[:] = np.interp(np.arange(length), known, values[known])
+        return Windows(samples, self.lengths)
+
+    def levels(self) -> np.ndarray:
+        """The root mean square of each channel in each window, [rows, channels], or NaN if blank.
+
+        It has three digits, so that in windows that were normalised, rounding is not variation.
+        """
+        exact = np.empty((len(self), self.channels))
+        for channel, x in enumerate(self.samples.T):
+            counts = self.sums(is_known := ~np.isnan(x))
+            squares = np.square(np.where(is_known, x, 0), dtype=np.float64)
+            exact[:, channel] = np.sqrt(self.sums(squares) / np.where(counts, counts, np.nan))
+        units = 10 ** (np.floor(np.log10(np.where(exact > 0, exact, 1))) - 2)
+        units = np.where(exact / units >= 999.5, 10 * units, units)
+        return np.round(exact / units) * units
+
+
+def joined(parts: Sequence[Windows]) -> Windows:
+    return Windows(
+        np.concatenate([part.samples for part in parts]),
+        np.concatenate([part.lengths for part in parts]),
+    )
+
+
 def are_windows(values: Any) -> bool:
     """Whether this is an array with three axes, or a list or a MATLAB cell vector of matrices."""
     if isinstance(values, list | tuple | pd.Series):
@@ -26,11 +115,14 @@ def are_windows(values: Any) -> bool:
     return len(getattr(values, "shape", ())) == 3
 
 
-def checked(name: str, values: Any, *, rows: int | None = None) -> np.ndarray:
-    """As one array of floats. `rows` is the number of labels, which may reveal swapped axes."""
-    if len(getattr(values, "shape", ())) != 3:
-        values = _stacked(name, [*values.flat] if isinstance(values, np.ndarray) else values)
-    shape = tuple(values.shape)
+def checked(name: str, values: Any, *, rows: int | None = None) -> Windows:
+    """Reads what `are_windows`. `rows` is the number of labels, which may reveal swapped axes."""
+    if len(shape := tuple(getattr(values, "shape", ()))) == 3:
+        lengths = np.broadcast_to(shape[1], shape[0])
+    else:
+        values = _matrices(name, [*values.flat] if isinstance(values, np.ndarray) else values)
+        lengths = np.array([*map(len, values)])
+        shape = len(values), int(lengths.max()), values[0].shape[1]
     if 0 in shape:
         raise ShiftaxError(f"{name} has the shape {shape}, and so holds no samples.")
     if rows is not None and rows != shape[0] and rows in shape:
@@ -44,22 +136,22 @@ def checked(name: str, values: Any, *, rows: int | None = None) -> np.ndarray:
             f"swapped. Reorder them to {_AXES}.\nIf they are right, pad the time axis with NaN to "
             f"{shape[2]:,} samples."
         )
-    limits.check_windows(name, *shape)
+    limits.check_windows(name, lengths, shape[2])
+    values = np.concatenate(values) if isinstance(values, list) else values
     if (kind := np.asarray(values[:1]).dtype).kind not in "biufV" or kind.names:
         raise ShiftaxError(f"{name} must hold real numbers as {_AXES}, and not {kind}.")
-    windows: np.ndarray = np.ma.filled(
-        np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan
-    )
-    if (is_infinite := np.isinf(windows)).any():
-        row, _, channel = np.argwhere(is_infinite)[0] + 1
+    samples = np.ma.filled(np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan)
+    windows = Windows(np.asarray(samples).reshape(-1, shape[2]), lengths)
+    if (is_infinite := np.isinf(windows.samples)).any():
+        sample, channel = np.argwhere(is_infinite)[0]
         raise ShiftaxError(
-            f"{name}: window {row:,} (counting from 1) is infinite in channel {channel}. "
-            "Correct it, or mark the sample as blank with NaN."
+            f"{name}: window {np.sum(windows.starts <= sample):,} (counting from 1) is infinite in "
+            f"channel {channel + 1}. Correct it, or mark the sample as blank with NaN."
         )
-    return np.asarray(windows)
+    return windows.trimmed()
 
 
-def _stacked(name: str, windows: Sequence[Any]) -> np.ndarray:
+def _matrices(name: str, windows: Sequence[Any]) -> list[np.ndarray]:
     try:
         parts = [np.ma.filled(np.ma.asarray(window, np.float64), np.nan) for window in windows]
     except (TypeError, ValueError) as error:
@@ -70,39 +162,7 @@ def _stacked(name: str, windows: Sequence[Any]) -> np.ndarray:
                 f"{name}: window {row + 1:,} has the shape {part.shape}, and the first "
                 f"{parts[0].shape}. Give each as [time, channels], with the same channels."
             )
-    limits.check_windows(name, len(parts), max(map(len, parts)), parts[0].shape[1])
-    return joined([part[None] for part in parts])
-
-
-def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The windows of several arrays, filled up to the longest."""
-    time = max(part.shape[1] for part in parts)
-    return np.concatenate([resized(part, time) for part in parts])
-
-
-def resized(windows: np.ndarray, time: int) -> np.ndarray:
-    padding = (0, 0), (0, max(time - windows.shape[1], 0)), (0, 0)
-    return np.pad(windows[:, :time], padding, constant_values=np.nan)
-
-
-def lengths(windows: np.ndarray) -> np.ndarray:
-    """Each window ends at its last sample that has a value in some channel, [rows]."""
-    has_value = ~np.isnan(windows).all(axis=2)
-    return np.where(has_value.any(axis=1), windows.shape[1] - has_value[:, ::-1].argmax(axis=1), 0)
-
-
-def levels(windows: np.ndarray) -> np.ndarray:
-    """The root mean square of each channel in each window, [rows, channels]. NaN if it is blank.
-
-    It has three digits, so that in windows that were normalised, rounding is not variation.
-    """
-    is_known = ~np.isnan(windows)
-    sums = np.einsum("ntc,ntc->nc", *2 * [np.where(is_known, windows, 0)], dtype=np.float64)
-    counts = is_known.sum(axis=1)
-    exact = np.sqrt(sums / np.where(counts, counts, np.nan))
-    units = 10 ** (np.floor(np.log10(np.where(exact > 0, exact, 1))) - 2)
-    units = np.where(exact / units >= 999.5, 10 * units, units)
-    return np.round(exact / units) * units
+    return parts
 
 
 def channel_names(count: int) -> list[str]:
@@ -119,7 +179,7 @@ def check_channels(sheet: Sheet, request: Request) -> None:
             raise not_windows(sheet.name)
     elif not are_channels:
         raise not_a_table(sheet.name)
-    elif (offered := {*channel_names(sheet.windows.shape[2])} - ignored) != {*columns}:
+    elif (offered := {*channel_names(sheet.windows.channels)} - ignored) != {*columns}:
         raise ShiftaxError(
             f"{sheet.name} has {len(offered):,} channels, and the source {len(columns):,}. "
             f"Give both the same channels in the same order, as {_AXES}."

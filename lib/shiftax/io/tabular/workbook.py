@@ -31,9 +31,7 @@ def open_workbook(path: Path, request: Request) -> Iterator[Sheet]:
             rows = _with_merged_values(rows, _merged_ranges(written[title]))
             sheet = grid.sheet_from_rows(name, rows, request, absent="")
             unread = [f"{path}: sheet {title!r} is read, and not {listed(others)}."]
-            yield dataclasses.replace(
-                sheet, warnings=[*sheet.warnings, *(unread if others else ())]
-            )
+            yield dataclasses.replace(sheet, warnings=unread if others else ())
     except (zipfile.BadZipFile, zlib.error, ParseError) as error:
         raise _unreadable(path) from error
 
@@ -73,7 +71,9 @@ def _sheet_with_table(path: Path, book: Any, request: Request) -> tuple[str, lis
         raise ShiftaxError(f"{path} has no visible worksheet.")
     title = max(matches, key=matches.__getitem__)
     others = [other for other in matches if other != title and matches[other].filled_cells]
-    if rivals := [other for other in others if matches[other] == matches[title]]:
+    names, cells = matches[title]
+    # A sheet of notes or codes may name the label too, but is far narrower.
+    if rivals := [other for other in others if matches[other] > (names, cells // 2)]:
         raise ShiftaxError(
             f"{path} has several sheets that could be the table: {listed([title, *rivals])}. "
             "Save the one you mean as a file of its own."
