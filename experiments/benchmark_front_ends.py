@@ -11,6 +11,7 @@ import numpy as np
 from absl import app, flags, logging
 
 from shiftax.encoding.signals import Signals
+from shiftax.io.tabular import windows
 from timing import peak_gigabytes, seconds
 
 MEASURE = flags.DEFINE_enum("measure", "signals", ("signals", "text"), "What to measure.")
@@ -26,14 +27,15 @@ def measure_signals() -> None:
     print("| Windows | Kernel features | shiftax | MiniRocket | Ratio | Ten times the windows |")
     for rows, time, channels in SHAPES:
         many = np.random.default_rng(0).standard_normal((10 * rows, time, channels), np.float32)
-        ours, theirs = many[:rows], np.ascontiguousarray(many[:rows].swapaxes(1, 2))
+        ours, tenfold_ours = windows.checked("x", many[:rows]), windows.checked("x", many)
+        theirs = np.ascontiguousarray(many[:rows].swapaxes(1, 2))
         signals = Signals.fit(ours)
         count = 2 * signals.thresholds.size
         peer = MiniRocket(-(-count // 84) * 84, n_jobs=-1, random_state=0).fit(theirs)
         peer.transform(theirs[:2])
         own, other, tenfold = (
             seconds(functools.partial(work, x), repeats=3)
-            for work, x in ((signals, ours), (peer.transform, theirs), (signals, many))
+            for work, x in ((signals, ours), (peer.transform, theirs), (signals, tenfold_ours))
         )
         print(
             f"| {rows:,} × {time:,} × {channels} | {count} | {own:.2f} s | {other:.2f} s "

@@ -231,8 +231,7 @@ def _ends_in(step: Any, estimator: _Adapted) -> bool:
 def _distance(source: Any, target: Any) -> float:
     """The mean Kolmogorov–Smirnov distance of the columns of numbers. 1 if they do not match."""
     source, target = (
-        windows.levels(windows.checked("X", x)) if windows.are_windows(x) else x
-        for x in (source, target)
+        windows.checked("X", x).levels() if windows.are_windows(x) else x for x in (source, target)
     )
     source, target = (
         pd.DataFrame(frames.as_pandas(x)).infer_objects().select_dtypes("number").to_numpy(float)

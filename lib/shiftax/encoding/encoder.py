@@ -164,8 +164,8 @@ class Encoder:
         for part in self.parts:
             x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
-        if self.signals:
-            x[:, start:] = self.signals(np.asarray(table.windows))
+        if self.signals and table.windows is not None:
+            x[:, start:] = self.signals(table.windows)
         return x
 
     def blanks(self, table: Table) -> np.ndarray | None:

@@ -10,7 +10,6 @@ from shiftax.encoding import kinds
 from shiftax.encoding.outliers import sample_rows
 from shiftax.io.table import Table
 from shiftax.io.tabular.numerals import NumeralReader
-from shiftax.io.tabular.windows import levels
 
 _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(3, 10)]
 # What surveys, instruments and databases customarily write for "missing".
@@ -50,13 +49,12 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
     words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
     if table.windows is None:
         return dataclasses.replace(table, x=x, words=words)
-    windows = x.reshape(table.windows.shape)
-    return dataclasses.replace(table, x=levels(windows), windows=windows)
+    return table.with_samples(x)
 
 
 def cells(table: Table) -> np.ndarray:
     """The numbers among which a code may be, by column. Of signals, those are all the samples."""
-    return table.x if table.windows is None else table.windows.reshape(-1, len(table.columns))
+    return table.x if table.windows is None else table.windows.samples
 
 
 def codes_in_signals(domains: Sequence[np.ndarray]) -> list[tuple[int, float]]:
