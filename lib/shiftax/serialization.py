@@ -27,6 +27,7 @@ from shiftax.ensemble import correction
 from shiftax.ensemble.method import Ensemble
 from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
+from shiftax.io.sampling import Sampling
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import Scaling, steps
 from shiftax.preprocessing.domains import TargetDomains
@@ -57,7 +58,9 @@ _LAYOUTS = {
         "codes",
         "code_limits",
         "signals",
+        "sampling",
     ),
+    "sampling": _layout(Sampling, "ratio", "lengths", "padding"),
     "signals": _layout(
         Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
     ),

@@ -52,6 +52,7 @@ def adapt(
     text: Columns = (),
     missing: Any = (),
     as_is: Columns = (),
+    resample: bool | None = None,
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -94,6 +95,8 @@ def adapt(
         stands for `source_y`, here and in `as_is`.
       as_is: Columns to take as written: not left out, with no value taken for a code for
         "missing", and with spellings kept apart.
+      resample: For signals whose windows are longer in one domain: True if that domain has a
+        higher sampling rate, and False if the rates are the same.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which an ensemble takes as a member and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
@@ -118,7 +121,12 @@ def adapt(
         target,
         task=task,
         declared=Declared(
-            _names(numbers), _names(categories), _names(text), _codes(missing), _names(as_is)
+            _names(numbers),
+            _names(categories),
+            _names(text),
+            _codes(missing),
+            _names(as_is),
+            resample,
         ),
         ignore=ignore,
         sample_weight=sample_weight,

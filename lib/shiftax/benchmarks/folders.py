@@ -69,7 +69,7 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
-    declared = Declared(**lists)
+    declared = dataclasses.replace(Declared(**lists), resample=entry.get("resample"))
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
         table = reader.both(first[:1], first[1])[0]
@@ -157,7 +157,8 @@ def _prepared(
         tables.append(prepared.encoder.without_codes(scored.select(prepared.source.columns)))
     problem, classes = prepared.problem, prepared.labels.classes
     if raw and prepared.encoder.signals:
-        source_x, target_x, *test_x = signals.standardised([one.windows for one in tables])
+        windows = map(prepared.encoder.sampling, tables, ("source", "target", "target"))
+        source_x, target_x, *test_x = signals.standardised([*windows])
         problem = problem.replace(
             source_x=source_x, target_x=target_x, source_blanks=None, target_blanks=None, views=()
         )

@@ -38,6 +38,8 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
     flags.DEFINE_integer("seed", 0, "Decides everything random.", flag_values=flag_values)
+    text = "Whether signals whose windows are longer in one domain have a higher rate there."
+    flags.DEFINE_boolean("resample", None, text, flag_values=flag_values)
     for name, text in (
         ("source", "A labelled table, or a folder with a folder of images for each class."),
         ("source_labels", "For a source that has no labels in it, such as .npy: a file of them."),
@@ -82,7 +84,7 @@ def main(flag_values: flags.FlagValues) -> None:
         summary, to_label = on_files.fit(
             *(sources, target, workdir, config, Reader(**reading, source_labels=source_labels)),
             seed=flag_values.seed,
-            declared=Declared(**declared),
+            declared=Declared(**declared, resample=flag_values.resample),
             task=flag_values.task,
             target_labels=target_labels,
             target_shares=shares,

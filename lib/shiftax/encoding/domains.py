@@ -104,7 +104,8 @@ def encode(
 
     found = [*filter(is_of_feature, found)]
     codes = [*filter(is_of_feature, declared.missing), *found]
-    plain = Encoder.fit(_filled_rows(source), _filled_rows(target), feature_kinds, as_is, backbone)
+    filled = _filled_rows(source), _filled_rows(target)
+    plain = Encoder.fit(*filled, feature_kinds, as_is, backbone, declared.resample)
     source_weights, of_source = outliers.weights(source, plain.numbers, domains)
     target_weights, of_target = outliers.weights(target, plain.numbers)
     notes, warnings = _describe(plain, source, target, as_is)

@@ -10,6 +10,7 @@ from shiftax.encoding.categories import Categories
 from shiftax.encoding.signals import Signals
 from shiftax.encoding.text import Embedded, Text
 from shiftax.errors import ShiftaxError, raise_together
+from shiftax.io.sampling import Sampling
 from shiftax.io.table import Table
 from shiftax.io.tabular import limits, windows
 
@@ -35,6 +36,7 @@ class Encoder:
       code_limits: The `missing.code_limits` of `numbers`, for codes that only new rows have.
         Infinite for a column that is taken as it is. None in a model of format 1 or 2.
       signals: For windows of a signal, whose `numbers` are the channels' root mean squares.
+      sampling: It checks those windows, and resamples them if the domains' rates differ.
     """
 
     numbers: np.ndarray
@@ -45,6 +47,7 @@ class Encoder:
     codes: tuple[str, ...] = ()
     code_limits: np.ndarray | None = None
     signals: Signals | None = None
+    sampling: Sampling = Sampling()
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -59,6 +62,7 @@ class Encoder:
         taken_for: Sequence[kinds.Kind],
         as_is: Collection[str],
         backbone: str | None = None,
+        resample: bool | None = None,
     ) -> "Encoder":
         """Takes tables whose codes for "missing" are already blank."""
         numbers = np.flatnonzero([kind == "numbers" for kind in taken_for])
@@ -82,7 +86,8 @@ class Encoder:
                     f"Leave it out, or name a column with {source.option('text', 'COLUMN')}."
                 )
             parts += tuple(Embedded.fit(source, target, at, width, backbone) for at in texts)
-        front_end = None if source.windows is None else Signals.fit(source.windows)
+        sampling = Sampling.fit(source, target, resample=resample, as_is=bool(as_is))
+        front_end = None if source.windows is None else Signals.fit(sampling(source, "source"))
         fills = source_fill, medians(target_x, otherwise=source_fill)
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
         each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
@@ -93,7 +98,7 @@ class Encoder:
             code_limits = missing.code_limits(np.concatenate([*samples]))
             code_limits[1] = np.inf  # A sensor may saturate.
         code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
-        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end)
+        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end, sampling)
         if not (width := len(encoder.pieces)) or (front_end and not len(numbers)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
@@ -164,8 +169,8 @@ class Encoder:
         for part in self.parts:
             x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
-        if self.signals and table.windows is not None:
-            x[:, start:] = self.signals(table.windows)
+        if self.signals:
+            x[:, start:] = self.signals(self.sampling(table, domain))
         return x
 
     def blanks(self, table: Table) -> np.ndarray | None:

@@ -49,6 +49,7 @@ class Declared:
       missing: Codes for a missing value, as CODE or COLUMN=CODE.
       as_is: Columns to take as written. They are not left out, no code is looked for in them, and
         their spellings stay apart.
+      resample: Whether windows of different lengths in the two domains last equally long.
     """
 
     numbers: Sequence[str] = ()
@@ -56,6 +57,7 @@ class Declared:
     text: Sequence[str] = ()
     missing: Sequence[str] = ()
     as_is: Sequence[str] = ()
+    resample: bool | None = None
 
 
 def declared_kinds(source: Table, declared: Declared) -> dict[int, Kind]:
