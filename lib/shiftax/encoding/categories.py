@@ -7,6 +7,7 @@ import pandas as pd
 
 from shiftax.encoding import missing, spellings
 from shiftax.io.table import Table
+from shiftax.io.tabular.numerals import pair_as_number
 from shiftax.io.tabular.sheet import tidy
 
 MAX_WIDTH = 24
@@ -106,4 +107,8 @@ class Categories:
 
     def _positions(self, cells: list[str]) -> np.ndarray:
         """Among the known categories, in any spelling, or else −1."""
-        return np.array([(found or [-1])[0] for found in spellings.matches(cells, self.known)], int)
+        found = spellings.matches(cells, self.known)
+        as_numbers = spellings.matches(
+            map(pair_as_number, cells), [*map(pair_as_number, self.known)]
+        )
+        return np.array([(a or b or [-1])[0] for a, b in zip(found, as_numbers, strict=True)], int)

@@ -94,5 +94,10 @@ class NumeralReader:
         return pc.if_else(with_point, from_point, pc.if_else(with_comma, from_comma, None))
 
 
+def pair_as_number(cell: str) -> str:
+    """A `PAIR` as the number for which it is taken in rows that show no decimal point."""
+    return f"{float(cell.replace(',', '.')):g}" if PAIR.match(cell) else cell
+
+
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
