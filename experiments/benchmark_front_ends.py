@@ -33,10 +33,8 @@ def measure_signals() -> None:
         count = 2 * signals.thresholds.size
         peer = MiniRocket(-(-count // 84) * 84, n_jobs=-1, random_state=0).fit(theirs)
         peer.transform(theirs[:2])
-        own, other, tenfold = (
-            seconds(functools.partial(work, x), repeats=3)
-            for work, x in ((signals, ours), (peer.transform, theirs), (signals, tenfold_ours))
-        )
+        works = (signals, ours), (peer.transform, theirs), (signals, tenfold_ours)
+        own, other, tenfold = (seconds(functools.partial(*work), repeats=3) for work in works)
         print(
             f"| {rows:,} × {time:,} × {channels} | {count} | {own:.2f} s | {other:.2f} s "
             f"| {other / own:.1f} | {tenfold / own:.1f} times as long |"

@@ -66,10 +66,10 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     if not tables.is_table(first[0]) or images.is_list(first[0]):
         return of_images
 
-    lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
+    lists: dict[str, Any] = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
-    declared = dataclasses.replace(Declared(**lists), resample=entry.get("resample"))
+    declared = Declared(**lists | {"resample": entry.get("resample")})
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
         table = reader.both(first[:1], first[1])[0]
