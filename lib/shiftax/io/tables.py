@@ -58,7 +58,7 @@ def read_chunks(path: Path | str, **options: Any) -> Iterator[Table]:
     with _opened(Path(path), request) as sheet:
         numerals = NumeralReader(assume_point=sheet.assume_point)
         for piece in _pieces(sheet, request, numerals):
-            yield _typed(piece, sheet, numerals)
+            yield _typed(piece, sheet, request, numerals)
 
 
 def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any) -> pd.DataFrame:
@@ -197,10 +197,10 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
 def _whole(sheet: Sheet, request: Request) -> Table:
     numerals = NumeralReader(assume_point=sheet.assume_point)
     table = stacked(list(_pieces(sheet, request, numerals)))
-    table = _typed(table.without_void_rows() if request.need_labels else table, sheet, numerals)
+    table = table.without_void_rows() if request.need_labels else table
+    table = _typed(table, sheet, request, numerals)
     # Among new rows, a further header costs one needless prediction, and a refusal all of them.
-    is_to_fit = request.columns is None or request.is_partial or request.need_labels
-    if _starts_with_header(table, by_rarity=is_to_fit):
+    if _starts_with_header(table, by_rarity=request.is_to_fit):
         raise ShiftaxError(
             f"{table.place(0)} looks like a further header, such as a survey's questions.\n"
             "Remove the rows between the names and the data or, if it is data, move it down."
@@ -230,9 +230,10 @@ def _starts_with_header(table: Table, *, by_rarity: bool) -> bool:
     return repeating >= 3
 
 
-def _typed(table: Table, sheet: Sheet, numerals: NumeralReader) -> Table:
+def _typed(table: Table, sheet: Sheet, request: Request, numerals: NumeralReader) -> Table:
     """Decides what takes all the rows to decide: the decimal mark, and the labels' type."""
-    table = dataclasses.replace(table, words=cells.settled(table.x, table.words, numerals))
+    words = cells.settled(table.x, table.words, numerals, is_to_fit=request.is_to_fit)
+    table = dataclasses.replace(table, words=words)
     if table.labels is None:
         return table
     given = table.labels.astype(object)

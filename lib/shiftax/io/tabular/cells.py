@@ -67,15 +67,19 @@ def features(
 
 
 def settled(
-    x: np.ndarray, words: Mapping[int, np.ndarray], numerals: NumeralReader
+    x: np.ndarray, words: Mapping[int, np.ndarray], numerals: NumeralReader, *, is_to_fit: bool
 ) -> dict[int, np.ndarray]:
-    """Moves into `x` the words that all blocks together show to be numbers, and gives the rest."""
-    rest = {}
+    """Moves into `x` the words that all blocks together show to be numbers, and gives the rest.
+
+    New rows may be too few to show that 2,7 is a number, so there it is one, and a column of
+    categories recognises it by `pair_as_number`.
+    """
+    rest, beside_points = {}, is_to_fit and numerals.has_only_points
     for column, cells in words.items():
         codes, distinct = pd.factorize(cells)
         if undecided := [at for at, word in enumerate(distinct) if _UNDECIDED.fullmatch(word)]:
             numbers = np.full(len(distinct) + 1, np.nan)
-            if not _may_be_choices(distinct, x[:, column], numerals):
+            if not _may_be_choices(distinct, x[:, column], beside_points):
                 numbers[undecided] = copy.deepcopy(numerals).read(distinct[undecided])
             is_number = ~np.isnan(numbers[codes])
             x[is_number, column] = numbers[codes[is_number]]
@@ -85,7 +89,7 @@ def settled(
     return rest
 
 
-def _may_be_choices(words: Collection[str], numbers: np.ndarray, numerals: NumeralReader) -> bool:
+def _may_be_choices(words: Collection[str], numbers: np.ndarray, beside_points: bool) -> bool:
     """Whether a column's cells such as 2,7 may be lists, and so stay words.
 
     They may beside decimal points or longer lists, unless the column has fractions too, or its
@@ -96,7 +100,7 @@ def _may_be_choices(words: Collection[str], numbers: np.ndarray, numerals: Numer
         return False
     are_alike = pairs[:, 0].min() <= max(pairs[:, 1].max(), 9)
     has_longer_lists = any(map(_LONGER_LIST.fullmatch, words))
-    return has_longer_lists or (numerals.has_only_points and bool(are_alike))
+    return has_longer_lists or (beside_points and bool(are_alike))
 
 
 def _text(value: object) -> str:
@@ -194,8 +198,8 @@ def as_numbers(labels: np.ndarray, numerals: NumeralReader | None = None) -> np.
         reader = copy.deepcopy(numerals) or NumeralReader(assume_point=True)
         texts = [str(label) for label in distinct]
         numbers, is_pair = reader.read(texts), matches(pa.array(texts, pa.string()), PAIR.pattern)
-        if numerals and _may_be_choices(texts, numbers[~is_pair], numerals):
-            numbers[is_pair] = np.nan
+        if numerals and _may_be_choices(texts, numbers[~is_pair], numerals.has_only_points):
+            numbers = np.where(is_pair, np.nan, numbers)
         numbers = numbers[codes]
     return np.where(np.isfinite(numbers), numbers, np.nan)
 

@@ -39,6 +39,11 @@ class Request:
     left_out: Sequence[str] = ()
     is_partial: bool = False
 
+    @property
+    def is_to_fit(self) -> bool:
+        """Whether the table is a source or a target, and not new rows for a fitted model."""
+        return self.columns is None or self.need_labels or self.is_partial
+
 
 @dataclasses.dataclass(frozen=True)
 class Sheet:
