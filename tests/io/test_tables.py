@@ -1,13 +1,16 @@
 import gzip
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 
+from shiftax.encoding.labels import as_vector
 from shiftax.errors import ShiftaxError
 from shiftax.io.tables import from_frame, read_chunks, read_labels
 from shiftax.io.tabular import limits
@@ -90,6 +93,24 @@ def test_gzip(tmp_path, monkeypatch):
         read(path)
 
 
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+@pytest.mark.parametrize(("rows", "filler"), [(0, b"a"), (200, b"a,")])
+def test_a_huge_cell_is_refused_before_it_is_held(tmp_path, rows, filler, encoding):
+    start = gzip.compress("é,label\n".encode() + b"1,a\n" * rows + b'1,"')
+    (path := tmp_path / "table.csv.gz").write_bytes(start + 50 * gzip.compress(filler * 10**6))
+    tracemalloc.start()
+    with pytest.raises(ShiftaxError, match=f"row {rows + 2} is past the limit"):
+        read(path, encoding=encoding)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+
+
+def test_the_limit_is_on_a_line_and_not_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINE_BYTES", 10**6)
+    assert len(read_text(tmp_path, "x,label\r" + ("a" * 100_000 + ",b\r") * 30)) == 30
+
+
 def test_arff(tmp_path):
     header = (
         "@relation r\n@attribute x real\n@attribute code {1,2}\n@attribute class {0,1}\n@data\n"
@@ -115,8 +136,17 @@ ARFF = """@relation r
         ARFF.format("integer") + '0 , red , a\n% A remark\n\n2.5, "dark blue" , é \n',
         ARFF.format("real") + "{}\n{0 2.5, 1 'dark blue', 2 é}\n",
         "\ufeff" + ARFF.format("STRING").replace("e ", "e\t") + "0,red,a\r\n2.5,'dark blue',é",
+        ARFF.format("real % mm").replace("é}", "é} % it's y")
+        + "0,red,a %it's\n2.5,'dark blue',é % b",
+        ARFF.format("real") + "0\tred\ta\n2.5 'dark blue' é\n",
+        ARFF.format("real").replace("é}", "é,}") + "0,red,a,\n2.5,'dark blue',é,\n",
+        ARFF.format("real").replace(" {", "{").replace(" r\n", " my data\n")
+        + "{ }\n{0 2.5 1 'dark blue', 2 é, } % a\n",
     ],
-    ids=["a later quote", "padding", "sparse rows", "a mark, tabs and strings"],
+    ids=[
+        *("a later quote", "padding", "sparse rows", "a mark, tabs and strings"),
+        *("comments", "no commas", "trailing commas", "no space before a brace"),
+    ],
 )
 def test_arff_as_weka_reads_it(tmp_path, text):
     (path := tmp_path / "table.arff").write_bytes(text.encode())
@@ -125,17 +155,50 @@ def test_arff_as_weka_reads_it(tmp_path, text):
     assert table.words[1].tolist() == ["red", "dark blue"]
 
 
+@pytest.mark.parametrize(
+    ("cell", "word"),
+    [
+        (r"'C:\data\2024'", r"C:\data\2024"),
+        (r"'C:\\users'", r"C:\users"),
+        (r"'it\'s 5\%'", "it's 5%"),
+        ("'a % b, {c}'", "a % b, {c}"),
+        ("5% ", "5%"),
+    ],
+)
+def test_an_arff_string_keeps_its_marks(tmp_path, cell, word):
+    (path := tmp_path / "table.arff").write_text(ARFF.format("string") + f"{cell},red,a\n", "utf-8")
+    assert read(path).words[0].tolist() == [word]
+
+
+def test_an_empty_arff_value_is_missing(tmp_path):
+    (path := tmp_path / "table.arff").write_text(ARFF.format("real") + ", ,a\n1,red,\n", "utf-8")
+    table = read(path, need_labels=False)
+    assert table.is_empty().tolist() == [True, False] and table.labels.tolist() == ["a", None]
+
+
 def test_an_arff_date_is_a_word(tmp_path):
     text = ARFF.format('date "yyyy-MM-dd"') + "2024-05-01,red,a\n"
     (path := tmp_path / "table.arff").write_bytes(text.encode())
     assert read(path).words[0].tolist() == ["2024-05-01"]
 
 
-@pytest.mark.parametrize("row", ["1,red,a,a", "1,red", "1,5%,a", "one,red,a", "{3 1}"])
-def test_a_bad_arff_row_is_named(tmp_path, row):
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,red,a,a", "line 7: the row has 4 values for 3"),
+        ("1,red", "line 7: the row has 2 values for 3"),
+        ("1,red,a,{5}", "line 7: the row has a weight"),
+        ("1,5%,a", "5% not found in nominal declaration, at line 7"),
+        ("one,red,a", "numerical value, at line 7"),
+        ("1,'red,a", "line 7"),
+        ("{3 1}", "line 7"),
+        ("{x 1}", "line 7"),
+    ],
+)
+def test_a_bad_arff_row_is_named(tmp_path, row, message):
     text = ARFF.format("numeric") + f"1,red,a\n{row}\n1,red,a\n"
     (path := tmp_path / "table.arff").write_bytes(text.encode())
-    with pytest.raises(ShiftaxError, match="line 7"):
+    with pytest.raises(ShiftaxError, match=message):
         read(path)
 
 
@@ -195,6 +258,71 @@ def test_a_partitioned_folder(tmp_path):
     TOY[["x", "label"]].to_parquet(folder / "part.11.parquet")
     with pytest.raises(ShiftaxError, match="differ in their columns"):
         read(folder)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (pa.array([1]), pa.array([2.5]), [1, 2.5]),
+        (pa.array([1], pa.int8()), pa.array([300]), [1, 300]),
+        (pa.array([0.5], pa.float32()), pa.array([0.1]), [0.5, 0.1]),
+        (pa.array([2**24 + 1]), pa.array([0.5], pa.float32()), [2**24 + 1, 0.5]),
+        (pa.array([None]), pa.array(["red"]), [None, "red"]),
+        (pa.array([None], pa.float64()), pa.array(["red"]), [None, "red"]),
+        (pa.array(["a"]).dictionary_encode(), pa.array(["red"]), ["a", "red"]),
+        (pa.array(["007"]), pa.array([8]), ["007", "8"]),
+    ],
+)
+def test_the_types_of_parts_are_promoted(tmp_path, first, second, expected):
+    for site, cells in enumerate([first, second]):
+        (folder := tmp_path / f"site={site}").mkdir()
+        pq.write_table(pa.table({"label": cells}), folder / "part.parquet")
+    table = read(tmp_path)
+    assert (table.labels.tolist(), table.x.tolist()) == (expected, [[0], [1]])
+
+
+@pytest.mark.parametrize(
+    ("log", "rows", "given", "kind"),
+    [
+        ("_delta_log/0.json", ".", ".", "Delta Lake"),
+        ("_delta_log/0.json", "year=1", "year=1", "Delta Lake"),
+        (".hoodie/hoodie.properties", ".", ".", "Hudi"),
+        ("metadata/v1.metadata.json", "data", ".", "Iceberg"),
+        ("metadata/v1.metadata.json", "data", "data", "Iceberg"),
+    ],
+)
+def test_a_folder_that_keeps_deleted_rows_is_refused(tmp_path, log, rows, given, kind):
+    for folder in (tmp_path / log).parent, tmp_path / rows, tmp_path / "export":
+        folder.mkdir(exist_ok=True)
+    (tmp_path / log).touch()
+    for folder in rows, "export":
+        save(TOY, tmp_path / folder, "parquet")
+    with pytest.raises(ShiftaxError, match=f"(?s){kind} format.*one Parquet file"):
+        read(tmp_path / given)
+    assert_is_toy(read(tmp_path / "export"))
+
+
+@pytest.mark.parametrize("kind", [pl.Int128, pl.UInt128])
+def test_integers_of_128_bits(tmp_path, kind):
+    column = pl.Series([1, 2**70], dtype=kind)
+    frame = pl.DataFrame({"a": column, "b": pl.Series([[2], [3]], dtype=pl.List(kind))})
+    assert from_frame(frame, name="x").x.tolist() == [[1, 2], [2**70, 3]]
+    assert as_vector(column, rows=2, name="y").tolist() == [1, 2**70]
+    frame.write_parquet(tmp_path / "table.parquet")
+    with pytest.raises(ShiftaxError, match=r"type that cannot be read.*64-bit"):
+        read(tmp_path / "table.parquet")
+
+
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.binary_view()])
+def test_arrow_views_in_pandas(kind):
+    cells = pa.table(
+        {"a": pa.array(["red", None], kind), "b": pa.array([4, 7]).dictionary_encode()}
+    )
+    frame = cells.to_pandas(types_mapper=pd.ArrowDtype).set_axis([5, 3])
+    table = from_frame(frame, name="x")
+    assert (table.words[0].tolist(), table.categorical) == (["red", None], {1})
+    assert len(as_vector(frame.a[:1], rows=1, name="y")) == 1
+    assert frame.a.dtype == pd.ArrowDtype(kind)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ def test_picks_the_one_sheet_with_the_table(tmp_path):
     assert "'data' is read, and not 'notes'" in table.warnings[0]
     with pytest.raises(ShiftaxError, match=r"several sheets.*'train', 'test'"):
         read(save(tmp_path, train=TOY, test=TOY))
+    with pytest.raises(ShiftaxError, match=r"several sheets.*'old', 'new'"):
+        read(save(tmp_path, new=TOY, old=[[*row, "remark"] for row in TOY]))
 
 
 def test_formulas_give_their_saved_results(tmp_path):
