@@ -260,6 +260,27 @@ def test_a_partitioned_folder(tmp_path):
         read(folder)
 
 
+def test_folders_as_polars_and_pandas_write_them(tmp_path):
+    pl.from_pandas(TOY.assign(site=[1, 1, 2, 2])).write_parquet(tmp_path / "a", partition_by="site")
+    assert_is_toy(table := read(tmp_path / "a", ignore=["site"]))
+    assert table.carried.site.tolist() == [1, 1, 2, 2]
+    (tmp_path / "b").mkdir()
+    TOY[:1].to_parquet(tmp_path / "b/0.parquet")
+    TOY[1:].set_axis([9, 2, 4]).to_parquet(tmp_path / "b/1.parquet")
+    assert_is_toy(read(tmp_path / "b"))
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+def test_svmlight_as_windows_saves_it(tmp_path, encoding, end):
+    (path := tmp_path / "table.svm").write_bytes(f"1 1:0.5{end}0 2:1{end}".encode(encoding))
+    assert read(path).x.tolist() == [[0.5, 0], [0, 1]]
+
+
+def test_a_sparse_matrix_as_scipy_saves_it(tmp_path):
+    scipy.sparse.save_npz(path := tmp_path / "table.npz", scipy.sparse.csr_array(TOY_X))
+    np.testing.assert_array_equal(read(path, need_labels=False).x, TOY_X)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
     [

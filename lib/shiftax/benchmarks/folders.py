@@ -66,7 +66,9 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     if not tables.is_table(first[0]) or images.is_list(first[0]):
         return of_images
 
-    lists: dict[str, Any] = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
+    lists: dict[str, Any] = {
+        key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)
+    }
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
     declared = Declared(**lists | {"resample": entry.get("resample")})

@@ -27,7 +27,9 @@ _PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with 
 def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
     try:
         limits.check_unpacked_size(path)
-        with np.load(path, allow_pickle=False) as variables:
+        with np.load(path, allow_pickle=False) as saved:
+            is_sparse = {"format", "shape", "data"} <= saved.keys()
+            variables = {"x": scipy.sparse.load_npz(path)} if is_sparse else saved
             sheet = _sheet_from_variables(str(path), variables, request)
     except ShiftaxError:
         raise

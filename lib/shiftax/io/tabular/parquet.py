@@ -33,7 +33,8 @@ def open_parquet(path: Path, request: Request) -> Iterator[Sheet]:
             "Save it as text or as 64-bit numbers."
         ) from error
     except pa.ArrowException as error:
-        raise ShiftaxError(f"{path} is damaged, or is not Parquet ({str(error)[:80]}).") from error
+        cause = "its parts' types do not go together" if path.is_dir() else "is not Parquet"
+        raise ShiftaxError(f"{path} is damaged, or {cause} ({str(error)[:120]}).") from error
 
 
 def parts(folder: Path) -> list[Path]:
@@ -83,12 +84,17 @@ def _open_folder(path: Path) -> Iterator[tuple[pa.Schema, int, Iterable[pa.Recor
     import pyarrow.dataset
 
     files = [part.as_posix() for part in parts(path)]
-    options = {"partitioning": "hive", "partition_base_dir": path.as_posix()}
-    table = pyarrow.dataset.dataset(files, **options)
-    types = [{one.name: one.type for one in part.physical_schema} for part in table.get_fragments()]
+    stored = pyarrow.dataset.dataset(files).get_fragments()
+    types = [{one.name: one.type for one in part.physical_schema} for part in stored]
     for file, own in zip(files, types, strict=True):
-        if own.keys() != types[0].keys():
+        # pandas stores a part's index only if that is no range.
+        if any(not name.startswith("__index_level_") for name in own.keys() ^ types[0].keys()):
             raise ShiftaxError(f"{files[0]} and {file} differ in their columns. Give one table.")
+    # polars keeps the subfolders' columns in the files too.
+    keys = {folder.partition("=")[0] for folder in Path(files[0]).relative_to(path).parent.parts}
+    partitioning = None if keys <= types[0].keys() else "hive"
+    options = {"partitioning": partitioning, "partition_base_dir": path.as_posix()}
+    table = pyarrow.dataset.dataset(files, **options)
     fields = [(one.name, _promoted(one, types)) for one in table.schema]
     table = pyarrow.dataset.dataset(files, pa.schema(fields, table.schema.metadata), **options)
     size = limits.rows_in_a_block(len(table.schema))

@@ -1,6 +1,7 @@
 """Sparse rows in the format of svmlight and LIBSVM."""
 
 import contextlib
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 
 from shiftax import memory
 from shiftax.errors import ShiftaxError
-from shiftax.io.tabular import cells, limits
+from shiftax.io.tabular import cells, limits, text
 from shiftax.io.tabular.sheet import Request, Sheet, listed
 
 _NAME = re.compile(r"index (\d+)")
@@ -22,8 +23,12 @@ def open_svmlight(path: Path, request: Request) -> Iterator[Sheet]:
     from sklearn.datasets import load_svmlight_file
 
     limits.check_bytes(path, path.stat().st_size)
+    with text.opened(path, request.encoding) as stream:
+        lines = io.BytesIO()
+        lines.writelines(line.strip("\ufeff\r\n").encode() + b"\n" for line in stream)
+    lines.seek(0)
     try:
-        x, labels = load_svmlight_file(str(path), zero_based=True)
+        x, labels = load_svmlight_file(lines, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise ShiftaxError(
             f"{path} is damaged, or is not in the svmlight format ({str(error)[:80]})."

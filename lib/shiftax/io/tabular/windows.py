@@ -140,7 +140,9 @@ def checked(name: str, values: Any, *, rows: int | None = None) -> Windows:
     values = np.concatenate(values) if isinstance(values, list) else values
     if (kind := np.asarray(values[:1]).dtype).kind not in "biufV" or kind.names:
         raise ShiftaxError(f"{name} must hold real numbers as {_AXES}, and not {kind}.")
-    samples: np.ndarray = np.ma.filled(np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan)
+    samples: np.ndarray = np.ma.filled(
+        np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan
+    )
     windows = Windows(np.asarray(samples).reshape(-1, shape[2]), lengths)
     if (is_infinite := np.isinf(windows.samples)).any():
         sample, channel = np.argwhere(is_infinite)[0]
