@@ -27,14 +27,14 @@ def measure_signals() -> None:
     print("| Windows | Kernel features | shiftax | MiniRocket | Ratio | Ten times the windows |")
     for rows, time, channels in SHAPES:
         many = np.random.default_rng(0).standard_normal((10 * rows, time, channels), np.float32)
-        ours, tenfold_ours = windows.checked("x", many[:rows]), windows.checked("x", many)
+        ours, longer = windows.checked("x", many[:rows]), windows.checked("x", many)
         theirs = np.ascontiguousarray(many[:rows].swapaxes(1, 2))
         signals = Signals.fit(ours)
         count = 2 * signals.thresholds.size
         peer = MiniRocket(-(-count // 84) * 84, n_jobs=-1, random_state=0).fit(theirs)
         peer.transform(theirs[:2])
-        works = (signals, ours), (peer.transform, theirs), (signals, tenfold_ours)
-        own, other, tenfold = (seconds(functools.partial(*work), repeats=3) for work in works)
+        own, tenfold = (seconds(functools.partial(signals, x), repeats=3) for x in (ours, longer))
+        other = seconds(functools.partial(peer.transform, theirs), repeats=3)
         print(
             f"| {rows:,} × {time:,} × {channels} | {count} | {own:.2f} s | {other:.2f} s "
             f"| {other / own:.1f} | {tenfold / own:.1f} times as long |"

@@ -71,7 +71,8 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     }
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
-    declared = Declared(**lists | {"resample": entry.get("resample")})
+    lists["resample"] = entry.get("resample")
+    declared = Declared(**lists)
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
         table = reader.both(first[:1], first[1])[0]
