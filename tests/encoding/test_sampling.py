@@ -126,6 +126,11 @@ def test_a_saved_model_resamples_new_windows_and_refuses_unlike_ones(tmp_path, m
             model.predict(padded)
 
 
+def test_a_target_of_blank_windows_is_named():
+    with pytest.raises(ShiftaxError, match="target has no value in any feature"):
+        encode(*tables(tones(0), np.full((5, 32, 1), np.nan)))
+
+
 def test_resampling_keeps_a_constant_channel_and_bridges_blanks():
     x = np.dstack([np.full((2, 48), 9.81), np.tile(np.sin(np.arange(48) / 6), (2, 1))])
     x[0, 20], x[1, :, 1] = np.nan, np.nan

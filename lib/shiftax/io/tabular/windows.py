@@ -56,7 +56,7 @@ class Windows:
     def trimmed(self, is_padding: np.ndarray | None = None) -> "Windows":
         """Drops the runs of padding, by default of blank samples, at both ends of each window."""
         is_kept = ~(np.isnan(self.samples).all(axis=1) if is_padding is None else is_padding)
-        if is_kept.all():
+        if is_kept.all() or not is_kept.any():  # Some samples always remain.
             return self
         counts = np.r_[0, np.cumsum(is_kept)]
         is_inside = counts[1:] > counts[self.starts].repeat(self.lengths)
