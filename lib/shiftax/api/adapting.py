@@ -53,6 +53,7 @@ def adapt(
     missing: Any = (),
     as_is: Columns = (),
     merge_spellings: Columns = (),
+    resample: bool | None = None,
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -96,6 +97,8 @@ def adapt(
       as_is: Columns to take as written: not left out, with no value taken for a code for
         "missing", and with spellings kept apart.
       merge_spellings: Columns in which spellings such as "cat" and "Cat" are always the same.
+      resample: For signals whose windows are longer in one domain: True if that domain has a
+        higher sampling rate, and False if the rates are the same.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which an ensemble takes as a member and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
@@ -126,6 +129,7 @@ def adapt(
             missing=_codes(missing),
             as_is=_names(as_is),
             merge_spellings=_names(merge_spellings),
+            resample=resample,
         ),
         ignore=ignore,
         sample_weight=sample_weight,

@@ -66,9 +66,12 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     if not tables.is_table(first[0]) or images.is_list(first[0]):
         return of_images
 
-    lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
+    lists: dict[str, Any] = {
+        key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)
+    }
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
     reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
+    lists["resample"] = entry.get("resample")
     declared = Declared(**lists)
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
@@ -157,7 +160,8 @@ def _prepared(
         tables.append(prepared.encoder.without_codes(scored.select(prepared.source.columns)))
     problem, classes = prepared.problem, prepared.labels.classes
     if raw and prepared.encoder.signals:
-        source_x, target_x, *test_x = signals.standardised([one.windows for one in tables])
+        windows = map(prepared.encoder.sampling, tables, ("source", "target", "target"))
+        source_x, target_x, *test_x = signals.standardised([*windows])
         problem = problem.replace(
             source_x=source_x, target_x=target_x, source_blanks=None, target_blanks=None, views=()
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from shiftax.encoding import evidence, missing, spellings
 from shiftax.encoding.kinds import FEW_VALUES
 from shiftax.io.table import Table
+from shiftax.io.tabular.numerals import pair_as_number
 from shiftax.io.tabular.sheet import tidy
 
 MAX_WIDTH = 24
@@ -147,8 +148,11 @@ class Categories:
     def _positions(self, cells: list[str]) -> np.ndarray:
         """Among the known categories, in any spelling, or else −1."""
         positions = _first(spellings.matches(cells, self.known))
-        if digests := {name: at for at, name in enumerate(self.known) if name.startswith("#")}:
-            for row in np.flatnonzero(positions < 0):
-                forms = map(_digest, (cells[row], spellings.normalised(cells[row])))
-                positions[row] = next((digests[one] for one in forms if one in digests), -1)
+        stored = {pair_as_number(name): at for at, name in enumerate(self.known)}
+        for row in np.flatnonzero(positions < 0):  # New rows may have read 2,7 as 2.7.
+            forms = (
+                pair_as_number(cells[row]),
+                *map(_digest, (cells[row], spellings.normalised(cells[row]))),
+            )
+            positions[row] = next((stored[form] for form in forms if form in stored), -1)
         return positions

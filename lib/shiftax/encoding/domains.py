@@ -126,7 +126,9 @@ def encode(
     }
     indicated = [(features.index(name), code) for name, code in telling if name in taken_for]
     filled = _filled_rows(source), _filled_rows(target)
-    plain = Encoder.fit(*filled, [*taken_for.values()], as_is, merged, indicated, backbone)
+    plain = Encoder.fit(
+        *filled, [*taken_for.values()], as_is, merged, indicated, backbone, declared.resample
+    )
     source_weights, target_weights, on_outliers = outliers.weights(
         source, target, plain.numbers, labels, domains
     )

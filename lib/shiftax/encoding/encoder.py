@@ -10,6 +10,7 @@ from shiftax.encoding.categories import Categories
 from shiftax.encoding.signals import Signals
 from shiftax.encoding.text import Embedded, Text
 from shiftax.errors import ShiftaxError, raise_together
+from shiftax.io.sampling import Sampling
 from shiftax.io.table import Table
 from shiftax.io.tabular import limits, windows
 
@@ -37,6 +38,7 @@ class Encoder:
       signals: For windows of a signal, whose `numbers` are the channels' root mean squares.
       indicated: Values that look like codes and tell of the label, each as its position in
         `numbers` and the value. It is filled like a blank, and gets a column of 0 and 1.
+      sampling: It checks those windows, and resamples them if the domains' rates differ.
     """
 
     numbers: np.ndarray
@@ -48,6 +50,7 @@ class Encoder:
     code_limits: np.ndarray | None = None
     signals: Signals | None = None
     indicated: tuple[tuple[int, float], ...] = ()
+    sampling: Sampling = Sampling()
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
@@ -64,6 +67,7 @@ class Encoder:
         merged: Mapping[int, dict[str, str]],
         telling: Sequence[tuple[int, float]],
         backbone: str | None = None,
+        resample: bool | None = None,
     ) -> "Encoder":
         """Takes tables whose codes for "missing" are blank, but for the `telling` ones.
 
@@ -92,7 +96,8 @@ class Encoder:
                     f"Leave it out, or name a column with {source.option('text', 'COLUMN')}."
                 )
             parts += tuple(Embedded.fit(source, target, at, width, backbone) for at in texts)
-        front_end = None if source.windows is None else Signals.fit(source.windows)
+        sampling = Sampling.fit(source, target, resample=resample, as_is=bool(as_is))
+        front_end = None if source.windows is None else Signals.fit(sampling(source, "source"))
         fills = source_fill, medians(target_x, otherwise=source_fill)
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
         each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
@@ -103,7 +108,9 @@ class Encoder:
             code_limits = missing.code_limits(np.concatenate([*samples]))
             code_limits[1] = np.inf  # A sensor may saturate.
         code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
-        encoder = Encoder(numbers, *fills, marked, parts, (), code_limits, front_end, indicated)
+        encoder = Encoder(
+            numbers, *fills, marked, parts, (), code_limits, front_end, indicated, sampling
+        )
         if not (width := len(encoder.pieces)) or (front_end and not len(numbers)):
             raise ShiftaxError(
                 f"{source.name} has nothing to learn from: each feature is empty, or the same in "
@@ -177,7 +184,7 @@ class Encoder:
             x[:, start : start + len(part.pieces)] = part(table, domain)
             start += len(part.pieces)
         if self.signals:
-            x[:, start:] = self.signals(np.asarray(table.windows))
+            x[:, start:] = self.signals(self.sampling(table, domain))
         return x
 
     def blanks(self, table: Table) -> np.ndarray | None:

@@ -51,6 +51,7 @@ class Declared:
       as_is: Columns to take as written. They are not left out, no code is looked for in them, and
         their spellings stay apart.
       merge_spellings: Columns whose spellings are merged, whatever the rows say of them.
+      resample: Whether windows of different lengths in the two domains last equally long.
     """
 
     numbers: Sequence[str] = ()
@@ -59,6 +60,7 @@ class Declared:
     missing: Sequence[str] = ()
     as_is: Sequence[str] = ()
     merge_spellings: Sequence[str] = ()
+    resample: bool | None = None
 
 
 def declared_kinds(source: Table, declared: Declared) -> dict[int, Kind]:

@@ -27,7 +27,9 @@ _PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with 
 def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
     try:
         limits.check_unpacked_size(path)
-        with np.load(path, allow_pickle=False) as variables:
+        with np.load(path, allow_pickle=False) as saved:
+            is_sparse = {"format", "shape", "data"} <= saved.keys()
+            variables = {"x": scipy.sparse.load_npz(path)} if is_sparse else saved
             sheet = _sheet_from_variables(str(path), variables, request)
     except ShiftaxError:
         raise
@@ -124,9 +126,7 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
     place, signals = f"{name}: {feature_key!r}", None
     if windows.are_windows(x):
         signals = windows.checked(place, x, rows=len(beside[label]) if label_key else None)
-    frame = pd.DataFrame(
-        matrix(place, x) if signals is None else windows.levels(signals), copy=False
-    )
+    frame = pd.DataFrame(matrix(place, x) if signals is None else signals.levels(), copy=False)
     names = positional_names if signals is None else windows.channel_names
     header = [*names(frame.shape[1]), *beside]
     for key, values in beside.items():

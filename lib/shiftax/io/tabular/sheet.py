@@ -4,12 +4,15 @@ import contextlib
 import dataclasses
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from shiftax.errors import ShiftaxError
 from shiftax.io.tabular.numerals import NUMBER_LIKE
+
+if TYPE_CHECKING:
+    from shiftax.io.tabular.windows import Windows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Request:
     streaming: bool = False
     left_out: Sequence[str] = ()
     is_partial: bool = False
+
+    @property
+    def is_to_fit(self) -> bool:
+        """Whether the table is a source or a target, and not new rows for a fitted model."""
+        return self.columns is None or self.need_labels or self.is_partial
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Sheet:
     is_file: bool = True
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    windows: np.ndarray | None = None
+    windows: "Windows | None" = None
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:
         return ShiftaxError(f"{self.name}, row {row}, column {self.header[column]!r}: {problem}")
