@@ -57,6 +57,7 @@ _LAYOUTS = {
         "parts",
         "codes",
         "code_limits",
+        "indicated",
         "signals",
         "sampling",
     ),

@@ -86,9 +86,12 @@ def test_categories_and_new_ones():
 def test_spellings_of_a_category_are_one_unless_the_user_says_otherwise():
     cells = {"c": ["cat", "cat", "Cat", "CAT ", "big dog", "big_dog"] * 2, "g": [*"aAbaAb"] * 2}
     result = encoded(cells)
-    assert [part.known for part in result.encoder.parts] == [("cat", "big dog"), ("A", "a", "b")]
+    assert [part.known[:-1] for part in result.encoder.parts] == [
+        ("cat", "big dog"),
+        ("A", "a", "b"),
+    ]
     assert "'Cat' as 'cat'" in str(result.notes) and "--as_is=c" in str(result.notes)
-    assert len(encoded(cells, as_is=["c"]).encoder.parts[0].known) == 5
+    assert len(encoded(cells, as_is=["c"]).encoder.parts[0].pieces) == 5
 
 
 def test_numeric_codes_match_in_any_form():

@@ -18,6 +18,7 @@ LABELS = np.arange(300) // 100
 BOTH, ORDER = np.arange(600), RANDOM.permutation(600)
 CLOCK = np.cumsum(RANDOM.exponential(50, 600))
 PRICES = np.sort(RANDOM.choice(np.arange(100, 5000), (2, 300), replace=False)).ravel()
+TELLING = CLEAN.assign(d=CLEAN.d + 2 * LABELS, c=CLEAN.c + 2 * (LABELS == 1))
 EVERY_20TH = np.arange(300) % 20 == 0
 
 
@@ -43,7 +44,6 @@ def with_column(name, source, target, labels=LABELS, **declared):
         ("day", BOTH // 5),
         ("n", BOTH // 5),
         ("month", 202001 + BOTH // 300 * 100 + BOTH % 300 // 25),
-        ("Time (s)", BOTH % 300 * 0.02),
         ("customerid", PRICES * 7),
         ("patient_id", ORDER * 977),
         ("PatientID", BOTH // 10),
@@ -93,6 +93,13 @@ def test_a_real_feature_keeps_its_place_and_its_values_with_no_warning(name, val
     assert not result.warnings
 
 
+@pytest.mark.parametrize(("name", "step"), [("Time (s)", 0.02), ("x", 1)])
+def test_a_clock_that_starts_again_is_left_out_where_the_features_tell_the_classes(name, step):
+    table = TELLING.assign(**{name: np.arange(300) * step})
+    np.testing.assert_array_equal(encoded(table, labels=LABELS).source_x, TELLING)
+    assert name in encoded(table, labels=LABELS, as_is=[name]).source.columns
+
+
 def test_a_sorted_feature_stays_though_the_target_lies_beyond_it():
     area, ages = np.sort(RANDOM.uniform(500, 2000, 300)), np.sort(RANDOM.integers(18, 50, 300))
     labels = 200 * area + RANDOM.normal(0, 5e3, 300)
@@ -108,12 +115,8 @@ def test_a_zero_is_missing_in_the_source_alone_and_gets_a_warning_in_the_target_
 
 
 def test_a_leak_is_found_in_a_small_target():
-    assert (
-        "out"
-        in encoded(
-            CLEAN.assign(out=LABELS), CLEAN[:12].assign(out=0), labels=LABELS
-        ).source.left_out
-    )
+    source, target = TELLING.assign(out=LABELS), TELLING[::25].assign(out=0)
+    assert "out" in encoded(source, target, labels=LABELS).source.left_out
 
 
 def test_the_only_feature_stays_but_ids_alone_teach_nothing():
@@ -141,8 +144,9 @@ NOISY_LEAKS = [
 @pytest.mark.parametrize("in_target", [0, None, "absent", "0 or blank", "one entry"])
 def test_a_leaked_label_that_the_target_lacks_is_left_out(leak, labels, in_target):
     forms = {"0 or blank": [0, None] * 150, "one entry": [leak[-1]] + [None] * 299}
-    target = CLEAN if in_target == "absent" else CLEAN.assign(code=forms.get(in_target, in_target))
-    result = encoded(CLEAN.assign(code=leak), target, labels=labels)
+    clean = CLEAN if in_target != 0 else TELLING
+    target = clean if in_target == "absent" else clean.assign(code=forms.get(in_target, in_target))
+    result = encoded(clean.assign(code=leak), target, labels=labels)
     assert result.source.columns == (*"abcd",) and "'code' (it gives the label" in result.notes[0]
 
 
@@ -214,13 +218,16 @@ def test_all_that_needs_the_user_is_listed_at_once():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("group", ["tables", "more_tables", "natural_shifts"])
-def test_the_real_suites_lose_no_column_and_only_an_unknown_cholesterol(benchmark_data, group):
+def test_the_real_suites_get_no_question_and_lose_only_an_unknown_cholesterol(
+    benchmark_data, group
+):
     folder, decided = benchmark_data(group) / group, []
     for suite, about in json.loads((folder / "index.json").read_text()).items():
         for task in about["tasks"]:
             paths = [folder / suite / f"{name}.parquet" for name in task.split("->")]
             source, _, target = Reader().both(paths[:1], paths[1])
             if source.columns != ("text",):  # Slow to encode, and a lone column cannot be left out.
-                notes = prepare(source, target, task=about["task"]).notes
-                decided += [note.split(".")[0] for note in notes if "as_is" in note]
+                prepared = prepare(source, target)
+                assert (prepared.labels.classes is None) == (about["task"] == "regression")
+                decided += [note.split(".")[0] for note in prepared.notes if "as_is" in note]
     assert decided == ["Read as missing: '0' in 'chol'"] * (1 if group == "tables" else 0)

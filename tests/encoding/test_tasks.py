@@ -47,11 +47,11 @@ def test_ratings_and_codes_stay_classes(labels):
     assert task_of(labels).classes.tolist() == sorted(set(labels))
 
 
-def test_counts_stay_classes_with_a_warning(tmp_path):
+def test_counts_are_regression_unless_the_user_says_otherwise(tmp_path):
     labels = RANDOM.poisson(10, 1000)
     task = task_in_file(tmp_path, labels)
-    assert task.num_classes == len(set(labels)) and "--task=regression" in task.warnings[0]
-    assert not task_of(labels, "classification").warnings
+    assert task.classes is None and "--task=classification" in task.notes[0] and not task.warnings
+    assert task_of(labels, "classification").num_classes == len(set(labels))
     assert task_of(labels, "regression").y.dtype == np.float64
 
 

@@ -19,8 +19,12 @@ _BLANK = ""
 def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the distinct cells, and those as text. 1 and 1.0 are the same."""
     word_codes, words = pd.factorize(table.words_in(column))
-    number_codes, numbers = pd.factorize(table.x[:, column])
-    cells = [*map(tidy, words), *(f"{number:.{_digits(number)}g}" for number in numbers), _BLANK]
+    x = table.x[:, column]
+    number_codes, pairs = pd.factorize(
+        x if table.padded is None else x + 1j * table.padded[:, column]
+    )
+    numbers = (f"{one.real:.{_digits(one.real)}g}".zfill(int(one.imag)) for one in pairs.tolist())
+    cells = [*map(tidy, words), *numbers, _BLANK]
     codes = np.where(number_codes < 0, word_codes, number_codes + len(words))
     return codes % len(cells), cells
 
@@ -56,6 +60,18 @@ def merged_spellings(source: Table, column: int, labels: np.ndarray | None) -> d
         return evidence.separation(table, first, second) > 0
 
     return spellings.merged(count(source, column).to_dict(), are_apart)
+
+
+def are_codes(source: Table, column: int, labels: np.ndarray) -> bool:
+    """Whether a column of numbers has two, such as 042 and 42, that the rows show to be apart."""
+    if source.padded is None or not (source.padded[:, column] > 1).any():
+        return False
+    cells = count(source, column).index
+    if len(cells) > MAX_WIDTH:
+        return False
+    return cells.map(spellings.normalised).duplicated().sum() > len(
+        merged_spellings(source, column, labels)
+    )
 
 
 def may_be_named(counts: pd.Series) -> pd.Series:

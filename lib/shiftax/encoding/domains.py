@@ -90,6 +90,14 @@ def encode(
     given = source, target.select(source.columns)
     source, target = (missing.without_codes(one, declared.missing) for one in given)
     decided = kinds.decide(source, declared)
+    kept = {*kinds.declared_kinds(source, declared), *map(source.columns.index, as_is)}
+    for column, kind in enumerate(decided):
+        if (
+            kind == "numbers"
+            and column not in kept
+            and categories.are_codes(source, column, labels)
+        ):
+            decided[column] = "categories"
     numeric = [column for column, kind in enumerate(decided) if kind == "numbers"]
     source, target = (kinds.with_numbers_read(one, numeric) for one in (source, target))
     searched = [source.columns[at] for at in numeric if source.columns[at] not in as_is]
@@ -98,7 +106,6 @@ def encode(
     for column in np.flatnonzero(source.is_missing().all(axis=0)):
         decided[column] = "empty"
 
-    kept = {*kinds.declared_kinds(source, declared), *map(source.columns.index, as_is)}
     if source.windows is not None:  # A channel is never an id, a date or a category.
         if declared.categories or declared.text:
             raise ShiftaxError("The channels of a signal are numbers, and not categories or text.")

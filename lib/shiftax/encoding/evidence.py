@@ -68,7 +68,7 @@ def predicts(values: np.ndarray, labels: np.ndarray) -> bool:
         counts = np.bincount(groups * (classes.max() + 1) + classes, minlength=len(expected))
         return float(np.sum(counts**2 / expected))
 
-    observed, random = statistic(classes), np.random.default_rng(0)
+    observed, random = statistic(classes) * (1 - 1e-9), np.random.default_rng(0)
     return all(statistic(random.permutation(classes)) < observed for _ in range(_PERMUTATIONS))
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from shiftax.errors import ShiftaxError
 from shiftax.io.table import Table
 from shiftax.io.tabular.columns import positions_by_name
-from shiftax.io.tabular.numerals import AMBIGUOUS, NumeralReader
+from shiftax.io.tabular.numerals import AMBIGUOUS, PAIR, NumeralReader
 from shiftax.io.tabular.sheet import listed, shown
 
 Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"]
@@ -164,7 +164,7 @@ def stray_word(table: Table, column: int) -> ShiftaxError:
             "decimals or thousands.\n"
             "Save the file with commas between cells, decimal points and no thousands separators."
         )
-    remedy = "Correct the cell"
+    remedy = "It may list two choices. Correct the cell" if PAIR.match(word) else "Correct the cell"
     if row == 0 and len(table) > 1 and len(table.words) > 1 and np.isnan(table.x[0]).all():
         remedy = "If this is a row of units, delete it. Otherwise correct the cell"
     as_categories = table.option("categories", table.columns[column])

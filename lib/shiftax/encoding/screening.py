@@ -96,7 +96,7 @@ def screen(
         if _holds_ids(source, target, column, kind):
             found[column] = _DATES if kind == "dates" else _NAMES if column in source.words else _ID
         elif column in unusual:
-            kinds[column] = _as_feature(sample, column) or kind
+            kinds[column] = _as_feature(sample, column, kind)
             found[column] = {"ids": _NAMES, "dates": _DATES}.get(kinds[column])
         elif kind == "numbers" and (may_count[column] or _DATE_NAME.fullmatch(name)):
             found[column] = _counter(sample, column)
@@ -133,18 +133,18 @@ def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
     return is_new and (kind == "dates" or min(len(counts), later.sum()) >= FEWEST_ROWS)
 
 
-def _as_feature(sample: _Sample, column: int) -> Kind | None:
-    """The kind as which words that look like ids or dates predict the label, if there is one."""
-    if sample.is_small:
-        return None
-    if evidence.predicts(spelled(sample.source, column)[0], sample.labels):
-        return "categories"
-    *tables, y = sample.rows
-    x, later = evidence.features(tables, [column])
-    held_out, on_target = evidence.held_out_ridge(x, y, later)
-    # A file's name may hold its class in the source, and not in the target.
-    is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
-    return "text" if is_shared and evidence.slope(y[1::2], held_out)[0] > 0 else None
+def _as_feature(sample: _Sample, column: int, kind: Kind) -> Kind:
+    """Words that look like ids or dates are text or categories if they predict the label so."""
+    if kind == "ids" and not sample.is_small:
+        *tables, y = sample.rows
+        x, later = evidence.features(tables, [column])
+        held_out, on_target = evidence.held_out_ridge(x, y, later)
+        # A file's name may hold its class in the source, and not in the target.
+        is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
+        if is_shared and evidence.slope(y[1::2], held_out)[0] > 0:
+            return "text"
+    predicts = evidence.predicts(spelled(sample.source, column)[0], sample.labels)
+    return "categories" if predicts else kind
 
 
 def _may_count(x: np.ndarray) -> np.ndarray:

@@ -34,6 +34,8 @@ class Table:
         warnings: What was passed over in reading.
         windows: Of a signal. The columns are then its channels, and `x` holds their root mean
             squares.
+        padded: The length of each number that is written with leading zeros, such as the code 042,
+            and 0 for other cells, [rows, features].
     """
 
     columns: tuple[str, ...]
@@ -50,6 +52,7 @@ class Table:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     windows: Windows | None = None
+    padded: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -110,6 +113,7 @@ class Table:
             words={new: self.words[at] for new, at in enumerate(old) if at in self.words},
             categorical=frozenset(new for new, at in enumerate(old) if at in self.categorical),
             windows=None if self.windows is None else self.windows.of_channels(old),
+            padded=None if self.padded is None else self.padded.take(old, axis=1),
         )
 
     def with_samples(self, samples: np.ndarray) -> "Table":
@@ -129,6 +133,7 @@ class Table:
             rows=self.rows[rows],
             words={column: words[rows] for column, words in self.words.items()},
             windows=None if self.windows is None else self.windows[rows],
+            padded=None if self.padded is None else self.padded[rows],
         )
 
 
@@ -159,6 +164,9 @@ def stacked(tables: Sequence[Table]) -> Table:
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
         None if first.windows is None else joined([one.windows for one in tables if one.windows]),
+        None
+        if first.padded is None
+        else np.concatenate([np.asarray(one.padded) for one in tables]),
     )
 
 

@@ -166,7 +166,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
         rows += len(block)
         if not request.streaming:
             limits.check_size(sheet.name, rows=rows, columns=len(roles.features))
-        x, words = cells.features(sheet, block, roles.features, numerals)
+        x, words, padded = cells.features(sheet, block, roles.features, numerals)
         types = block.dtypes.to_numpy()[roles.features]
         categorical = frozenset(
             i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
@@ -189,6 +189,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             notes=tuple(sheet.notes),
             warnings=(*sheet.warnings, *roles.warnings),
             windows=signals,
+            padded=padded,
         )
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")

@@ -26,8 +26,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|C
 
 def features(
     sheet: Sheet, block: pd.DataFrame, columns: list[int], numerals: NumeralReader
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """Splits the columns into numbers and words, as `Table.x` and `Table.words` hold them.
+) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]:
+    """The columns as `Table.x`, `Table.words` and `Table.padded` hold them.
 
     A cell whose reading depends on later blocks is a word, until the table is `settled`.
     """
@@ -35,6 +35,7 @@ def features(
     kinds = [dtype.kind for dtype in block.dtypes.to_numpy()[columns]]
     is_numeric, places = np.array([kind in "biufm" for kind in kinds], bool), np.array(columns, int)
     x, words = np.empty((len(block), len(columns))), {}
+    padded = np.zeros(x.shape, np.uint8)
     if is_numeric.any():
         is_whole = is_numeric.all() and list(columns) == list(range(block.shape[1]))
         numeric = block if is_whole else block.iloc[:, places[is_numeric]]
@@ -54,7 +55,7 @@ def features(
         text = text if sheet.is_text else np.where(is_absent, "", np.frompyfunc(_text, 1, 1)(text))
         if not sheet.is_text:
             numerals.note_points(x[:, is_numeric])
-        x[:, others], found = _numbers_and_words(text, numerals)
+        x[:, others], found, padded[:, others] = _numbers_and_words(text, numerals)
         words = {int(others[column]): values for column, values in found.items()}
     is_infinite = np.isinf(x)  # Such a cell is a word, which a column of numbers refuses.
     for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
@@ -63,7 +64,7 @@ def features(
             *map(str, block.iloc[rows, columns[column]])
         ]
         x[rows, column] = np.nan
-    return x, words
+    return x, words, padded
 
 
 def settled(
@@ -136,7 +137,7 @@ def as_text(cells: pd.DataFrame) -> pd.DataFrame:
 
 def _numbers_and_words(
     cells: np.ndarray, numerals: NumeralReader
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]:
     rows, width = cells.shape
     text = pc.utf8_trim_whitespace(pa.array(cells.ravel(), pa.large_string()))
     is_blank = pc.is_in(text, pa.array(MISSING))
@@ -159,6 +160,8 @@ def _numbers_and_words(
         )
         x[is_pair & ~np.tile(has_fractions, rows)] = np.nan
     x = x.reshape(rows, width)
+    is_padded = pc.and_(pc.starts_with(text, "0"), pc.ascii_is_decimal(text)).fill_null(False)
+    padded = pc.if_else(is_padded, pc.binary_length(text), 0).to_numpy().reshape(rows, width)
 
     is_word, words = is_filled & np.isnan(x), {}
     for column in np.flatnonzero(is_word.any(axis=0)).tolist():
@@ -167,7 +170,7 @@ def _numbers_and_words(
         shared = coded.dictionary.to_numpy(zero_copy_only=False)  # One string for equal cells.
         found = shared[coded.indices.to_numpy()]
         words[column] = np.where(is_word[:, column], found, np.array(None))
-    return x, words
+    return x, words, padded
 
 
 def labels(sheet: Sheet, block: pd.DataFrame, column: int) -> np.ndarray:
