@@ -1,6 +1,8 @@
 """The sentence encoder all-MiniLM-L6-v2: a six-layer BERT (Wang et al. 2020) with mean pooling."""
 
+import json
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -72,9 +74,10 @@ def tokenizer() -> Callable[[Sequence[str]], list[list[int]]]:
     """A function from texts to their token ids, without padding."""
     import tokenizers
 
-    published = tokenizers.Tokenizer.from_file(_TOKENIZER.fetch())
-    published.padding, published.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
-    compiled = published.compile()
+    published = json.loads(_TOKENIZER.fetch().read_bytes())  # It truncates to MAX_TOKENS.
+    loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(published | {"padding": None}))
+    # Version 1 encodes only once compiled, and `transformers` needs an earlier version.
+    compiled = loaded.compile() if hasattr(loaded, "compile") else loaded
     return lambda texts: [encoding.ids for encoding in compiled.encode_batch(list(texts))]
 
 
