@@ -1,4 +1,4 @@
-"""Too little memory and a damaged cache, each in a process of its own."""
+"""Too little memory, one thread, and a damaged or read-only cache, each in a process of its own."""
 
 import os
 import subprocess
@@ -36,6 +36,48 @@ def test_a_sparse_matrix_too_large_to_make_dense_is_refused_before_it_is():
     message, peak_kilobytes = python("-c", SPARSE_UNDER_A_CAP).stdout.splitlines()
     assert "GB of memory" in message and "TruncatedSVD" in message
     assert int(peak_kilobytes) * 1024 < 6_000 * 20_000 * 8
+
+
+READ_ONLY_CACHE = """
+import errno, os, sys
+from shiftax.cli.main import main
+
+def refuse(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes and str(arguments[0]).startswith(os.environ["SHIFTAX_CACHE_DIR"]):
+        print("refused")
+        raise OSError(errno.EROFS, "Read-only file system")
+
+sys.addaudithook(refuse)
+main()
+"""
+THREAD_COUNTS = """
+from shiftax.cli.main import prepare_process
+prepare_process()
+
+import pathlib, jax, threadpoolctl
+jax.numpy.ones(3).block_until_ready()
+names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+print(sum("XLAEigen" in name for name in names))
+print(max(pool["num_threads"] for pool in threadpoolctl.threadpool_info()))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows its threads' names.")
+def test_xla_and_openblas_obey_omp_num_threads():
+    environment = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
+    script = "import os; os.cpu_count = lambda: 8" + THREAD_COUNTS
+    assert python("-c", script, env=environment | {"OMP_NUM_THREADS": "1"}).stdout == "1\n1\n"
+
+
+@pytest.mark.parametrize("cache", ["read_only", "source.csv/under_a_file"])
+def test_a_cache_that_cannot_be_written_gets_no_warning(tmp_path, cache):
+    (tmp_path / "source.csv").write_text(TOY_CSV)
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    environment["SHIFTAX_CACHE_DIR"] = str(tmp_path / cache)
+    flags = "--source=source.csv", "--target=source.csv", "--workdir=out", "--method=source_only"
+    done = python("-c", READ_ONLY_CACHE, "fit", *flags, cwd=tmp_path, env=environment)
+    assert "cache" not in done.stderr and ("refused" in done.stdout or cache != "read_only")
 
 
 def test_a_truncated_entry_of_the_compilation_cache_is_replaced(tmp_path):

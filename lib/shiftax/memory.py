@@ -1,6 +1,10 @@
-"""Refuses, before any work, data that the machine's memory cannot hold."""
+"""Refuses, before any work, data that the memory of the machine or container cannot hold."""
 
+import contextlib
 import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -9,12 +13,18 @@ from shiftax.errors import ShiftaxError
 
 # The rows in float64 as read and as scaled, a temporary of that size, and JAX's float32 copies.
 _BYTES_PER_CELL = 40
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# For versions 2 and 1 of Linux's control groups: the controller, and the file with its limit.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 def check_room(*tables: Any) -> None:
     """A sparse matrix counts in full, since every method makes it dense."""
     cells = sum(math.prod(getattr(table, "shape", ())) for table in tables)
-    needed, free = cells * _BYTES_PER_CELL, psutil.virtual_memory().available
+    needed, free = (
+        cells * _BYTES_PER_CELL,
+        min([psutil.virtual_memory().available, *_cgroup_room()]),
+    )
     if hasattr(psutil, "RLIMIT_AS") and (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free = min(free, limit - psutil.Process().memory_info().vms)
     if needed > free:
@@ -23,3 +33,17 @@ def check_room(*tables: Any) -> None:
             f"{free / 1e9:.1f} GB is free. Use fewer rows or features; for a sparse matrix, "
             "scikit-learn's TruncatedSVD gives a few hundred dense ones."
         )
+
+
+def _cgroup_room() -> Iterator[int]:
+    """The bytes left in each control group that holds this process. Cached files count as free."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        for folder in (Path(group), *Path(group).parents) if controller in _LIMIT_FILES else ():
+            folder = _CGROUPS / controller / folder.relative_to("/")
+            with contextlib.suppress(OSError, ValueError):  # It is not mounted, or says "max".
+                limit = int((folder / _LIMIT_FILES[controller]).read_text())
+                used = re.findall(
+                    r"(?m)^(?:anon|total_rss) (\d+)", (folder / "memory.stat").read_text()
+                )
+                yield limit - sum(map(int, used))

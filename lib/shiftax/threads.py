@@ -6,28 +6,38 @@ Compiling, XLA and scikit-learn's trees all release Python's global lock, so fit
 import collections
 import contextlib
 import contextvars
+import os
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import jax
-
 _Result = TypeVar("_Result")
 # More than two cores need: a thread often waits for a program that another is compiling.
 THREADS = 4
 # scikit-learn's modules import each other, so two threads that load it at once can deadlock.
 IMPORTING = threading.Lock()
-# Every setting that JAX offers as a context manager, such as `jax.default_matmul_precision`.
-_JAX_SETTINGS = [one for one in vars(jax).values() if isinstance(one, type(jax.enable_x64))]
+
+
+def limit() -> int | None:
+    """The most threads that the user allows, by OMP_NUM_THREADS."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) or None if outermost.isdecimal() else None
 
 
 class Pool(ThreadPoolExecutor):
     """JAX and scikit-learn keep their settings for each thread, so this hands the caller's on."""
 
+    def __init__(self, threads: int | None = None) -> None:
+        super().__init__(min(filter(None, [threads, limit()]), default=None))
+
     def submit(self, job: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
-        managers = [setting(setting.value) for setting in _JAX_SETTINGS]
+        import jax  # The command line reads `limit` before JAX may load.
+
+        # Every setting that JAX offers as a context manager, such as `default_matmul_precision`.
+        settings = [one for one in [*vars(jax).values()] if isinstance(one, type(jax.enable_x64))]
+        managers = [setting(setting.value) for setting in settings]
         managers.append(jax.disable_jit(jax.config.jax_disable_jit))  # type: ignore[attr-defined]
         if "sklearn" in sys.modules:  # Otherwise it has no settings yet, and is slow to load.
             import sklearn

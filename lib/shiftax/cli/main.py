@@ -15,7 +15,7 @@ from types import ModuleType
 
 from absl import flags
 
-from shiftax import files
+from shiftax import files, threads
 from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice, printable
 
 COMMANDS = ("demo", "list", "run", "fit", "predict", "embed")
@@ -36,6 +36,7 @@ def guarded(work: Callable[[], object]) -> None:
         warnings.simplefilter("default", ShiftaxWarning)
         # openpyxl warns of styles, and Pillow of large images, which get an error of our own.
         warnings.filterwarnings("ignore", module="openpyxl|PIL")
+        warnings.filterwarnings("ignore", "Error writing persistent compilation cache entry")
         warnings.showwarning = _show_warning
         try:
             work()
@@ -87,7 +88,10 @@ def prepare_process() -> None:
     """Settings that JAX and SciPy read when they load. The user's own environment wins."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(files.cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
+    if limit := threads.limit():  # OpenBLAS reads OMP_NUM_THREADS itself, and XLA does not.
+        os.environ.setdefault("PJRT_NPROC", str(limit))
+    else:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", str(BLAS_THREADS))
     # Importing and tracing make millions of lasting objects, which each collection would walk.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # The collections at exit would take most of a second.
