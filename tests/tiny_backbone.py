@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import flax.linen as nn
 import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
@@ -42,6 +43,19 @@ def install(monkeypatch, folder):
     monkeypatch.setitem(backbones._BACKBONES, "dinov2_small", tiny)
     save_file(tensors(), folder / "tiny.safetensors")
     return folder / "tiny.safetensors"
+
+
+class BlockMeans(nn.Module):
+    """Has no weights. Its features are the mean of each channel in 3 × 3 blocks of the image."""
+
+    def __call__(self, images, *, training):
+        return images[:, :222, :222].reshape(-1, 3, 74, 3, 74, 3).mean((2, 4)).reshape(-1, 27)
+
+
+def install_block_means(monkeypatch):
+    """Makes every backbone `BlockMeans`. Each keeps its name and its preprocessing."""
+    monkeypatch.setattr(backbones, "load", lambda *_, **__: (BlockMeans(), {}))
+    monkeypatch.setattr(backbones, "feature_size", lambda _: 27)
 
 
 def write_images(folder, names):

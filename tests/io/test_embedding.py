@@ -1,10 +1,12 @@
 import functools
 import shutil
+import sqlite3
 import types
 
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 from safetensors.numpy import save_file
 
 import tiny_backbone
@@ -101,18 +103,65 @@ def test_an_accelerators_batches_give_the_same_rows_in_bounded_memory(weights, m
     assert 1 < len(starts) < 20
 
 
-def test_a_damaged_cache_is_named(embed, paths, tmp_path):
-    embed([])
+@pytest.fixture
+def block_means(weights, monkeypatch):
+    tiny_backbone.install_block_means(monkeypatch)
+    return functools.partial(embedding.embed, backbone="siglip")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content, _: content[:-1000],
+        lambda content, _: content[:-4096],
+        lambda content, row: content.replace(row, row[::-1]),
+        lambda *_: b"damaged" * 1000,
+    ],
+    ids=["cut short", "a page lost", "a row overwritten", "no database"],
+)
+def test_a_damaged_cache_is_computed_again_and_mended(block_means, paths, tmp_path, damage):
+    features = block_means(paths)
     (cache,) = (tmp_path / "cache/embeddings").iterdir()
-    cache.write_bytes(b"damaged" * 1000)
-    with pytest.raises(ShiftaxError, match=rf"(?s){cache.name}.*Delete it"):
-        embed(paths)
+    cache.write_bytes(damage(cache.read_bytes(), features[3].tobytes()))
+    again, computed = count_computed(block_means, paths)
+    np.testing.assert_array_equal(again, features)
+    assert computed > 0 and count_computed(block_means, paths)[1] == 0
+    assert features[3].tobytes() in cache.read_bytes()
 
 
-def test_an_unwritable_cache_folder_is_explained(embed, paths, monkeypatch):
+def test_a_cache_folder_that_cannot_be_made_stops_nothing(block_means, paths, monkeypatch):
+    features = block_means(paths)
     monkeypatch.setenv("SHIFTAX_CACHE_DIR", str(paths[0]))
-    with pytest.raises(ShiftaxError, match="set SHIFTAX_CACHE_DIR"):
-        embed(paths)
+    np.testing.assert_array_equal(block_means(paths), features)
+
+
+def test_a_read_only_cache_is_read_and_stops_nothing(block_means, paths, tmp_path, monkeypatch):
+    def read_only(path, **options):
+        mode = "ro" if path.is_relative_to(tmp_path) else "rwc"
+        return connect(f"{path.as_uri()}?mode={mode}", uri=True, **options)
+
+    features, connect = block_means(paths[:3]), sqlite3.connect
+    (cache,) = (tmp_path / "cache/embeddings").iterdir()
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    assert count_computed(block_means, paths[:3])[1] == 0
+    np.testing.assert_array_equal(block_means(paths)[:3], features)
+    assert cache.exists()
+
+
+@pytest.mark.parametrize("shape", [(60, 180), (300, 100)])
+def test_siglip_sees_the_whole_image_and_the_cache_keeps_crops_apart(block_means, tmp_path, shape):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 6, 3), np.uint8))
+    (image := image.resize(shape)).save(path := tmp_path / "a.png")
+    whole = np.asarray(image.resize((224, 224), Image.Resampling.BICUBIC))
+    for backbone, pixels in ("siglip_cropped", ImageRows([path])[0]), ("siglip", whole):
+        expected = tiny_backbone.BlockMeans().apply({}, pixels[None] / 255, training=False)
+        np.testing.assert_allclose(block_means([path], backbone=backbone), expected, atol=1e-4)
+
+
+def test_the_cache_keeps_white_levels_apart(block_means, tmp_path):
+    Image.new("I;16", (4, 4), 1600).save(path := tmp_path / "a.png")
+    for white, grey in (None, 100), (65536.0, 6):
+        np.testing.assert_allclose(block_means([path], white=white), grey / 255, atol=1e-4)
 
 
 def test_missing_files_are_named(embed, paths, tmp_path):

@@ -60,6 +60,56 @@ def test_images_in_other_formats_are_not_dropped_silently(tmp_path):
     assert names_in(folder) == ["a.png"] and "Left out 1 image" in folder.warnings[0]
 
 
+def test_whatever_pillow_opens_is_read_but_no_icon_or_program(tmp_path):
+    names = ["a.TIF", "b.bmp", "c.gif", "d.tiff", "e.pgm", "f.tga"]
+    (fill(tmp_path, *names, "figure.eps") / "folder.ico").touch()
+    (tmp_path / "features.h5").touch()
+    folder = images.scan(tmp_path, labelled=False)
+    assert (names_in(folder), folder.warnings) == (names, ())
+    (tmp_path / "figure.eps").rename(tmp_path / "figure.png")
+    with pytest.raises(ShiftaxError, match=r"figure\.png is damaged"):
+        images.scan(tmp_path, labelled=False)
+
+
+@pytest.mark.parametrize("heading", ["", "path label\n", "My photos\n\nimage,class\n"])
+def test_every_line_of_a_list_is_a_row(tmp_path, heading):
+    names = ["a.bmp", "my b.tif", "c.gif", "d.jpg", "e.jpg"]
+    (fill(tmp_path, *names, "bare.png") / "bare.png").rename(tmp_path / "bare")
+    names.insert(0, "bare")
+    lines = "".join(f"{name} {at % 2}\n" for at, name in enumerate(names))
+    (path := tmp_path / "list.txt").write_text(heading + lines)
+    found = images.read_list(path)
+    assert images.is_list(path) and names_in(found) == names
+    assert [*map(int, found.labels)] == [0, 1] * 3
+
+
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [
+        ("a.heic 0", r"a\.heic"),
+        ("b.heic", "line 1"),
+        ("my b.tif", "line 1"),
+        ("a.bmp -1", "line 1"),
+    ],
+)
+def test_a_bad_first_line_of_a_list_is_not_taken_for_a_heading(tmp_path, first, cause):
+    (path := fill(tmp_path, "d.jpg") / "list.txt").write_text(f"{first}\nd.jpg 1\n")
+    with pytest.raises(ShiftaxError, match=cause):
+        images.read_list(path)
+
+
+@pytest.mark.parametrize("line", ["café.png,1.0", ',"café.png","1",', "cafe\u0301.png 1"])
+def test_a_list_as_spreadsheets_and_macos_save_it(tmp_path, line):
+    (path := fill(tmp_path, "café.png") / "list.txt").write_text(line, "utf-8")
+    found = images.read_list(path)
+    assert found.paths[0].samefile(tmp_path / "café.png") and int(found.labels[0]) == 1
+
+
+def test_a_table_of_numbers_is_no_list(tmp_path):
+    (path := tmp_path / "table.txt").write_text("0.5 1.25 0\n0.75 2.5 1\n")
+    assert not images.is_list(path)
+
+
 def test_an_unlabelled_folder_is_flat_or_nested(tmp_path):
     names = ["2024/june/a.jpg", "2025/b.jpg", "c.jpg"]
     folder = images.scan(fill(tmp_path, *names), labelled=False)
@@ -87,7 +137,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
         (["mug/1.jpg", "mug/2.jpg"], r"only one class, 'mug'.*other classes"),
         (["a/1.jpg", "b/1.jpg", "loose.jpg"], r"loose\.jpg is not in a class folder"),
         (["images/1.jpg"], r"1\.jpg is not in a class folder"),
-        ([], "holds no JPEG, PNG or WebP images"),
+        ([], "holds no images that can be read"),
     ],
 )
 def test_a_source_without_classes_is_explained(tmp_path, names, message):

@@ -1,9 +1,12 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from shiftax.errors import ShiftaxError
-from shiftax.io.images import ImageRows
+from shiftax.io.images import ImageRows, white_level
 
 QUADRANTS = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [51, 102, 153]]], np.uint8)
 
@@ -25,6 +28,11 @@ def corners(path):
         ("a.png", "RGBA"),
         ("a.webp", "RGB"),
         ("a.webp", "RGBA"),
+        ("a.tif", "RGB"),
+        ("a.tif", "CMYK"),
+        ("a.bmp", "RGB"),
+        ("a.gif", "P"),
+        ("a.ppm", "RGB"),
     ],
 )
 def test_colour_modes_give_the_same_picture(tmp_path, name, mode):
@@ -46,6 +54,86 @@ def test_colour_modes_give_the_same_picture(tmp_path, name, mode):
 def test_grey_and_transparent_pixels(tmp_path, mode, colour, expected):
     Image.new(mode, (8, 8), colour).save(tmp_path / "a.png")
     assert (corners(tmp_path / "a.png") == expected).all()
+
+
+def write_colour_png(path, values):
+    """Pillow cannot write 16 bits of colour."""
+    height, width, channels = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    packed = (struct.pack(f">I{len(one)}sI", len(one) - 4, one, zlib.crc32(one)) for one in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(packed))
+
+
+def write_colour_tiff(path, values, order, *, deflated):
+    content = values.astype(f"{order}u2").tobytes()
+    content = zlib.compress(content) if deflated else content
+    tags = {256: values.shape[1], 257: len(values), 258: 16, 259: 8 if deflated else 1, 262: 2}
+    tags |= {273: 110, 277: 3, 279: len(content)}
+    header = struct.pack(f"{order}2sHIH", b"II" if order == "<" else b"MM", 42, 8, len(tags))
+    entries = (struct.pack(f"{order}HHIH2x", tag, 3, 1, value) for tag, value in tags.items())
+    path.write_bytes(header + b"".join(entries) + bytes(4) + content)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "step"),
+    [
+        ("a.png", "<u2", 16),
+        ("a.png", "<u2", 256),
+        ("a.tif", "<u2", 4),
+        ("a.tif", ">u2", 64),
+        ("a.tif", "<i4", 4096),
+        ("a.tif", "<f4", 1 / 256),
+    ],
+)
+def test_grey_of_any_depth_gives_the_picture_of_eight_bits(tmp_path, name, dtype, step):
+    grey = np.asarray(picture())[..., 2]
+    Image.fromarray((grey * float(step)).astype(dtype)).save(tmp_path / name)
+    np.testing.assert_array_equal(corners(tmp_path / name), QUADRANTS[..., [2, 2, 2]])
+
+
+@pytest.mark.parametrize("step", [1, 16, 256])
+@pytest.mark.parametrize(
+    "write",
+    [
+        write_colour_png,
+        lambda path, x: write_colour_png(path, np.dstack([x, np.full(x.shape[:2], 65535)])),
+        lambda path, x: write_colour_tiff(path, x, "<", deflated=False),
+        lambda path, x: write_colour_tiff(path, x, ">", deflated=False),
+        lambda path, x: write_colour_tiff(path, x, ">", deflated=True),
+    ],
+)
+def test_colour_of_any_depth_gives_the_picture_of_eight_bits(tmp_path, write, step):
+    write(tmp_path / "image", np.asarray(picture(), np.uint16) * step)
+    np.testing.assert_array_equal(corners(tmp_path / "image"), QUADRANTS)
+
+
+def test_a_dark_image_stays_darker_than_the_others(tmp_path):
+    paths = [tmp_path / name for name in ("dark.png", "bright.png", "plain.png")]
+    for path, mode, value in zip(paths, ["I;16", "I;16", "L"], [160, 3200, 7], strict=True):
+        Image.new(mode, (4, 4), value).save(path)
+    rows = ImageRows(paths)
+    assert rows[:][:, 0, 0, 0].tolist() == [10, 200, 7]
+    assert rows.take(np.array([0]))[:][:, 0, 0, 0].tolist() == [10]
+    assert (white_level(paths), white_level(paths[2:])) == (4096, None)
+
+
+def test_missing_pixels_are_black_and_negative_ones_are_refused(tmp_path):
+    values = np.array([[np.nan, 1], [0.5, 0]], np.float32).repeat(8, 0).repeat(8, 1)
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert corners(tmp_path / "a.tif")[..., 0].tolist() == [[0, 255], [128, 0]]
+    Image.fromarray(values - 1).save(tmp_path / "a.tif")
+    with pytest.raises(ShiftaxError, match=r"a\.tif has negative pixels"):
+        corners(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("mode", ["L", "I;16"])
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+def test_a_tiff_is_turned_upright_once(tmp_path, mode, compression):
+    image = picture().getchannel("B").convert(mode).rotate(90, expand=True)
+    image.save(tmp_path / "a.tif", tiffinfo={ExifTags.Base.Orientation: 6}, compression=compression)
+    np.testing.assert_array_equal(corners(tmp_path / "a.tif"), QUADRANTS[..., [2, 2, 2]])
 
 
 def test_a_transparent_palette_entry_is_white(tmp_path):
@@ -119,12 +207,13 @@ def test_a_truncated_image_is_named_when_its_row_is_read(tmp_path, name):
         rows[:]
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Pillow warns of each damaged EXIF tag
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "a.gif"])
 def test_damaged_bytes_give_pixels_or_a_message(tmp_path, name):
     path, exif, tags = tmp_path / name, Image.Exif(), ExifTags.Base
     exif.update({tags.Orientation: 6, tags.Make: "camera", tags.XResolution: 72.0})
-    picture().save(path, exif=exif)
+    picture(*(8, 6) if name == "a.tif" else ()).save(path, exif=exif)
     clean, random, refused = np.fromfile(path, np.uint8), np.random.default_rng(0), 0
     for _ in range(300):
         damaged = clean.copy()

@@ -53,7 +53,7 @@ def fit(
     for name in ("predictions.csv", "report.html", "model/model.json"):
         outputs.check_writable(workdir / name, flag="--workdir", inputs=inputs)
     reader = reader.suited_to(sources, target_path)
-    reading = reader.to_save()
+    reading = reader.to_save(target_path)
 
     source, domains, target = reader.both(sources, target_path)
     if reader.backbone:  # Embeddings need no search for ids or missing-value codes.

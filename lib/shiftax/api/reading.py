@@ -41,6 +41,7 @@ class Reader:
     domain: str | None = None
     source_labels: Sequence[Path] = ()
     text_backbone: str | None = None
+    white: float | None = None
 
     def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
         """Checks that the paths and the options are of one kind, and fills in the backbone."""
@@ -69,23 +70,32 @@ class Reader:
             )
         return dataclasses.replace(self, backbone=None, text_backbone=self.backbone)
 
-    def to_save(self) -> dict[str, Any]:
+    def to_save(self, target: Path) -> dict[str, Any]:
         """What a model remembers. The encoding and the weights' path belong to one call."""
-        return {
+        saved: dict[str, Any] = {
             "label": self.label,
             "ignore": self._carried(),
             "domain": self.domain,
             "backbone": self.backbone,
             "weights_sha256": self._checksum(),
         }
+        if self.backbone:
+            from shiftax.io import images
+
+            saved["white"] = images.white_level(images.scan(target, labelled=False).paths)
+        return saved
 
     def as_saved(self, saved: dict[str, Any], path: Path) -> "Reader":
         """Takes on what `to_save` gave, in order to read `path`. A model from `adapt` has none."""
+        if "white" not in saved:  # shiftax 0.2.0 cropped every image, and took 16 bits as full.
+            backbone = "siglip_cropped" if saved.get("backbone") == "siglip" else None
+            saved = saved | {"white": 65536.0, "backbone": backbone or saved.get("backbone")}
         reader = dataclasses.replace(
             self,
             label=saved.get("label", self.label),
             ignore=[*saved.get("ignore", ()), *self.ignore],
-            backbone=saved.get("backbone"),
+            backbone=saved["backbone"],
+            white=saved["white"],
         )
         if not is_table(path) and reader.backbone is None:
             raise ShiftaxError(f"{path} is a folder, but the model was fitted to a table.")
@@ -135,9 +145,10 @@ class Reader:
         from shiftax.io import images
 
         folder = images.scan(path, labelled=False)
+        reader = dataclasses.replace(self, white=self.white or images.white_level(folder.paths))
         for start in range(0, len(folder.paths), _IMAGES_IN_A_PIECE):
             paths = folder.paths[start : start + _IMAGES_IN_A_PIECE]
-            yield self._embedded(dataclasses.replace(folder, paths=paths))
+            yield reader._embedded(dataclasses.replace(folder, paths=paths))
 
     def cells(self, path: Path, table: Table, positions: np.ndarray) -> pd.DataFrame:
         """What a person needs to label some rows of `table`, which was read from `path`."""
@@ -193,7 +204,13 @@ class Reader:
 
         with progress_bar(f"Embedding {folder.root}") as progress:
             backbone = self.backbone or DEFAULT_BACKBONE
-            x = embed(folder.paths, backbone=backbone, weights=self.weights, progress=progress)
+            x = embed(
+                folder.paths,
+                backbone=backbone,
+                weights=self.weights,
+                progress=progress,
+                white=self.white,
+            )
         names = [path.relative_to(folder.root).as_posix() for path in folder.paths]
         return Table(
             tuple(positional_names(x.shape[1])),

@@ -1,11 +1,15 @@
 """Images and texts to features through a frozen backbone. Each is computed once and then cached."""
 
+import atexit
 import contextlib
 import functools
 import hashlib
 import os
 import re
+import shutil
 import sqlite3
+import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,12 +23,14 @@ from shiftax.io import images
 from shiftax.models import backbones, minilm
 
 # Raise this when a change to decoding or to a network changes the features.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _MAX_THREADS = 8
 _ACCELERATOR_BATCH_SIZE = 32
 # Texts are padded to the least of these lengths that holds them. Each length is compiled once.
 _TEXT_LENGTHS = (16, 32, 64, minilm.MAX_TOKENS)
 _TOKENS_IN_A_BATCH = 512
+# Takes the positions of rows, and yields some of them at a time with their features.
+_Compute = Callable[[list[int]], Iterator[tuple[Iterable[int], np.ndarray]]]
 
 
 def embed(
@@ -33,19 +39,21 @@ def embed(
     backbone: str,
     weights: Path | str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    white: float | None = None,
 ) -> np.ndarray:
-    """Gives the features of each image's centre crop, as float32 [n, feature size].
+    """Gives the features of each image, as float32 [n, feature size].
 
     Features are cached by the content of the image and of the weights, and by the kind of device,
     as soon as they are computed. The network is loaded only if some image is new.
 
     Args:
-        paths: JPEG, PNG or WebP files.
+        paths: image files.
         backbone: one of `backbones.NAMES`.
         weights: a safetensors file, in place of the download from the Hugging Face hub.
         progress: called with the number of new images done and their total, if there are any.
+        white: by default, the `images.white_level` of the paths.
     """
-    return cached(paths, backbone=backbone, weights=weights, progress=progress)[:]
+    return cached(paths, backbone=backbone, weights=weights, progress=progress, white=white)[:]
 
 
 def cached(
@@ -54,12 +62,14 @@ def cached(
     backbone: str,
     weights: Path | str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    white: float | None = None,
     lower_stages: bool = False,
 ) -> "CachedRows":
     """As `embed`, but the rows stay on disk. They may be the maps of a ResNet's lower stages."""
     shape = backbones.maps_shape(backbone) if lower_stages else (backbones.feature_size(backbone),)
     checksum = backbones.checksum(backbone, weights=weights)[:16]
-    keys = [_content_key(Path(path)) for path in paths]
+    white = white or images.white_level(paths)
+    keys = [_content_key(Path(path)) + str(white).encode() for path in paths]
     # An image's maps are a hundred times as large as its features, so they get half precision.
     dtype = np.dtype("<f2" if lower_stages else "<f4")
     name = f"{backbone}{'-maps' * lower_stages}-{checksum}"
@@ -67,10 +77,13 @@ def cached(
     def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
         network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
         waiting = iter(new)
-        for batch in network.stream(images.ImageRows([paths[at] for at in new])):
+        rows = images.ImageRows(
+            [paths[at] for at in new], crop=backbones.crops(backbone), white=white
+        )
+        for batch in network.stream(rows):
             yield [next(waiting) for _ in batch], batch
 
-    return _filled(CachedRows(_cache_path(name), keys, shape, dtype), keys, compute, progress)
+    return _filled(CachedRows(_cache_path(name), keys, shape, dtype), compute, progress)
 
 
 def embed_texts(
@@ -85,7 +98,7 @@ def embed_texts(
             yield np.take(new, positions).tolist(), batch
 
     rows = CachedRows(path, keys, (minilm.WIDTH,), np.dtype("<f4"))
-    return _filled(rows, keys, compute, progress)[:]
+    return _filled(rows, compute, progress)[:]
 
 
 def _cache_path(name: str) -> Path:
@@ -93,28 +106,32 @@ def _cache_path(name: str) -> Path:
 
 
 def _filled(
-    rows: "CachedRows",
-    keys: list[bytes],
-    compute: Callable[[list[int]], Iterator[tuple[Iterable[int], np.ndarray]]],
-    progress: Callable[[int, int], None] | None,
+    rows: "CachedRows", compute: _Compute, progress: Callable[[int, int], None] | None
 ) -> "CachedRows":
-    """Stores what the cache lacks. `compute` takes positions, and yields some with their rows."""
-    with _opened_cache(rows.path) as cache:
-        new = {
-            key: position
-            for position, key in enumerate(keys)
-            if not cache.execute("SELECT 1 FROM features WHERE image = ?", (key,)).fetchone()
-        }
-        done = 0
-        for positions, batch in compute([*new.values()]) if new else ():
-            values = (x.astype(rows.dtype).tobytes() for x in batch)
-            with cache:
-                stored = zip((keys[at] for at in positions), values, strict=True)
-                cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", stored)
-            done += len(batch)
-            if progress:
-                progress(done, len(new))
-    return rows
+    """Starts a damaged cache afresh. A temporary file stands in for one that cannot be written."""
+    try:
+        try:
+            return rows.fill(compute, progress)
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.OperationalError):  # The file itself is sound.
+                raise
+            rows.path.unlink(missing_ok=True)
+            return rows.fill(compute, progress)
+    except (OSError, sqlite3.Error):
+        rows.path = _temporary_folder() / rows.path.name
+    try:
+        return rows.fill(compute, progress)
+    except sqlite3.Error as error:
+        raise ShiftaxError(
+            f"Cannot store the features ({error}). Set SHIFTAX_CACHE_DIR to a folder with room."
+        ) from error
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="shiftax-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 class CachedRows:
@@ -132,13 +149,43 @@ class CachedRows:
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         keys = self._keys[rows]
         values = np.empty((len(keys), *self.shape[1:]), self.dtype)
-        with _opened_cache(self.path) as cache:  # A connection serves only the thread that made it.
+        with self._opened() as cache:  # A connection serves only the thread that made it.
             for row, key in zip(values, keys, strict=True):
-                found = cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone()
-                if found is None:
-                    raise ShiftaxError(f"{self.path} was deleted while in use. Start again.")
-                row[:] = np.frombuffer(found[0], self.dtype).reshape(row.shape)
+                if (found := _stored(cache, key)) is None:
+                    raise ShiftaxError(f"{self.path} was changed while in use. Start again.")
+                row[:] = np.frombuffer(found, self.dtype).reshape(row.shape)
         return values
+
+    def fill(self, compute: _Compute, progress: Callable[[int, int], None] | None) -> "CachedRows":
+        """Computes and stores the rows that are missing or damaged."""
+        with self._opened() as cache:
+            new = {key: at for at, key in enumerate(self._keys) if _stored(cache, key) is None}
+            done = 0
+            for positions, batch in compute([*new.values()]) if new else ():
+                with cache:
+                    for at, x in zip(positions, batch.astype(self.dtype), strict=True):
+                        key, content = self._keys[at], x.tobytes()
+                        entry = key, content, zlib.crc32(key + content)
+                        cache.execute("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", entry)
+                done += len(batch)
+                if progress:
+                    progress(done, len(new))
+        return self
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        """SQLite keeps the cache whole when a run is killed, or when two runs share it."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.closing(sqlite3.connect(self.path, timeout=300)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, x BLOB, crc)")
+            yield cache
+
+
+def _stored(cache: sqlite3.Connection, key: bytes) -> bytes | None:
+    """A row's bytes, if they are whole. SQLite itself does not notice damage within a value."""
+    query = "SELECT CAST(x AS BLOB), crc FROM features WHERE key = ?"
+    content, crc = cache.execute(query, (key,)).fetchone() or (None, None)
+    return content if content and zlib.crc32(key + content) == crc else None
 
 
 class FrozenNetwork:
@@ -217,25 +264,3 @@ def _content_key(path: Path) -> bytes:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
         raise images.unreadable(path, error) from error
-
-
-@contextlib.contextmanager
-def _opened_cache(path: Path) -> Iterator[sqlite3.Connection]:
-    """SQLite keeps the cache whole when a run is killed, or when two runs share it."""
-
-    def unusable(error: Exception) -> ShiftaxError:
-        return ShiftaxError(
-            f"Cannot use the cache {path} ({error}).\n"
-            "Delete it, or set SHIFTAX_CACHE_DIR to a folder that you can write to."
-        )
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise unusable(error) from error
-    try:
-        with contextlib.closing(sqlite3.connect(path, timeout=300)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS features (image BLOB PRIMARY KEY, x BLOB)")
-            yield cache
-    except sqlite3.Error as error:
-        raise unusable(error) from error

@@ -25,6 +25,7 @@ class _Backbone:
     checkpoint_name: Callable[[str], str]
     layout: str
     published: weight_files.HubFile | None = None
+    crops: bool = True
 
 
 _BACKBONES = {
@@ -93,9 +94,11 @@ _BACKBONES = {
             "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
             "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         ),
+        crops=False,
     ),
     "alexnet": _Backbone(alexnet.AlexNet(), 4096, alexnet.checkpoint_name, "torchvision"),
 }
+_BACKBONES["siglip_cropped"] = dataclasses.replace(_BACKBONES["siglip"], crops=True)
 NAMES = tuple(_BACKBONES)
 _ONE_IMAGE = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.float32)
 
@@ -149,6 +152,11 @@ def _shapes(module: nn.Module, x: jax.ShapeDtypeStruct) -> tuple[jax.ShapeDtypeS
 def feature_size(name: str) -> int:
     """The length of an image's features: the pooled output, or AlexNet's fc7."""
     return _find(name).feature_size
+
+
+def crops(name: str) -> bool:
+    """Whether the network is given an image's centre, or else the whole image resized."""
+    return _find(name).crops
 
 
 def checksum(name: str, *, weights: Path | str | None = None) -> str:
