@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import filecmp
 import os
 import re
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -33,22 +35,60 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, which takes the place of `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def draft_of(path: Path) -> Iterator[Path]:
+    """Yields an unused name beside `path`, under a lock. Nothing of that name is left behind."""
     # The suffix stays last, because NumPy and matplotlib choose a format by it.
     draft = path.with_name(f".{path.stem}.{uuid.uuid4().hex}{path.suffix}")
     _open_drafts.add(draft)
     try:
         with filelock.FileLock(_lock_of(draft)):
             yield draft
-            draft.replace(path)
     except OSError as error:
         if error.errno in _FAILED_WRITES and error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
     finally:
         _discard(draft)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft to write, which takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with draft_of(path) as draft:
+        yield draft
+        move(draft, path)
+
+
+def move(draft: Path, path: Path) -> None:
+    """Replaces `path`, which Windows refuses while another program has it open."""
+    try:
+        draft.replace(path)
+    except PermissionError as error:
+        cause = f"{error.strerror}; close it if another program has it open"
+        raise PermissionError(error.errno, cause, str(path)) from error
+
+
+@contextlib.contextmanager
+def restoring(folder: Path, patterns: Sequence[str]) -> Iterator[None]:
+    """If the block fails, puts the files that match the glob patterns back as they were."""
+
+    def matches() -> set[Path]:
+        return {path.resolve() for one in patterns for path in folder.glob(one) if path.is_file()}
+
+    with contextlib.ExitStack() as drafts:
+        copies = {path: drafts.enter_context(draft_of(path)) for path in sorted(matches())}
+        for path, copy in copies.items():
+            shutil.copyfile(path, copy)
+        try:
+            yield
+        except BaseException:
+            for path, copy in copies.items():
+                if not path.exists() or not filecmp.cmp(path, copy, shallow=False):
+                    copy.replace(path)
+            for path in matches() - copies.keys():
+                path.unlink()
+            raise
 
 
 def clear_drafts(folder: Path, stems: str) -> None:

@@ -54,3 +54,9 @@ def test_mistakes_are_explained(tiny, tmp_path, arguments, message):
     with pytest.raises(ShiftaxError, match=message):
         run(*tiny, *arguments)
     assert not list(tmp_path.glob("*out*"))
+
+
+def test_the_output_is_checked_before_the_work(tiny, monkeypatch):
+    monkeypatch.delattr(embedding, "embed")
+    with pytest.raises(ShiftaxError, match="Choose another --output"):
+        run(*tiny, "--input=photos", "--output=tiny.safetensors/out.npz")

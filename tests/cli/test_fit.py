@@ -84,7 +84,7 @@ def test_a_killed_fit_leaves_the_earlier_results():
         import os, signal, sys
         from shiftax.cli.main import main
         def kill(event, arguments):
-            if event == "os.rename" and str(arguments[1]).endswith("model.json"):
+            if event == "os.rename" and os.path.basename(arguments[0]).startswith(".model."):
                 os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(kill)
         main()"""

@@ -104,7 +104,8 @@ def fit(
     if len(wanted):
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 
-    with files.locked(workdir):  # So that all the files are one fit's.
+    results = "predictions.csv", "report.html", "model/[!.]*", "to_label*.csv", ".to_label.sha256"
+    with files.locked(workdir), files.restoring(workdir, results):  # All are one fit's.
         files.clear_drafts(workdir, r"predictions|report|\.?to_label.*")
         # Nothing takes the place of an earlier result until all three are written.
         with outputs.replacing_text(workdir / "report.html") as report_file:

@@ -15,13 +15,15 @@ from shiftax import files
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError, warn
 
-_FOR_IMAGES = "resnet50, resnet18, dinov2_small, dinov2_base, dinov2_large, siglip or alexnet"
+_FOR_IMAGES = (
+    "resnet50, resnet18, dinov2_small, dinov2_base, dinov2_large, siglip, siglip_cropped or alexnet"
+)
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, text in (
         ("backbone", "resnet50", f"For images {_FOR_IMAGES}. For text minilm."),
-        ("input", None, "A folder of JPEG, PNG or WebP images, or a table with free text."),
+        ("input", None, "A folder of images, or a table with free text."),
         ("label", "label", "A table's column of labels."),
         ("output", None, "The .npz file to write."),
         ("weights", None, "A safetensors file, in place of the download. alexnet needs one."),
@@ -37,23 +39,16 @@ def main(flag_values: flags.FlagValues) -> None:
     path, output = (Path(one or "").expanduser() for one in (flag_values.input, flag_values.output))
     if output.suffix.lower() != ".npz":
         raise ShiftaxError("Name the file to write with --output=FILE.npz.")
-    if output.resolve() == path.resolve():
-        raise ShiftaxError("--output is the same file as --input. Choose another.")
 
     import numpy as np
 
-    from shiftax.io import tables
+    from shiftax.io import outputs, tables
 
+    outputs.check_writable(output, flag="--output", inputs=[path])
     is_table = path.is_file() and tables.suffix(path)
     arrays, summary = (_of_table if is_table else _of_images)(path, flag_values)
-    try:
-        with files.replacing(output) as draft, draft.open("wb") as file:
-            np.savez(file, **arrays)
-    except OSError as error:
-        raise ShiftaxError(
-            f"Cannot write {output} ({error.strerror}). "
-            "Choose another --output; the features are cached."
-        ) from error
+    with files.replacing(output) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
     print(f"Wrote {output}: {summary}.", file=sys.stderr)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
@@ -64,7 +63,9 @@ def check_writable(path: Path, *, flag: str, inputs: Iterable[Path]) -> None:
         if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
             raise refusal("it is also an input")
         folder = next(parent for parent in path.resolve().parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
+        with files.draft_of(folder / path.name):  # This needs a new file, and a lock on it.
+            if path.exists():
+                files.move(path, path)
     except OSError as error:
         raise refusal(error.strerror) from error
 
