@@ -33,6 +33,7 @@ def test_a_released_model_still_crops_and_takes_16_bits_as_full():
     assert_same(now, columns(RELEASED / "printed.csv"))
 
 
+@pytest.mark.slow
 def test_a_new_model_keeps_the_whole_image_and_its_targets_white_level():
     random = np.random.default_rng(0)
     for name, level in ("dark", 100), ("light", 3000):
