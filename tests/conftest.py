@@ -6,6 +6,21 @@ import jax
 import pytest
 
 
+def pytest_configure(config):
+    """Compiling is most of the tests' time, so all workers and all runs share their programs."""
+    folder = config.rootpath / ".compiled_cache"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` needs no data folder, so a test that reads one is slow."""
+    for item in items:
+        if "benchmark_data" in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.slow(optimised=False))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps the tests, and the commands that they start, out of the user's cache."""
@@ -44,10 +59,11 @@ def unused_port():
 
 @pytest.fixture(autouse=True)
 def quick_compilation(request):
-    """Quick tests spend their time compiling for tiny arrays. Slow tests get the full optimiser."""
+    """Most tests spend their time compiling for tiny arrays. Slow ones may need the optimiser."""
+    slow = request.node.get_closest_marker("slow")
     flag = "jax_disable_most_optimizations"
     before = jax.config.read(flag)
-    jax.config.update(flag, request.node.get_closest_marker("slow") is None)
+    jax.config.update(flag, slow is None or not slow.kwargs.get("optimised", True))
     yield
     jax.config.update(flag, before)
 

@@ -4,10 +4,21 @@ from shiftax import ShiftaxError
 from shiftax.benchmarks import configs, experiments
 
 
-@pytest.fixture(params=configs.bundled())
-def name(request, benchmark_data):
-    if "tables" in configs.load(request.param)["suites"]:
-        benchmark_data("tables")
+# These read their tasks from an index in the data folder.
+INDEXED = {"auto_tables": "tables", "signals": "signals"}
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.slow] * (name in INDEXED))
+        for name in configs.bundled()
+    ]
+)
+def name(request, monkeypatch):
+    if request.param in INDEXED:
+        request.getfixturevalue("benchmark_data")(INDEXED[request.param])
+    else:
+        monkeypatch.delenv("SHIFTAX_DATA_DIR", raising=False)
     return request.param
 
 

@@ -330,3 +330,16 @@ def test_a_model_holds_nobodys_address_and_still_knows_who_is_who(people, rows, 
     if people == 15:
         shouted = source.assign(email=source.email.str.upper())
         assert (shiftax.load(tmp_path).predict(shouted) == who % 2).all()
+
+
+def test_a_column_that_is_blank_in_the_target_is_left_out_if_the_model_would_rely_on_it(random):
+    source = frame(random, x=random.normal(THREE))
+    assert "x" in encoded(source, source.assign(x=np.nan), labels=THREE).source.left_out
+    assert not encoded(source, source.assign(x=source.x[:30]), labels=THREE).source.left_out
+
+
+def test_a_name_that_may_be_a_measurements_leaves_nothing_out_by_itself(random):
+    level, words = random.permutation(200)[:40], np.array(["Refund", "Invoice"])
+    y = 1 * (level > 100)
+    source = frame(random, 40, N=level, subject=[f"{words[k]} {at}" for at, k in enumerate(y)])
+    assert not encoded(source, labels=y).source.left_out

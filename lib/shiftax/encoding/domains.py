@@ -116,7 +116,8 @@ def encode(
         dataclasses.replace(one.select(features), left_out=reasons) for one in (source, target)
     )
     problems = [*problems, *screening.questions(source, left_out)]
-    if lost := [name for name in features if name in absent]:
+    needed = [*features, *(name for name, why in left_out.items() if why == screening.BLANK)]
+    if lost := [name for name in needed if name in absent]:
         problems.append(lacking(target.name, lost, offered))
     raise_together([*problems, *_problems(source, target, [*taken_for.values()])])
 

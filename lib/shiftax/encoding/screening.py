@@ -23,14 +23,18 @@ from shiftax.io.tabular.sheet import listed, shown
 
 _ID, _CLOCK, _DATES = "ids or row numbers", "a clock or a counter", "dates or times"
 _NAMES, _LEAK = "ids or names", "it gives the label away, and the target lacks it"
+BLANK = "the target has no values"
 # These two are questions for the user.
 _MAYBE_CLOCK = "follows the order of the rows, so it may be a clock or a measurement"
 _MAYBE_LEAK = "is the same throughout the target, so it may be a leaked label or a setting"
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?((uu|gu)?id|key|idx|row|no\.?|nr)|id[ _.-].*|index|[#n]"
-    r"|(row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice)"
-    r"[ _.-]?(num(ber)?|id|no)?)|.*[a-z]I[Dd]"
+_RECORDS = (
+    "row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice"
+)
+_ID_NAME = re.compile(rf"(?i:(.*[ _.-]|{_RECORDS}|uu|gu)?id|id[ _.-].*)|.*[a-z]I[Dd]")
+# These also name measurements, so they only make a column a suspect.
+_NUMBERING_NAME = re.compile(
+    rf"(.*[ _.-])?(key|idx|row|no\.?|nr)|index|[#n]|({_RECORDS})[ _.-]?(num(ber)?|no)?", re.I
 )
 _DATE_NAME = re.compile(r"(.*[ _.-])?(?<!to[ _.-])(time ?_?stamp|date ?_?(time)?)|.*ed_at", re.I)
 _TIME_NAME = re.compile(
@@ -94,7 +98,7 @@ def screen(
     for column in sorted({*range(len(kinds))} - {*kept}):
         name, kind = source.columns[column], kinds[column]
         if _holds_ids(source, target, column, kind):
-            found[column] = _DATES if kind == "dates" else _NAMES if column in source.words else _ID
+            found[column] = _NAMES if column in source.words else _ID
         elif column in unusual:
             kinds[column] = _as_feature(sample, column, kind)
             found[column] = {"ids": _NAMES, "dates": _DATES}.get(kinds[column])
@@ -122,15 +126,20 @@ def questions(source: Table, reasons: dict[str, str]) -> list[ShiftaxError]:
 
 def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
     """Whether it is named as an id and acts as one, or is many categories that the target lacks."""
-    is_named = bool(_ID_NAME.fullmatch(source.columns[column]))
-    if not (is_named or kind in ("categories", "dates")) or (source.x[:, column] % 1 > 0).any():
+    is_named = kind != "text" and bool(_ID_NAME.fullmatch(source.columns[column]))
+    if not (is_named or kind == "categories") or (source.x[:, column] % 1 > 0).any():
         return False
     counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
-    shared = later[later.index.str.casefold().isin(counts.index.str.casefold())]
-    is_new = shared.sum() < _FEW * later.sum()
     if is_named and len(counts) > 1:
-        return is_new or len(counts) >= (1 - _FEW) * counts.sum()
-    return is_new and (kind == "dates" or min(len(counts), later.sum()) >= FEWEST_ROWS)
+        return _is_new(source, target, column) or len(counts) >= (1 - _FEW) * counts.sum()
+    return min(len(counts), later.sum()) >= FEWEST_ROWS and _is_new(source, target, column)
+
+
+def _is_new(source: Table, target: Table, column: int) -> bool:
+    """Whether the target has hardly any of the source's values."""
+    counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
+    shared = later[later.index.str.casefold().isin(counts.index.str.casefold())]
+    return bool(shared.sum() <= _FEW * later.sum())
 
 
 def _as_feature(sample: _Sample, column: int, kind: Kind) -> Kind:
@@ -143,8 +152,11 @@ def _as_feature(sample: _Sample, column: int, kind: Kind) -> Kind:
         is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
         if is_shared and evidence.slope(y[1::2], held_out)[0] > 0:
             return "text"
-    predicts = evidence.predicts(spelled(sample.source, column)[0], sample.labels)
-    return "categories" if predicts else kind
+    if _is_new(sample.source, sample.target, column):
+        return kind
+    return (
+        "categories" if evidence.predicts(_values(sample.source, column), sample.labels) else kind
+    )
 
 
 def _may_count(x: np.ndarray) -> np.ndarray:
@@ -158,47 +170,55 @@ def _may_count(x: np.ndarray) -> np.ndarray:
 
 def _counter(sample: _Sample, column: int) -> str | None:
     """Why a column of numbers only counts rows or time, if it does."""
-    name, values, labels = sample.source.columns[column], sample.source.x[:, column], sample.labels
+    name, values = sample.source.columns[column], sample.source.x[:, column]
     own, later = (x[~np.isnan(x)] for x in (values, sample.target.x[:, column]))
-    if len(own) < FEWEST_ROWS or (distinct := len(np.unique(own))) < 3:
+    if len(own) < FEWEST_ROWS or len(np.unique(own)) < 3:
         return None
-    pooled = np.concatenate([own, later])
     runs_on = np.sum((later > own.min()) & (later < own.max())) <= _FEW * len(later)
     runs_on &= len(later) < FEWEST_ROWS or np.ptp(later) > 0  # A constant may be a setting.
-    # As many measurements in so small a range would have repeated about ten times.
-    is_id = not (pooled % 1).any() and len(own) ** 2 > FEWEST_ROWS * np.ptp(own)
-    is_id &= len(np.unique(pooled)) >= (1 - _FEW**2) * len(pooled)
-    some = pooled[evidence.sample_rows(len(pooled))].tolist()
-    is_date = all(_DATE_NUMBER.fullmatch(f"{value:.20g}") for value in some)
-    is_date = bool(_DATE_NAME.fullmatch(name)) or (is_date and _are_dates(pooled))
-    if (is_id or is_date) and (runs_on or not evidence.predicts(values, labels)):
-        return _DATES if is_date else _ID
+    looks_like = _looks_like(name, own, np.concatenate([own, later]))
+    if looks_like and (runs_on or not evidence.predicts(values, sample.labels)):
+        return looks_like
     if not is_ordered(own):
         return None
 
-    predicts, in_runs = evidence.predicts(values, labels), _come_in_runs(labels)
-    is_time = is_date or bool(_TIME_NAME.fullmatch(name))
-    goes_on = len(later) < FEWEST_ROWS or is_ordered(later)
+    predicts, in_runs = evidence.predicts(values, sample.labels), _come_in_runs(sample.labels)
+    is_time = looks_like == _DATES or bool(_TIME_NAME.fullmatch(name))
+    both_ordered = len(later) < FEWEST_ROWS or is_ordered(later)
     if runs_on:
-        if is_time or (goes_on and in_runs and 2 * distinct > FEWEST_ROWS):
+        distinct = len(np.unique(own))
+        if is_time or (both_ordered and in_runs and 2 * distinct > FEWEST_ROWS):
             return _CLOCK
-        if 4 * distinct < len(own) or not (goes_on or in_runs):  # It is sorted by an age, say.
+        if 4 * distinct < len(own) or not (both_ordered or in_runs):  # Sorted by an age, say.
             return None
         return _MAYBE_CLOCK if predicts else _CLOCK
     is_position = own[0] in (0, 1) and np.mean(np.diff(own) == 1) > 1 - _FEW
+    if is_position and _NUMBERING_NAME.fullmatch(name):
+        return _ID
+    may_restart = both_ordered and (is_time or is_position)
     if sample.is_small or not (predicts or in_runs):
-        return _CLOCK if goes_on and (is_time or is_position) else None
+        return _CLOCK if may_restart else None
     in_source, in_target = _agreement(sample, column)
-    if in_target[1] < in_source[0] > 0:  # The target's rows come in another order.
-        return _CLOCK
-    if in_runs and goes_on and (is_time or is_position):
-        return _CLOCK if in_source[0] > 0 else _MAYBE_CLOCK if is_time else None
-    return None
+    others_tell = in_source[0] > 0
+    if others_tell and (in_target[1] < in_source[0] or (may_restart and in_runs)):
+        return _CLOCK  # The target's rows come in another order, or the next file's may.
+    return _MAYBE_CLOCK if may_restart and in_runs and is_time else None
 
 
-def _are_dates(values: np.ndarray) -> bool:
-    """Numbers that are written like dates must also span over ten minutes, and under a decade."""
-    return bool(values.max() < 1e9 or 4e-7 < np.ptp(values) / values.max() < 0.2)
+def _looks_like(name: str, own: np.ndarray, pooled: np.ndarray) -> str | None:
+    """Whether the source's numbers, and both domains' together, look like dates or ids."""
+    some = pooled[evidence.sample_rows(len(pooled))].tolist()
+    # Unix times must also span over ten minutes, and under a decade.
+    has_span = pooled.max() < 1e9 or 4e-7 < np.ptp(pooled) / pooled.max() < 0.2
+    are_dates = has_span and all(_DATE_NUMBER.fullmatch(f"{value:.20g}") for value in some)
+    if are_dates or _DATE_NAME.fullmatch(name):
+        return _DATES
+    if (pooled % 1).any() or len(np.unique(own)) < (1 - _FEW**2) * len(own):
+        return None
+    # As many measurements in so small a range would have repeated about ten times.
+    is_crowded = len(own) ** 2 > FEWEST_ROWS * np.ptp(own)
+    is_unique = len(np.unique(pooled)) >= (1 - _FEW**2) * len(pooled)
+    return _ID if (is_crowded and is_unique) or _NUMBERING_NAME.fullmatch(name) else None
 
 
 def _come_in_runs(labels: np.ndarray) -> bool:
@@ -247,7 +267,12 @@ def _leak(sample: _Sample, column: int) -> str | None:
     is_told = np.sum((y - said) ** 2, axis=0) < (1 - _LEAK_SCORE) * np.sum(y**2, axis=0)
     is_wide = len(source.columns) > _MOST_COLUMNS_FOR_ONE_CLASS
     if not (_score(said, y) >= _LEAK_SCORE or (is_told.any() and not is_wide)):
-        return None
+        is_blank = [*count(target, column).index] == [""]
+        return (
+            BLANK
+            if is_blank and evidence.predicts(_values(sample.source, column), sample.labels)
+            else None
+        )
     value, known = count(target, column).index[0], count(source, column).index
     if not value or (column in source.words and value not in known):
         return _LEAK  # It says nothing of the target, so nothing is lost.
@@ -296,10 +321,13 @@ def copies_of_label(source: Table, labels: np.ndarray) -> list[str]:
     ]
 
 
+def _values(table: Table, column: int) -> np.ndarray:
+    return spelled(table, column)[0] if column in table.words else table.x[:, column]
+
+
 def _said_by(table: Table, column: int, y: np.ndarray) -> np.ndarray:
     """For each row, the mean label of the other rows that have about its value in the column."""
-    values = spelled(table, column)[0] if column in table.words else table.x[:, column]
-    groups = evidence.binned(values, min(len(values) // 8, 50))
+    groups = evidence.binned(_values(table, column), min(len(y) // 8, 50))
     sums = np.zeros((groups.max() + 1, y.shape[1]))
     np.add.at(sums, groups, y)
     return (sums[groups] - y) / np.maximum(np.bincount(groups) - 1, 1)[groups, None]

@@ -111,8 +111,8 @@ class Tally:
         filled_rows = self.rows - self._empty_rows
         if empty := [name for name, count in self._blanks.items() if count == filled_rows]:
             warnings.append(
-                f"There are no values of {listed(empty)} in {self._name}, and the model may rely "
-                "on them. Leave such a column out, unless later rows will have it."
+                f"There are no values of {listed(empty)} in {self._name}. Check that nothing was "
+                "lost, or leave the column out."
             )
         return warnings
 
