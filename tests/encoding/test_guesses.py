@@ -207,12 +207,8 @@ def test_what_the_rows_cannot_settle_is_asked_at_once_with_a_flag_for_each_readi
     for name in ("time", "outcome"):
         assert f"as_is=['{name}']" in str(asked.value) and f"ignore=['{name}']" in str(asked.value)
     assert fit(source, y, target, as_is="time", ignore="outcome").columns == ("time", "u", "v")
-    with pytest.raises(ShiftaxError, match=r"(?s)2 problems.*spellings.*'b'.*not a finite"):
-        fit(
-            frame(random, b=["oops", *range(1, N)]),
-            given[random.permutation(N)],
-            frame(random, b=1),
-        )
+    with pytest.raises(ShiftaxError, match=r"(?s)2 problems.*spellings.*'outcome'.*leaked"):
+        fit(source, given, target, ignore="time")
 
 
 @pytest.mark.parametrize(

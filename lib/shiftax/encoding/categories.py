@@ -19,10 +19,10 @@ _BLANK = ""
 def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the distinct cells, and those as text. 1 and 1.0 are the same."""
     word_codes, words = pd.factorize(table.words_in(column))
-    x = table.x[:, column]
+    lengths = 0 if table.padded is None else table.padded[:, column]
     number_codes, pairs = pd.factorize(
-        x if table.padded is None else x + 1j * table.padded[:, column]
-    )
+        table.x[:, column] + 1j * lengths
+    )  # Value and length as one.
     numbers = (f"{one.real:.{_digits(one.real)}g}".zfill(int(one.imag)) for one in pairs.tolist())
     cells = [*map(tidy, words), *numbers, _BLANK]
     codes = np.where(number_codes < 0, word_codes, number_codes + len(words))
@@ -46,13 +46,18 @@ def _largest_first(counts: pd.Series) -> pd.Series:
 
 
 def merged_spellings(source: Table, column: int, labels: np.ndarray | None) -> dict[str, str]:
-    """The spellings that are one category, since neither labels nor features tell them apart."""
+    """The spellings that are one category, since neither labels nor features tell them apart.
+
+    Without labels, all are merged.
+    """
     codes, cells = spelled(source, column)
 
     def are_apart(variant: str, usual: str) -> bool:
         first, second = ((np.array(cells, object) == name)[codes] for name in (variant, usual))
-        if labels is None or evidence.predicts(first[first | second], labels[first | second]):
-            return labels is not None
+        if labels is None:
+            return False
+        if evidence.predicts(first[first | second], labels[first | second]):
+            return True
         others = [name for name in source.columns if name != source.columns[column]]
         # The category may matter only together with another column.
         table = source.select([*others, ""])
@@ -67,11 +72,8 @@ def are_codes(source: Table, column: int, labels: np.ndarray) -> bool:
     if source.padded is None or not (source.padded[:, column] > 1).any():
         return False
     cells = count(source, column).index
-    if len(cells) > MAX_WIDTH:
-        return False
-    return cells.map(spellings.normalised).duplicated().sum() > len(
-        merged_spellings(source, column, labels)
-    )
+    variants = cells.map(spellings.normalised).duplicated().sum() if len(cells) <= MAX_WIDTH else 0
+    return bool(variants and variants > len(merged_spellings(source, column, labels)))
 
 
 def may_be_named(counts: pd.Series) -> pd.Series:

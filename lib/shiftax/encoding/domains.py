@@ -6,17 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftax.encoding import (
-    categories,
-    evidence,
-    kinds,
-    missing,
-    outliers,
-    screening,
-    spellings,
-    tally,
-)
+from shiftax.encoding import categories, kinds, missing, outliers, screening, spellings, tally
 from shiftax.encoding.encoder import Encoder, check_same_kind, medians
+from shiftax.encoding.evidence import predicts
 from shiftax.encoding.kinds import Declared, Kind
 from shiftax.errors import ShiftaxError, raise_together
 from shiftax.io.table import Table
@@ -92,11 +84,8 @@ def encode(
     decided = kinds.decide(source, declared)
     kept = {*kinds.declared_kinds(source, declared), *map(source.columns.index, as_is)}
     for column, kind in enumerate(decided):
-        if (
-            kind == "numbers"
-            and column not in kept
-            and categories.are_codes(source, column, labels)
-        ):
+        is_open = kind == "numbers" and column not in kept
+        if is_open and categories.are_codes(source, column, labels):
             decided[column] = "categories"
     numeric = [column for column, kind in enumerate(decided) if kind == "numbers"]
     source, target = (kinds.with_numbers_read(one, numeric) for one in (source, target))
@@ -171,7 +160,7 @@ def _codes(
                 f"{target.name}: {shown(name)} is often 0, which the source's never comes near. If "
                 f"that means 'missing', give {target.option('missing', missing.entry(name, code))}."
             )
-        elif not evidence.predicts(source.x[:, column] == code, labels):
+        elif not predicts(source.x[:, column] == code, labels):
             blanked.append(missing.entry(name, code))
         elif code != 0:
             telling.append((name, code))

@@ -130,6 +130,9 @@ def prepare(
         known = np.where(labels.weights > 0, labels.y, labels.unknown)
     except ShiftaxError as error:
         problems.append(error)
+        if source.labels is not None:  # They still serve to find the questions on the columns.
+            numbers = cells.as_numbers(source.labels)
+            known = pd.factorize(source.labels)[0] if np.isnan(numbers).any() else numbers
     encoded = encode(
         source,
         target,
