@@ -3,7 +3,6 @@ import pytest
 from shiftax import ShiftaxError
 from shiftax.benchmarks import configs, experiments
 
-
 # These read their tasks from an index in the data folder.
 INDEXED = {"auto_tables": "tables", "signals": "signals"}
 

@@ -92,7 +92,7 @@ def encode(
     searched = [source.columns[at] for at in numeric if source.columns[at] not in as_is]
     found, telling, on_zeros = _codes(source.select(searched), target.select(searched), labels)
     source, target = (missing.without_codes(one, found) for one in (source, target))
-    for column in np.flatnonzero(source.is_missing().all(axis=0)):
+    for column in np.flatnonzero(source.is_missing().all(axis=0)).tolist():
         decided[column] = "empty"
 
     if source.windows is not None:  # A channel is never an id, a date or a category.
