@@ -505,7 +505,7 @@ def _are_amounts(source: Table, numbers: np.ndarray) -> bool:
         return False
     rows = evidence.sample_of(is_known, columns=len(source.columns))
     values, classes = np.unique(y := numbers[rows], return_inverse=True)
-    if 2 * len(distinct) > size:
+    if size / 2 < len(distinct) <= MAX_CLASSES:
         raise ShiftaxError(
             f"{source.name}: the labels are whole numbers that seldom repeat, so they may be "
             f"counts or classes.\nGive {_task(source, 'regression')} or "
