@@ -1,4 +1,4 @@
-"""What `auto`'s student loses against its ensemble, and how the drift check does on real tables.
+"""What `auto`'s student loses against its ensemble, on real tables.
 
     python experiments/distillation_study.py [--suites=tables] [--seed=1]
 
@@ -17,14 +17,11 @@ from shiftax import fitting
 from shiftax.benchmarks import evaluation, suites
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.diagnostics import validation
-from shiftax.diagnostics.drift import Summary
 from shiftax.ensemble import auto, method
 
 _SUITES = flags.DEFINE_list("suites", "tables,more_tables,natural_shifts", "As in a config.")
 _SEED = flags.DEFINE_integer("seed", 1, "Draws the held-out rows, and seeds the fit.")
 _STORE = flags.DEFINE_string("store", "runs/distillation", "Keeps each task's figures, to resume.")
-_UNITS = {"°C to °F": (1.8, 32), "× 2.54": (2.54, 0), "× 1000": (1000, 0), "÷ 1000": (0.001, 0)}
-_COLUMNS_TRIED = 10
 
 
 def _measure(task: Task, random: np.random.Generator) -> dict[str, float]:
@@ -48,39 +45,6 @@ def _measure(task: Task, random: np.random.Generator) -> dict[str, float]:
             figures[f"{name}: points"] = ours["accuracy"] - theirs["accuracy"]
         else:
             figures[f"{name}: RMSE %"] = 100 * (ours["rmse"] / theirs["rmse"] - 1)
-    outputs, width = student.predict(problem.target_x), whole.target_x.shape[1]
-    summary = Summary.fit(problem, width, outputs, aligns=True)
-    classes = task.truth[held] if problem.num_classes else np.zeros(len(held))
-    return figures | _drift_figures(summary, whole.target_x[held], classes, random)
-
-
-def _drift_figures(
-    summary: Summary, x: np.ndarray, classes: np.ndarray, random: np.random.Generator
-) -> dict[str, float]:
-    """How often sound batches are refused, and the share of faults in 100 rows that are."""
-
-    def is_refused(rows: np.ndarray) -> bool:
-        return len(summary.out_of_range(rows)) > 0
-
-    def changed(columns: list[int], values: np.ndarray) -> np.ndarray:
-        rows = x[:100].copy()
-        rows[:, columns] = values[:100]
-        return rows
-
-    batches = [x[at : at + size] for size in (1, 20, len(x)) for at in range(0, len(x), size)]
-    figures = {
-        "refused batches": sum(map(is_refused, batches)),
-        "refused classes": sum(is_refused(x[classes == one]) for one in np.unique(classes)),
-        "outliers %": 100 * summary.is_outlier(x).mean(),
-    }
-    varied = [at for at in random.permutation(x.shape[1]) if len(np.unique(x[:, at])) > 10]
-    if len(tried := varied[:_COLUMNS_TRIED]) > 1:
-        for name, (factor, offset) in _UNITS.items():
-            faults = [changed([at], factor * x[:, [at]] + offset) for at in tried]
-            figures[f"caught %: {name}"] = 100 * np.mean([*map(is_refused, faults)])
-        pairs = zip(tried, np.roll(tried, 1), strict=True)
-        faults = [changed([one, other], x[:, [other, one]]) for one, other in pairs]
-        figures["caught %: swaps"] = 100 * np.mean([*map(is_refused, faults)])
     return figures
 
 
@@ -100,8 +64,7 @@ def main(_: list[str]) -> None:
     table = pd.DataFrame(rows).T
     by_suite = table.groupby(level=[0, 1]).mean()
     print(by_suite.filter(regex="points|RMSE").round(2).to_string(), end="\n\n")
-    print(by_suite.groupby(level=0).agg(["mean", "sem"]).T.round(2).to_string(), end="\n\n")
-    print(table.filter(like="refused").sum().to_string())
+    print(by_suite.groupby(level=0).agg(["mean", "sem"]).T.round(2).to_string())
 
 
 if __name__ == "__main__":

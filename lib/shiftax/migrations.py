@@ -1,10 +1,12 @@
 """Brings the contents of a saved model's model.json from an earlier format to the current one.
 
-Each migration works on plain JSON values and holds its own constants, so that no later change to
-the code can alter what an old file means.
+Each migration works on plain JSON values and arrays, and holds its own constants, so that no later
+change to the code can alter what an old file means.
 """
 
 from typing import Any
+
+import numpy as np
 
 Json = dict[str, Any]
 
@@ -14,14 +16,51 @@ _KERNEL_FOR_CLASSES = (0.2, 0.12, 0.4, 0.2, 0, 0)
 _KERNEL_FOR_REGRESSION = (1, 0.1, 2, 0, 0.1, 0.5)
 
 
-def upgraded(model: Json, version: int) -> Json:
-    """Format 2 only added optional keys to format 1, so one migration serves both."""
-    return _from_2(model) if version <= 2 else model
+def upgraded(model: Json, version: int, arrays: dict[str, np.ndarray]) -> Json:
+    """Adds to `arrays` those that the result needs.
+
+    Format 2 only added optional keys to format 1, so one migration serves both.
+    """
+    if version <= 2:
+        model = _from_2(model)
+    if version <= 3:
+        model = _from_3(model, arrays)
+    return model
+
+
+def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:
+    """Format 4 has the importance, and holds the rules for new rows as numbers.
+
+    In format 3 any one column could refuse a batch, and nothing was clipped. An outlier was one
+    width past the range as a root mean square, and got the class shares.
+    """
+    model = model | {"importance": None}
+    if model["summary"] is None:
+        return model
+    old = model["summary"]["summary"]
+    low, high = (arrays[old[end]["array"]] for end in ("low", "high"))
+    margin, bounded = (high - low) / 4, max(np.isfinite(low).sum(), 1)
+    floor = np.where(low > 0, np.maximum(low - margin, low / 2), low - margin)
+    new = {
+        "texts": np.zeros((0, 2), int),
+        "ends": np.array([low, high]),
+        "fences": np.outer([-np.inf, np.inf], np.ones(len(low))),
+        "slopes": np.array([1 / (high - low) / bounded**0.5] * 2),
+        "limits": np.array([floor, high + margin]),
+        "least_spread": np.zeros(len(low)),
+        "weights": np.ones(len(low)),
+    }
+    arrays.update(new)
+    summary = {key: {"array": key} for key in new} | {
+        key: old[key] for key in ("mean", "deviation")
+    }
+    summary |= {"fallback": old["class_shares"], "trust": 0.0, "added_variance": 0.0}
+    return model | {"summary": {"summary": summary}}
 
 
 def _from_2(model: Json) -> Json:
     """Format 3 splits the "vote" into an ensemble and its calibration, and lists all inputs."""
-    model = {"notes": [], "estimate": None, "encoder": None, "labelled": {"tuple": []}} | model
+    model = {"notes": [], "estimate": None, "encoder": None} | model
     vote = model.pop("vote")["vote"]
     ensemble = {"members": vote["pipelines"], "weights": vote["weights"], "correction": None}
     if lesson := vote.get("lesson"):

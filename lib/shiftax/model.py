@@ -28,13 +28,14 @@ from shiftax.io.tabular.sheet import listed
 from shiftax.kernels import as_float
 from shiftax.pipeline import Predictor, cast
 from shiftax.preprocessing.domains import TargetDomains
+from shiftax.pytrees import Array
 
 # The keys of a saved model, and the attributes that they hold.
 _SAVED = {
     **{key: key for key in ("method", "classes", "columns", "ranking", "reasons", "details")},
     **{"notes": "notes", "estimate": "estimate", "predictor": "_predictor", "encoder": "_encoder"},
-    **{"reading": "_reading", "inputs": "_inputs", "labelled": "_labelled", "summary": "_summary"},
-    **{"shares": "shares", "target_domains": "_target_domains"},
+    **{"reading": "_reading", "inputs": "_inputs", "summary": "_summary"},
+    **{"shares": "shares", "target_domains": "_target_domains", "importance": "importance"},
 }
 
 
@@ -64,6 +65,8 @@ class Model:
         `high` with a chance of 90%. None for a model that was saved in format 1.
       shares: Each class's share of the target, likewise as `value`, `low` and `high`, [C]. None
         for regression, and for a model of format 1 or 2.
+      importance: For each of the `columns`, how much the predictions on the target depend on it,
+        as shares that sum to 1. It reads no label. None for a model of format 1 to 3.
     """
 
     method: str
@@ -78,7 +81,8 @@ class Model:
     notes: list[str] = dataclasses.field(default_factory=list, repr=False)
     estimate: Estimate | None = None
     _encoder: Encoder = dataclasses.field(default=None, repr=False)  # type: ignore[assignment]
-    # The `fingerprints` of the target rows that it learned labels for.
+    # The `fingerprints` of the target rows that it learned labels for. They would confirm a
+    # guess at a row's cells, so they are neither saved nor pickled.
     _labelled: Any = dataclasses.field(default=(), repr=False)
     # The `columns` and those that were left out, in the source's order.
     _inputs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
@@ -90,21 +94,23 @@ class Model:
     # neither saved nor pickled.
     _teacher: Predictor | None = dataclasses.field(default=None, repr=False)
     warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
+    importance: dict[str, float] | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self._encoder is None:
             object.__setattr__(self, "_encoder", Encoder.for_numbers(len(self.columns)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "warnings": [], "_teacher": None}
+        return {**vars(self), "warnings": [], "_teacher": None, "_labelled": ()}
 
     def predict(
         self, x: Any, *, allow_drift: bool = False, target_domains: Any = None
     ) -> np.ndarray:
         """The label of each row of an array or DataFrame: a class, or a regression output.
 
-        Rows that have plainly left the fitted data's range are refused, unless `allow_drift`. If
-        the fit had `target_domains`, give each row's here too, or else the nearest is assumed.
+        A batch is refused, unless `allow_drift`, if columns that the model relies on are stuck or
+        have left their range. If the fit had `target_domains`, give each row's here too, or else
+        the nearest is assumed.
         """
         outputs = self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
         return (
@@ -123,13 +129,13 @@ class Model:
         """How far some rows are from the fitted target: overall, and column by column."""
         if self._summary is None:
             raise ShiftaxError("This model was saved before shiftax had `drift`. Fit it again.")
-        rows, by_column = self._rows(x, target_domains=target_domains).x, dict[str, float]()
-        distances = self._summary.distances(rows).tolist()
+        rows, by_column = self._rows(x, target_domains=target_domains), dict[str, float]()
+        distances = self._summary.distances(rows.x).tolist()
         for (column, _), distance in zip(self._encoder.pieces, distances, strict=True):
             name = self.columns[column]  # Categories and text count by their furthest piece.
             by_column[name] = max(distance, by_column.get(name, 0))
         overall = float(np.sqrt(np.mean(np.square([*by_column.values()]))))
-        return Drift(overall, by_column, self._out_of_range(rows), self._summary.is_outlier(rows))
+        return Drift(overall, by_column, self._out_of_range(rows), self._checked(rows.x)[1])
 
     def encode(self, x: Any, *, target_domains: Any = None) -> np.ndarray:
         """The float array [n, d + 1] that `apply` takes, made on the host.
@@ -149,14 +155,12 @@ class Model:
         if rows.shape[-1:] != (width,):
             raise ShiftaxError(f"apply takes encode's rows of {width} values, not {rows.shape}.")
         flat, lost = rows[..., :-1].reshape(-1, width - 1), rows[..., -1].reshape(-1)
+        flat, is_outlier = self._checked(flat, self._origin)
         outputs = self._predictor.apply(flat, self._origin, jnp.maximum(lost, 0))
         if self.classes is None:
             return outputs.reshape(rows.shape[:-1])
         if self._summary:
-            is_outlier = self._summary.is_outlier(flat, self._origin)
-            outputs = jnp.where(
-                is_outlier[:, None], np.asarray(self._summary.class_shares), outputs
-            )
+            outputs = self._summary.doubted(outputs, is_outlier)
         return outputs.reshape(*rows.shape[:-1], len(self.classes))
 
     def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
@@ -181,16 +185,15 @@ class Model:
         if not isinstance(coverage, numbers.Real) or not 0 < float(coverage) < 1:
             raise ShiftaxError(f"coverage must lie between 0 and 1, as in 0.9, not {coverage!r}.")
         rows = self._rows(x, target_domains=target_domains)
-        middles = self._predicted(rows, allow_drift)[:, 0]
-        return self._predictor.interval(rows.x, middles, coverage, rows.blanks)
+        return self._interval(rows, self._predicted(rows, allow_drift)[:, 0], coverage)
 
     def rows_to_label(
         self, target_x: Any, count: int = 20, *, target_domains: Any = None
     ) -> np.ndarray:
         """The positions of up to `count` rows to label: a random one from each cluster.
 
-        Rows that the model has already learned a label for are left out, and so are copies and
-        outliers.
+        Copies and outliers are left out. So are the rows whose labels the model has learned, unless
+        it has since been saved or pickled.
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
@@ -212,38 +215,52 @@ class Model:
             )
             warn([message])
 
-    def _predicted(self, encoded: EncodedRows, allow_drift: bool) -> np.ndarray:
-        rows = encoded.x
+    def _predicted(self, rows: EncodedRows, allow_drift: bool) -> np.ndarray:
         if not allow_drift:
             self._check_drift(rows, "x", "allow_drift=True")
-        outputs = self._with_outliers(rows, self._predictor.predict(*encoded), "x")
-        if self._summary and (is_outlier := self._summary.is_outlier(rows)).any():
+        outputs, is_outlier = self._outputs(rows, "x")
+        if is_outlier.any():
             message = (
-                f"{is_outlier.sum():,} of {len(rows):,} rows are far outside the fitted data, so "
-                "the model can say little of them. model.drift(x).outliers marks them."
+                f"{is_outlier.sum():,} of {len(outputs):,} rows are far outside the fitted data, "
+                "so the model can say little of them. model.drift(x).outliers marks them."
             )
             warn([message], stacklevel=3)
         return outputs
 
-    def _with_outliers(
-        self, rows: np.ndarray, outputs: np.ndarray, name: str, rows_before: int = 0
-    ) -> np.ndarray:
-        """The predictor's outputs, with the class shares for outliers."""
-        if self._summary and self._summary.class_shares is not None:
-            is_outlier = self._summary.is_outlier(rows)
-            outputs = np.where(is_outlier[:, None], self._summary.class_shares, outputs)
-        return finite(outputs, name=name, rows_before=rows_before)
+    def _outputs(
+        self, rows: EncodedRows, name: str, rows_before: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs [n, C] or [n, 1] that a user gets, and which rows are outliers."""
+        x, is_outlier = self._checked(rows.x)
+        outputs = self._predictor.predict(x, rows.blanks)
+        if self._summary:
+            outputs = self._summary.doubted(outputs, is_outlier)
+        return finite(outputs, name=name, rows_before=rows_before), is_outlier
 
-    def _out_of_range(self, rows: np.ndarray) -> list[str]:
-        places = self._summary.out_of_range(rows).tolist() if self._summary else []
-        return [self.columns[self._encoder.numbers[place]] for place in places]
+    def _interval(
+        self, rows: EncodedRows, predictions: np.ndarray, coverage: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        x, is_outlier = self._checked(rows.x)
+        lost = self._predictor.lost(rows.blanks)
+        if self._summary:
+            lost = lost + self._summary.added_variance * is_outlier
+        return self._predictor.interval(x, predictions, coverage, lost)
 
-    def _check_drift(self, rows: np.ndarray, name: str, option: str) -> None:
+    def _checked(self, x: Array, origin: np.ndarray | None = None) -> tuple[Array, Any]:
+        return self._summary.checked(x, origin) if self._summary else (x, np.False_)
+
+    def _out_of_range(self, rows: EncodedRows) -> list[str]:
+        places = self._summary.refused_for(*rows).tolist() if self._summary else []
+        pieces = self._encoder.pieces if places else []
+        return [self.columns[pieces[place][0]] for place in places]
+
+    def _check_drift(self, rows: EncodedRows, name: str, option: str) -> None:
         if columns := self._out_of_range(rows):
             raise ShiftaxError(
-                f"{name}: most values of {listed(columns)} are outside the range that the model "
-                "was fitted to, so its predictions would mean little.\nCheck for other units or "
-                f"swapped columns, fit again with these rows as the target, or give {option}."
+                f"{name}: the model relies on {listed(columns)}, where these rows are stuck at one "
+                "value, or mostly unlike those that it was fitted to.\nCheck for other units, "
+                "swapped columns or another language, fit again with these rows as the target, or "
+                f"give {option}."
             )
 
     @property

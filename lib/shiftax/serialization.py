@@ -38,7 +38,7 @@ from shiftax.shallow.heads.trees import Forest
 from shiftax.shallow.stages import Fit
 
 # A change to the keys below, or to what they mean, needs a new version and a migration.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def _layout(kind: type, *same: str, **renamed: str) -> tuple[type, dict[str, str]]:
@@ -67,7 +67,11 @@ _LAYOUTS = {
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
     "shares": _layout(Shares, "value", "low", "high"),
     "target_domains": _layout(TargetDomains, "names", "offsets", "means", "deviation"),
-    "summary": _layout(Summary, "mean", "deviation", "low", "high", "class_shares"),
+    "summary": _layout(
+        Summary,
+        *("mean", "deviation", "texts", "ends", "fences", "slopes", "limits", "least_spread"),
+        *("weights", "fallback", "trust", "added_variance"),
+    ),
     "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
     "calibrated": _layout(
         Calibrated,
@@ -172,7 +176,7 @@ def read(folder: Path, network: Any = None) -> dict[str, Any]:
             raise ValueError("its checksum does not match")
         with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
             arrays = dict(archive)
-        model = migrations.upgraded(document["model"], document["format_version"])
+        model = migrations.upgraded(document["model"], document["format_version"], arrays)
         return {key: _decode(value, arrays, network) for key, value in model.items()}
     except ShiftaxError:
         raise

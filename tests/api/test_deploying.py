@@ -168,7 +168,7 @@ def test_ordinary_batches_pass_even_of_a_class_that_the_target_lacked():
     assert [len(fitted.predict(batch)) for batch in batches] == [*map(len, batches)]
 
 
-def test_a_far_out_row_gets_the_class_shares_and_is_marked(model):
+def test_a_far_out_row_is_marked_and_not_confident(model):
     rows = TARGET[:3] + [[0], [500], [0]] * np.ones(12)
     with pytest.warns(ShiftaxWarning, match="1 of 3 rows"):
         probabilities = model.predict_proba(rows)

@@ -56,9 +56,9 @@ def test_a_saved_model_predicts_as_it_did(saved):
 
 def test_the_saved_models_cover_every_part_of_the_format():
     documents = [json.loads((saved / "model.json").read_bytes()) for saved in SAVED]
-    text = json.dumps(
-        [migrations.upgraded(one["model"], one["format_version"]) for one in documents]
-    )
+    arrays = [dict(np.load(next(saved.glob("*.npz")))) for saved in SAVED]
+    pairs = zip(documents, arrays, strict=True)
+    text = json.dumps([migrations.upgraded(a["model"], a["format_version"], b) for a, b in pairs])
     kinds = set(re.findall(r'\{\s*"(\w+)":', text))
     assert {"array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
     assert set(serialization._LAYOUTS) <= kinds

@@ -29,13 +29,14 @@ def unlabelled():
 
 def test_twenty_chosen_labels_correct_what_no_method_could_see(unlabelled, tmp_path):
     asked = unlabelled.rows_to_label(TARGET)
-    shiftax.adapt(SOURCE, LABELS, TARGET, target_y=known(asked, SWAPPED)).save(tmp_path)
+    fitted = shiftax.adapt(SOURCE, LABELS, TARGET, target_y=known(asked, SWAPPED))
+    fitted.save(tmp_path)
     model, rest = shiftax.load(tmp_path), np.setdiff1d(np.arange(150), asked)
     before, after = (np.mean((one.predict(TARGET) == SWAPPED)[rest]) for one in (unlabelled, model))
     assert len(set(asked)) == 20 and before < 0.6 and after > 0.85
     assert model.estimate.low < after <= model.estimate.high
     assert "20 target labels" in model.estimate.basis
-    assert set(149 - model.rows_to_label(TARGET[::-1], 200)) == set(rest)
+    assert set(149 - fitted.rows_to_label(TARGET[::-1], 200)) == set(rest)
 
 
 @pytest.mark.parametrize("method", ["auto", "source_only"])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax import fitting, memory
-from shiftax.diagnostics import checks
+from shiftax.diagnostics import checks, importance
 from shiftax.diagnostics.drift import Summary
 from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
@@ -18,7 +18,7 @@ from shiftax.encoding.preparing import Prepared, domain_names, prepare
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import outputs, tables
 from shiftax.io.tabular import frames
-from shiftax.model import Model, fingerprints
+from shiftax.model import EncodedRows, Model, fingerprints
 from shiftax.pipeline import MethodConfig
 from shiftax.report import gathering
 from shiftax.report.page import as_html
@@ -170,13 +170,19 @@ def fit_model(
         unknown=prepared.labels.unknown_class,
         progress=progress,
     )
+    if result.assessment is None:
+        raise ShiftaxError(
+            "The fit gave values that are not finite. Scale the features with the method's "
+            "default preprocessing, or choose milder settings."
+        )
     warnings = [*checks.target_size(config, problem), *result.warnings]
-    warnings += checks.predictions(result.outputs, problem, np.asarray(classes))
-    assert result.assessment is not None  # Only a fit that diverged has none, and that has raised.
+    warnings += checks.collapse(result.outputs, problem, np.asarray(classes), result.assessment)
     warnings += checks.label_shift(config, result.assessment)
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
-    numbers = len(prepared.encoder.numbers)
+    origins = np.array([column for column, _ in prepared.encoder.pieces])
+    indices = importance.indices(result.predictor.predictor, problem, origins, seed)
+    indices = np.pad(indices, (0, len(prepared.source.columns) - len(indices)))
     model = Model(
         method=config.method.name,
         classes=classes,
@@ -187,17 +193,33 @@ def fit_model(
         notes=prepared.notes,
         estimate=result.assessment.estimates[metric].estimate,
         shares=result.assessment.shares,
+        importance=dict(
+            zip(prepared.source.columns, (indices / indices.sum()).tolist(), strict=True)
+        ),
         warnings=[*prepared.warnings, *warnings],
         _predictor=result.predictor,
         _encoder=prepared.encoder,
         _teacher=result.teacher,
-        _summary=Summary.fit(problem, numbers, result.outputs, aligns=config.aligns),
+        _summary=_summary(prepared, result, indices, aligns=config.aligns),
         _target_domains=prepared.target_domains,
         _inputs=prepared.inputs,
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )
-    predicted = model._with_outliers(problem.target_x, result.outputs, prepared.target.name)
-    return model, result._replace(outputs=predicted)
+    rows = EncodedRows(problem.target_x, problem.target_blanks)
+    return model, result._replace(outputs=model._outputs(rows, prepared.target.name)[0])
+
+
+def _summary(
+    prepared: Prepared, result: fitting.Result, indices: np.ndarray, *, aligns: bool
+) -> Summary:
+    """`indices` are the total-effect indices of the table's columns."""
+    texts: dict[int, tuple[int, int]] = {}
+    for at, (column, piece) in enumerate(prepared.encoder.pieces):
+        if piece == "wording":
+            texts[column] = texts.get(column, [at])[0], at + 1
+    watched = indices[[*prepared.encoder.numbers, *texts]]
+    even = result.predictor.undecided(prepared.problem.num_classes)
+    return Summary.fit(prepared.problem, [*texts.values()], watched, even, aligns=aligns)
 
 
 def _listed(values: Any) -> list[Any]:

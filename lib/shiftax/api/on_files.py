@@ -136,9 +136,8 @@ def predict(
         plain = encoder.without_codes(piece)
         rows = model._encoded(plain)
         if not allow_drift:
-            model._check_drift(rows.x, str(path), "--allow_drift")
-        predicted = model._predictor.predict(*rows)
-        predicted = model._with_outliers(rows.x, predicted, str(path), tally.rows)
+            model._check_drift(rows, str(path), "--allow_drift")
+        predicted = model._outputs(rows, str(path), tally.rows)[0]
         write_rows(stream, model, rows, predicted, plain, header=not tally.rows)
         tally.add(piece)
     warn([*piece.warnings, *tally.surprises()])
@@ -163,12 +162,10 @@ def write_rows(
     results: dict[str, Iterable[object]]
     last: dict[str, Iterable[object]] = {}
     if model._summary:
-        last["outlier"] = model._summary.is_outlier(rows.x).astype(int)
+        last["outlier"] = model._checked(rows.x)[1].astype(int)
     if model.classes is None:
         numbers = predicted[:, 0]
-        columns = np.array(
-            [numbers, *model._predictor.interval(rows.x, numbers, COVERAGE, rows.blanks)]
-        )
+        columns = np.array([numbers, *model._interval(rows, numbers, COVERAGE)])
         if given is not None:
             columns = np.where(np.isnan(given), columns, given)
         named = zip(("prediction", "low", "high"), columns, strict=True)

@@ -22,7 +22,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("output", "The CSV file to write. By default, standard output."),
     ):
         flags.DEFINE_string(name, None, text, flag_values=flag_values)
-    text = "Predict even rows that have plainly left the range of the fitted data."
+    text = "Predict even if columns that the model relies on are stuck or out of range."
     flags.DEFINE_bool("allow_drift", False, text, flag_values=flag_values)
     file_flags.define_reading(flag_values)
 

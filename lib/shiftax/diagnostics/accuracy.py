@@ -17,6 +17,7 @@ from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.problem import Problem
 
 
 class Fit(NamedTuple):
@@ -105,7 +106,17 @@ def assess(
         recalls=np.where(shares.high > 0, metrics.recalls(truth, ours), np.nan),
         shares=shares,
         is_label_shift_ambiguous=is_ambiguous,
+        usual_predictions=_usual_predictions(problem, evidence.held_out),
     )
+
+
+def _usual_predictions(problem: Problem, held_out: np.ndarray) -> np.ndarray:
+    """The source is reweighted to the target's class shares, if those are known."""
+    own = problem.source_shares
+    shares = own if problem.target_shares is None else problem.target_shares
+    factors = (shares + 1e-12) / np.where(own > 0, own, np.inf)
+    weights = problem.source_weights * factors[problem.source_y]
+    return np.bincount(np.argmax(held_out * factors, axis=1), weights, len(own)) / weights.sum()
 
 
 def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessment:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from shiftax.diagnostics import calibration
-from shiftax.pipeline import Predictor, in_batches
+from shiftax.diagnostics.importance import GROUPS, with_cells
+from shiftax.pipeline import Predictor
 from shiftax.problem import Problem
 
 # Bounds on the work. The columns of a wide table are measured in groups.
-_GROUPS, _ROWS, _CELLS = 128, 128, 2_000_000
+_ROWS, _CELLS = 128, 2_000_000
 _VARIANCES = np.r_[0, np.geomspace(0.03, 3000, 16)]
 
 
@@ -19,27 +20,18 @@ def variances(predictor: Predictor, problem: Problem, seed: int) -> np.ndarray:
     which the first probabilities, once shrunk, best foretell the second.
     """
     random, width = np.random.default_rng(seed), problem.target_x.shape[1]
-    groups = np.arange(width) % _GROUPS
+    groups = np.arange(width) % GROUPS
     sizes = np.bincount(groups)
     count = int(np.clip(_CELLS // (width * len(sizes)), 2, _ROWS))
     rows = problem.target_x[random.integers(len(problem.target_x), size=count)]
     medians = np.median(problem.target_x, axis=0)
-
-    def outputs(cells: np.ndarray) -> np.ndarray:
-        """With each group of columns in turn set to these cells, [groups, rows, C]."""
-
-        def on_batch(places: np.ndarray) -> np.ndarray:
-            group, row = np.divmod(places, count)
-            return predictor.predict(np.where(groups == group[:, None], cells[row], rows[row]))
-
-        # In batches as long as the target, for which a compiled method has its program.
-        flat = in_batches(
-            on_batch, np.arange(len(sizes) * count), max(len(problem.target_x), _ROWS)
+    filled, known = (
+        with_cells(predictor, rows, cells, groups, len(problem.target_x))
+        for cells in (
+            np.broadcast_to(medians, rows.shape),
+            _values(problem, medians, count, random),
         )
-        return np.nan_to_num(flat).reshape(len(sizes), count, -1)
-
-    filled = outputs(np.broadcast_to(medians, rows.shape))
-    known = outputs(_values(problem, medians, count, random))
+    )
     if problem.num_classes is None:
         return (np.square(known - filled).mean(axis=(1, 2)) / sizes)[groups]
     flat, shares = filled.reshape(-1, problem.num_classes), known.mean(axis=(0, 1))

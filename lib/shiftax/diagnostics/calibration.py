@@ -132,19 +132,29 @@ class Calibrated:
         weights = 1 if self.class_weights is None else self.class_weights
         return np.argmax(probabilities * weights, axis=1)
 
+    def undecided(self, num_classes: int | None) -> np.ndarray | None:
+        """The probabilities [C] at which `decide` finds all classes level. None in regression."""
+        if num_classes is None:
+            return None
+        weights = np.ones(num_classes) if self.class_weights is None else self.class_weights
+        return normalised(1 / np.where(weights > 0, weights, np.inf))
+
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         return self.predictor.transform(x, domain=domain)
 
     def interval(
-        self, x: Rows, predictions: np.ndarray, coverage: float, blanks: np.ndarray | None = None
+        self, x: Rows, predictions: np.ndarray, coverage: float, lost: Any = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """In regression, the ends of the intervals around the rows' predictions, [n]."""
+        """In regression, the ends of the intervals around the rows' predictions, [n].
+
+        `lost` is a further variance of each row's z-score, [n].
+        """
         assert self.noise is not None
         disagreement = in_batches(
             lambda rows: self.predictor.member_outputs(rows).disagreement(), x
         )
         levels = (predictions - self.label_mean) / self.label_spread
-        variances = self.noise.variances(levels, disagreement) + self.lost(blanks)
+        variances = self.noise.variances(levels, disagreement) + lost
         widths = self.label_spread * self.noise.half_widths(variances, coverage)
         return self.within_support(predictions - widths), self.within_support(predictions + widths)
 

@@ -8,7 +8,8 @@ from shiftax.pipeline import MethodConfig
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
 
-_COLLAPSED_SHARE = 0.95
+# Predictions have collapsed if all the other classes together get at most this share of them.
+_FEW = 0.05
 
 
 def target_size(config: MethodConfig, problem: Problem) -> list[str]:
@@ -41,21 +42,22 @@ def kept_rows(kept: np.ndarray | None, problem: Problem, classes: np.ndarray) ->
     ]
 
 
-def predictions(outputs: np.ndarray, problem: Problem, classes: np.ndarray) -> list[str]:
-    """Rows of weight 0 had no say in the fit, and have none here."""
-    outputs = outputs[problem.target_weights > 0]
-    if not np.isfinite(outputs).all():
-        raise ShiftaxError(
-            "The fit gave values that are not finite. Scale the features with the method's "
-            "default preprocessing, or choose milder settings."
-        )
-    if problem.num_classes is None:
+def collapse(
+    outputs: np.ndarray, problem: Problem, classes: np.ndarray, assessment: Assessment
+) -> list[str]:
+    """Whether one class has taken nearly all of the target, for no reason that the data shows.
+
+    A sound model seldom predicts a class that is rare and hard to tell. So the yardstick is how
+    often held-out source rows get each class, and not how often they have it.
+    """
+    usual, shift = assessment.usual_predictions, assessment.shift
+    if usual is None or (shift and shift.is_label_shift):
         return []
-    counts = np.bincount(outputs.argmax(axis=1), minlength=len(classes))
-    known = problem.target_shares
-    expected = problem.source_shares if known is None else known
-    is_expected = expected[counts.argmax()] >= (2 * _COLLAPSED_SHARE - 1) * expected.sum()
-    if counts.sum() <= 1 or counts.max() < _COLLAPSED_SHARE * counts.sum() or is_expected:
+    counts = np.bincount(outputs[problem.target_weights > 0].argmax(axis=1), minlength=len(classes))
+    shares = problem.source_shares if problem.target_shares is None else problem.target_shares
+    expected = 1 - np.maximum(usual, shares)[counts.argmax()]
+    found = 1 - counts.max() / counts.sum()
+    if counts.sum() <= 1 or expected <= 2 * _FEW or found > min(_FEW, expected / 4):
         return []
     sizes = ", ".join(f"{classes[label]}: {counts[label]}" for label in np.argsort(-counts)[:10])
     return [

@@ -1,18 +1,27 @@
-"""Drift after the fit: how far new rows are from the fitted target, by summary statistics alone."""
+"""The check of new rows. A column that has left its range matters as much as the model uses it.
 
+experiments/drift_study.py measures the check on real tables.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftax.preprocessing import MIN_ROWS
-from shiftax.preprocessing.steps import Sample
 from shiftax.problem import Problem
 from shiftax.pytrees import Array, pytree
 
-# A value is out of range if it is past the fitted values by this share of their range.
-_MARGIN = 0.25
-# A column has left its range if most rows of a batch, and at least this many, are out of it.
+# Columns matter if their total-effect indices sum to this.
+_MATTERS = 0.04
+# A fence lies this part of the range's width beyond it.
+_FENCE = 0.5
+# Fewer rows than this are no batch, and are only marked.
 _FEWEST_ROWS = 5
+# A column is stuck if a batch varies half as much as the closest such share of the fitted values.
+_CLOSEST_SHARE = 0.02
+# An outlier's probabilities keep this part of their distance from even ones.
+_TRUST = 0.1
 # Float32 keeps three digits of a column's variation if its mean is this many deviations from 0.
 _FAR_FROM_ZERO = 1e4
 
@@ -25,7 +34,7 @@ class Drift(NamedTuple):
       columns: For each feature, √(Δmean² + Δdeviation²) in the target's standard deviations.
         Under 20 rows, only the means are compared. Chance alone gives about 1 / √rows.
       out_of_range: The features for which `predict` refuses these rows.
-      outliers: Which rows are so far out that their probabilities are the class shares, [n].
+      outliers: Which rows are out of range in columns that matter, and so are not confident, [n].
     """
 
     overall: float
@@ -36,41 +45,80 @@ class Drift(NamedTuple):
 
 @pytree
 class Summary:
-    """Statistics of the fitted target's d encoded columns, of which the first k are numbers.
+    """Statistics of the fitted target's d encoded columns, and the rules for new rows.
+
+    The rules watch k values of a row. Those are its numbers, and then the length of each text's
+    encoding, which is short if the text is like none that was fitted.
 
     Attributes:
       mean, deviation: [d].
-      low, high: The range of the numbers, rounded outward so that it is nobody's value, [k].
-      class_shares: The probabilities for an outlier, [C]. None in regression.
+      texts: Where each text starts and stops among the encoded columns, [t, 2].
+      ends: The low and the high end of the range, [2, k]. They are infinite for a constant.
+      fences: No distance past the ends counts for more than that to them, [2, k].
+      slopes: They multiply a value's distances past the `ends`, [2, k]. A row is an outlier if the
+        squares of the products sum to 1.
+      limits, least_spread: A column fails in a batch that is mostly beyond the first, [2, k], or
+        that varies less than the second, [k].
+      weights: A batch is refused if the weights of its failed columns sum to 1, [k].
+      fallback, trust: An outlier's probabilities are a mixture of `fallback` [C] and the method's,
+        which have the weight `trust`. In regression there is no fallback.
+      added_variance: In regression, what an outlier's z-score gains.
     """
 
     mean: np.ndarray
     deviation: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    class_shares: np.ndarray | None
+    texts: np.ndarray
+    ends: np.ndarray
+    fences: np.ndarray
+    slopes: np.ndarray
+    limits: np.ndarray
+    least_spread: np.ndarray
+    weights: np.ndarray
+    fallback: np.ndarray | None
+    trust: float = _TRUST
+    added_variance: float = 1.0
 
     @staticmethod
-    def fit(problem: Problem, numbers: int, outputs: np.ndarray, *, aligns: bool) -> "Summary":
-        """Takes the model's outputs on the target, and whether it treats the domains apart."""
-        is_live = problem.target_weights > 0
-        source = Sample(problem.source_x, problem.source_weights).rows(problem.source_weights > 0).x
-        target = Sample(problem.target_x, problem.target_weights).rows(is_live).x
+    def fit(
+        problem: Problem,
+        texts: Sequence[tuple[int, int]],
+        indices: np.ndarray,
+        fallback: np.ndarray | None,
+        *,
+        aligns: bool,
+    ) -> "Summary":
+        """Takes each watched value's total-effect index, and whether the method undoes a drift."""
+        source = _live(problem.source_x, problem.source_weights)
+        target = _live(problem.target_x, problem.target_weights)
         if len(target) < MIN_ROWS:  # So few rows show no range, and their mean would reveal them.
             target = np.concatenate([source, target])
-        low, high = target.min(axis=0), target.max(axis=0)
-        deviation = np.where(high > low, target.std(axis=0), source.std(axis=0))
+        mean = target.mean(axis=0)
+        deviation = np.where(np.ptp(target, axis=0) > 0, target.std(axis=0), source.std(axis=0))
+        spans = np.array(texts, int).reshape(-1, 2)
+        source, target = (np.sort(_watched(x, len(indices), spans).T) for x in (source, target))
+
+        own, other, middle = _ends(target), _ends(source), target[:, target.shape[1] // 2]
         # Where the domains' units agree, the source shows the values of classes the target lacks.
-        least, most, mean = source.min(axis=0), source.max(axis=0), target.mean(axis=0)
-        is_shared = ((least <= mean) & (mean <= most)) | (low == high) | (not aligns)
-        low = np.where(is_shared, np.minimum(low, least), low)[:numbers]
-        high = np.where(is_shared, np.maximum(high, most), high)[:numbers]
-        unit = 10 ** np.floor(np.log10(np.where(high > low, high - low, 1)) - 1)
-        # A constant column has no effect on the model, whatever new rows hold in it.
-        slack = np.where(high > low, 0, np.inf)
-        low, high = np.floor(low / unit) * unit - slack, np.ceil(high / unit) * unit + slack
-        shares = outputs[is_live].mean(axis=0) if problem.num_classes else None
-        return Summary(mean, deviation, low, high, shares)
+        is_shared = (
+            ((other[0] <= middle) & (middle <= other[1])) | (own[0] == own[1]) | (not aligns)
+        )
+        both = np.array([np.minimum(own[0], other[0]), np.maximum(own[1], other[1])])
+        ends = np.where(is_shared, both, own)
+        # A text's axes were fitted to these texts, so new ones come out shorter.
+        ends[0, len(indices) - len(spans) :] /= 2
+        # The fewer the rows, the more of the true range they miss.
+        unseen = MIN_ROWS / target.shape[1]
+        parts = unseen / 2, unseen, unseen + _FENCE
+        limits, ends, fences = (_widened(ends, part) for part in parts)
+        weights, is_varied = indices / _MATTERS, ends[0] < ends[1]
+        slopes = np.sqrt(weights) / np.where(fences != ends, np.abs(fences - ends), np.inf)
+        ends, limits, fences = (
+            np.where(is_varied, one, [[-np.inf], [np.inf]]) for one in (ends, limits, fences)
+        )
+        spread = _closest(target) / 2
+        return Summary(
+            mean, deviation, spans, ends, fences, slopes, limits, spread, weights, fallback
+        )
 
     @property
     def origin(self) -> np.ndarray:
@@ -84,24 +132,93 @@ class Summary:
         distances = np.hypot(x.mean(axis=0) - self.mean, widened)
         return distances / np.where(self.deviation > 0, self.deviation, np.inf)
 
-    def out_of_range(self, x: np.ndarray) -> np.ndarray:
-        """The positions of the columns of numbers in which most of the rows are out of range."""
-        margin = _MARGIN * (self.high - self.low)
-        # A smaller unit draws positive values towards 0, which may be well within the margin.
-        low = np.where(self.low > 0, np.maximum(self.low - margin, self.low / 2), self.low - margin)
-        numbers = x[:, : len(low)]
-        counts = np.count_nonzero((numbers < low) | (numbers > self.high + margin), axis=0)
-        return np.flatnonzero((counts >= _FEWEST_ROWS) & (2 * counts > len(x)))
+    def refused_for(self, x: np.ndarray, blanks: np.ndarray | None) -> np.ndarray:
+        """The encoded columns for which a batch is refused, the most important first."""
+        values, numbers = _watched(x, len(self.weights), self.texts), self._numbers
+        counts = np.count_nonzero((values < self.limits[0]) | (values > self.limits[1]), axis=0)
+        has_failed = (counts >= _FEWEST_ROWS) & (2 * counts > len(x))
+        is_stuck = np.ptp(values, axis=0) < self.least_spread
+        if blanks is not None:  # Blanks are all filled with one value.
+            is_stuck[:numbers] &= np.count_nonzero(~blanks, axis=0) >= MIN_ROWS
+        if is_stuck.any() and len(np.unique(x, axis=0)) >= MIN_ROWS:
+            has_failed |= is_stuck
+        order = np.argsort(-self.weights, kind="stable")
+        failed = order[has_failed[order]] if self.weights @ has_failed >= 1 else order[:0]
+        return np.r_[np.arange(numbers), self.texts[:, 0]][failed]
 
-    def is_outlier(self, x: Array, origin: np.ndarray | None = None) -> Array:
-        """Whether each row's numbers are, as a root mean square, over one range past their ends.
+    def checked(self, x: Array, origin: np.ndarray | None = None) -> tuple[Array, Array]:
+        """The rows as the method is to get them, and which are outliers, [n].
+
+        In a row that is no outlier, a number beyond its fences matters little, and gives way to its
+        column's mean. An outlier's numbers are clipped, so that it gets the class they point to. In
+        regression they are kept, since a label can follow its features beyond their range.
 
         `origin` is what has been taken off the rows.
         """
-        xp, count = x.__array_namespace__(), len(self.low)
-        is_bounded = np.isfinite(self.low)
-        low, high = (np.where(is_bounded, end, 0) for end in (self.low, self.high))
-        middle = (low + high) / 2 - (0 if origin is None else origin[:count])
-        factor = 1 / np.where(is_bounded, high - low, np.inf)
-        excess = xp.clip(xp.abs(x[:, :count] - middle) * factor - 0.5, 0, 1e6)
-        return xp.sum(excess * excess, axis=1) > is_bounded.sum()
+        xp, numbers = x.__array_namespace__(), self._numbers
+        origin = np.zeros(numbers) if origin is None else origin[:numbers]
+        moved = np.pad(origin, (0, len(self.texts)))
+        low, high = self.ends - moved
+        watched = _watched(x, len(low), self.texts)
+        values = xp.clip(watched, *(self.fences - moved))
+        with np.errstate(over="ignore"):
+            excess = xp.maximum(low - values, 0) * self.slopes[0]
+            excess += xp.maximum(values - high, 0) * self.slopes[1]
+            is_outlier = xp.sum(excess * excess, axis=1) > 1
+        kept = watched if self.fallback is None else values
+        is_kept = (is_outlier[:, None] | (values == watched))[:, :numbers]
+        cells = xp.where(is_kept, kept[:, :numbers], self.mean[:numbers] - origin)
+        return xp.concat([cells, x[:, numbers:]], axis=1), is_outlier
+
+    def doubted(self, outputs: Array, is_outlier: Array) -> Array:
+        """The method's outputs [n, C], with the confidence of outliers taken away."""
+        if self.fallback is None:
+            return outputs
+        xp = outputs.__array_namespace__()
+        mixed = (1 - self.trust) * self.fallback + self.trust * xp.nan_to_num(outputs)
+        return xp.where(is_outlier[:, None], mixed, outputs)
+
+    @property
+    def _numbers(self) -> int:
+        return len(self.weights) - len(self.texts)
+
+
+def _live(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return x if weights.all() else x[weights > 0]
+
+
+def _watched(x: Array, count: int, texts: np.ndarray) -> Array:
+    xp = x.__array_namespace__()
+    # The sum keeps the gradient finite.
+    lengths = [xp.sqrt(xp.sum(x[:, a:b] ** 2, axis=1, keepdims=True) + 1e-30) for a, b in texts]
+    return xp.concat([x[:, : count - len(texts)], *lengths], axis=1) if lengths else x[:, :count]
+
+
+def _ends(ordered: np.ndarray) -> np.ndarray:
+    """Of sorted values [k, n], the means of the third to fifth from each end, [2, k].
+
+    So a stray value or two do not stretch the range, and its ends are no row's values.
+    """
+    skipped = min(ordered.shape[1] // MIN_ROWS, 2)
+    kept = (one[:, skipped : skipped + 3] for one in (ordered, ordered[:, ::-1]))
+    return np.array([one.mean(axis=1) for one in kept])
+
+
+def _widened(ends: np.ndarray, part: float) -> np.ndarray:
+    """Moves both ends out by a part of the width. For positive values, also on a log scale.
+
+    A smaller unit draws them towards 0, and a long tail reaches far beyond the values seen.
+    """
+    low, high = ends
+    margin, is_positive = part * (high - low), low > 0
+    ratio = np.divide(high, low, out=np.ones(len(low)), where=is_positive) ** (part / 2)
+    floor = np.where(is_positive, np.maximum(low - margin, low / ratio**2), low - margin)
+    return np.array([floor, np.maximum(high + margin, high * ratio)])
+
+
+def _closest(ordered: np.ndarray) -> np.ndarray:
+    """Of sorted values [k, n], the narrowest span of a share of them. It is 0 if many are equal."""
+    if ordered.shape[1] < MIN_ROWS:
+        return np.zeros(len(ordered))
+    count = max(int(_CLOSEST_SHARE * ordered.shape[1]), MIN_ROWS // 2)
+    return np.min(ordered[:, count:] - ordered[:, :-count], axis=1)

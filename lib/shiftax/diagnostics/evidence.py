@@ -128,6 +128,7 @@ class Assessment(NamedTuple):
       shares: The target's class shares.
       is_label_shift_ambiguous: Whether changed class shares and a drift explain the target alike.
       held_out: In regression, each given label beside the prediction of a fit without it, [k, 2].
+      usual_predictions: The share of held-out source rows that gets each class, [C].
     """
 
     estimates: dict[str, Comparison]
@@ -139,6 +140,7 @@ class Assessment(NamedTuple):
     shares: Shares | None = None
     is_label_shift_ambiguous: bool = False
     held_out: np.ndarray | None = None
+    usual_predictions: np.ndarray | None = None
 
 
 def shift_of(problem: Problem) -> Shift | None:

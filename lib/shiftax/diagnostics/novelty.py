@@ -14,7 +14,7 @@ from shiftax import preprocessing
 from shiftax.diagnostics import shifts, validation
 from shiftax.diagnostics.calibration import Novelty
 from shiftax.pipeline import Pipeline
-from shiftax.preprocessing import MIN_ROWS
+from shiftax.preprocessing import MIN_ROWS, projection
 from shiftax.preprocessing.geometry import Geometry
 from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
@@ -37,6 +37,7 @@ _SHARPNESS = 16
 def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     """None if the target seems to have no row for the class `unknown`, or too few to tell."""
     from sklearn.cluster import KMeans
+    from sklearn.linear_model import LinearRegression
 
     sample = validation.subsample(problem, seed)
     if min(len(np.unique(x, axis=0)) for x in (sample.source_x, sample.target_x)) < MIN_ROWS:
@@ -88,10 +89,13 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
         return None
     prototypes = np.r_[known, others]
     factor = _SHARPNESS / (_squared_distances(x, prototypes).min(axis=1).mean() + 1e-12)
-    nearest: Any = (
-        np.float32(2 * factor * prototypes.T),
-        np.float32(-factor * np.square(prototypes).sum(axis=1)),
-    )
+    weights, bias = 2 * factor * prototypes.T, -factor * np.square(prototypes).sum(axis=1)
+    if projection.is_needed(sample):  # The same logits, from axes that can be saved.
+        logits = np.r_[scaled.source_x, x] @ weights + bias
+        scaling = projection.fit(scaling, sample, weights)
+        fitted = LinearRegression().fit(projection.on_both(scaling, sample), logits)
+        weights, bias = fitted.coef_.T, fitted.intercept_
+    nearest: Any = np.float32(weights), np.float32(bias)
     outcomes = np.zeros((len(prototypes), problem.num_classes or 0))
     outcomes[len(known) :, unknown] = 1
     return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)

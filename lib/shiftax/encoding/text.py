@@ -9,6 +9,7 @@ import scipy.sparse
 from shiftax.encoding.categories import spelled
 from shiftax.errors import check_choice
 from shiftax.io.table import Table
+from shiftax.preprocessing import projection
 from shiftax.progress import progress_bar
 
 BACKBONES = ("minilm",)
@@ -46,7 +47,8 @@ class Text:
 
         texts = _sample(source, target, column)
         counts = _counts(texts or [""], np.arange(_BUCKETS))
-        totals = np.where(counts.getnnz(axis=0) >= max(min(2, len(texts)), 1), counts.sum(0).A1, 0)
+        is_shared = np.bincount(counts.indices, minlength=_BUCKETS) >= min(2, len(texts))
+        totals = np.bincount(counts.indices, counts.data, _BUCKETS) * is_shared
         terms = np.sort(np.argsort(-totals, kind="stable")[: min(_MAX_TERMS, np.sum(totals > 0))])
         if not len(terms):
             return Text(column, terms, np.zeros(0), np.zeros((0, 0)))
@@ -115,12 +117,15 @@ def _sample(source: Table, target: Table, column: int) -> list[str]:
 
 
 def _axes(rows: np.ndarray | scipy.sparse.csr_matrix, width: int) -> np.ndarray:
-    """A basis of the rows' leading singular vectors."""
+    """A basis of the rows' leading singular vectors, from which no row can be read back."""
     from sklearn.utils.extmath import randomized_svd
 
     width = min(width, rows.shape[1], max(rows.shape[0] // _TEXTS_FOR_A_COMPONENT, 2))
     _, strengths, axes = randomized_svd(rows, width, random_state=0)
     axes = axes[strengths > 1e-6 * strengths[0]].T
+    if rows.shape[0] < projection.ROWS_FOR_AN_AXIS * width:
+        dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        axes = np.linalg.qr(projection.covered(axes, dense))[0]
     # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2))[0]
     return (axes @ rotation).astype(np.float32)

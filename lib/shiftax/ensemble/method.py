@@ -18,7 +18,7 @@ from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, f
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
-from shiftax.preprocessing import MIN_ROWS, Scaling, domains
+from shiftax.preprocessing import MIN_ROWS, Scaling, domains, projection
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Setting
@@ -382,7 +382,8 @@ def distilled(ensemble: Ensemble, whole: Problem, seed: int) -> student.Student:
     assert ensemble.explanation is not None
     found = ensemble.explanation.evidence
     problem, shipped = found.problem, None
-    if np.count_nonzero(ensemble.weights) == 1 and ensemble.correction is None:
+    is_single = np.count_nonzero(ensemble.weights) == 1 and ensemble.correction is None
+    if is_single and not projection.is_needed(whole):
         only = ensemble.members[ensemble.weights.argmax()]
         shipped = student.of_linear(only, ensemble.class_factors)
     if shipped is None:

@@ -15,7 +15,7 @@ import numpy as np
 from shiftax import jit_cache
 from shiftax.diagnostics.calibration import normalised
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
-from shiftax.preprocessing import Scaling, steps
+from shiftax.preprocessing import Scaling, projection, steps
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
 from shiftax.shallow.classifiers import Linear
@@ -131,7 +131,7 @@ def distil(
     Args:
       teacher: The ensemble.
       scaling: The preprocessing that the student starts from.
-      problem: The rows, in a random order. The source's labels are not read.
+      problem: The rows, in a random order.
       has_drifted: If not, the source's rows serve as further rows of the target.
       seed: Decides everything random.
     """
@@ -142,18 +142,12 @@ def distil(
         rows = np.concatenate([rows, problem.source_x[:room]])
         weights = np.concatenate([weights, problem.source_weights[:room]])
     made_up = _made_up(rows, random)
-    rows, real = np.concatenate([rows, made_up]), steps.Sample(scaling(rows), weights)
+    rows = np.concatenate([rows, made_up])
     made_up_share = MADE_UP_SHARE * min(2 * MADE_UP_ROWS / len(weights), 1)
     shares = np.r_[
         (1 - made_up_share) * weights / weights.sum(),
         np.full(len(made_up), made_up_share / len(made_up)),
     ]
-    # The mean square of a feature becomes 1.
-    step = (steps.centre if scaling.target else steps.zscore)(real, real)
-    if scaling.target:
-        step = steps.Rescale(step.offset, step.factor * real.x.shape[1] ** 0.5)
-    scaling = scaling.then(Scaling((step,), (step,)))
-
     if problem.num_classes:
         wanted = teacher.predict(rows)
         if len(labelled := np.flatnonzero(problem.is_labelled[:MOST_ROWS])):
@@ -164,12 +158,33 @@ def distil(
         pooled = members.pooled() if problem.target_y is None else teacher.predict(rows)
         wanted = np.c_[pooled, np.sqrt(members.disagreement())]
     shares = np.where(np.isfinite(wanted).all(axis=1), shares, 0)
-    features = steps.Sample(scaling(rows).astype(np.float32), shares / shares.sum())
+    shares, wanted = shares / shares.sum(), np.nan_to_num(wanted)
     is_regression = problem.num_classes is None
+
+    def standardised(scaling: Scaling) -> Scaling:
+        """With a last step after which the mean square of a real row's feature is 1."""
+        real = steps.Sample(scaling(rows[: len(weights)]), weights)
+        step = (steps.centre if scaling.target else steps.zscore)(real, real)
+        if scaling.target:
+            step = steps.Rescale(step.offset, step.factor * real.x.shape[1] ** 0.5)
+        return scaling.then(Scaling((step,), (step,)))
+
+    scaling = standardised(scaling)
+    if projection.is_needed(problem):
+        coefficients = _ridge(scaling(rows), wanted, shares, is_regression).coef_.T
+        scaling = standardised(projection.fit(scaling, problem, coefficients))
+    features = steps.Sample(scaling(rows).astype(np.float32), shares)
     count = int(np.clip(len(weights), *(REGRESSION_STEPS if is_regression else CLASS_STEPS)))
     count = max(count, len(weights) // _ROWS_FOR_A_STEP)
-    linear, layers = _fit(features, np.nan_to_num(wanted), is_regression, count, random)
+    linear, layers = _fit(features, wanted, is_regression, count, random)
     return Student(scaling, linear, layers, is_regression)
+
+
+def _ridge(x: np.ndarray, wanted: np.ndarray, shares: np.ndarray, is_regression: bool) -> Any:
+    from sklearn.linear_model import Ridge
+
+    values = wanted if is_regression else np.log(wanted + 1e-3)
+    return Ridge(_RIDGE).fit(x.astype(np.float64), values, shares)
 
 
 def _made_up(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -189,19 +204,15 @@ def _fit(
     random: np.random.Generator,
 ) -> tuple[tuple[np.ndarray, np.ndarray], Layers]:
     """Fits the linear model by ridge regression, and the layers to the rest in `count` steps."""
-    from sklearn.linear_model import Ridge
-
     x, shares = features.x, features.weights
-    ridge = Ridge(_RIDGE).fit(
-        x.astype(np.float64), wanted if is_regression else np.log(wanted + 1e-3), shares
-    )
+    ridge = _ridge(x, wanted, shares, is_regression)
     offsets, scale = ridge.predict(x), np.ones(wanted.shape[1])
     if is_regression:
         scale = 2 * np.sqrt(shares @ np.square(wanted - offsets)) + 1e-6
         wanted, offsets = (wanted - offsets) / scale, 0 * offsets
 
-    # The layers read at most the leading principal components, which bounds the training's cost.
-    axes = np.eye(x.shape[1], dtype=np.float32) if x.shape[1] <= steps.COMPONENTS else _axes(x)
+    # The layers read at most the leading axes of a projection, which bounds the training's cost.
+    axes = np.eye(x.shape[1], min(x.shape[1], steps.COMPONENTS), dtype=np.float32)
     inputs = x @ axes
     factor = 1 / (np.sqrt(shares @ np.square(inputs).mean(axis=1)) or 1)
     used, width = axes.shape[1], next(one for one in _WIDTHS if one >= axes.shape[1])
@@ -222,12 +233,6 @@ def _fit(
     layers = ((factor * axes @ first[:used], bias), *middle, (last[0] * scale, last[1] * scale))
     trained = (ridge.coef_.T, ridge.intercept_), layers
     return jax.tree.map(lambda values: np.ascontiguousarray(values, np.float32), trained)
-
-
-def _axes(x: np.ndarray) -> np.ndarray:
-    from sklearn.utils.extmath import randomized_svd
-
-    return randomized_svd(x, steps.COMPONENTS, n_iter=2, random_state=0)[2].T
 
 
 def _train(

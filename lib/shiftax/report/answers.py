@@ -209,13 +209,14 @@ def _shift(report: Report) -> Answer:
         return Answer("Shift", "Only the class shares differ", detail)
     if report.furthest:
         name = report.columns[report.furthest[0].column][:40]
-        moved = f"{report.moved:,} of {len(report.columns):,} features moved, {name!r} most."
+        count = f"{np.count_nonzero(report.distances):,} of {len(report.columns):,}"
+        moved = f"{count} features moved, {name!r} most."
         if report.channels:
             names = listed([report.columns[one.column] for one in report.furthest])
-            moved = (
-                f"{report.moved:,} of {len(report.columns):,} channels moved, most first: {names}."
-            )
-        return Answer("Shift", "The domains differ", moved)
+            moved = f"{count} channels moved, most first: {names}."
+        share = report.importance[report.distances > 0].sum()
+        relied = f"Those that moved have {share:.0%} of the importance for the predictions."
+        return Answer("Shift", "The domains differ", f"{moved} {relied}")
     test = f"No feature stands out alone. A test of all together gives p = {shift.p_value:.3g}."
     if shift.is_found:
         return Answer("Shift", "The domains differ", test)

@@ -98,7 +98,9 @@ class Report:
 
     Attributes:
       metric: The one that the fit aimed at.
-      moved, furthest: How many of the user's columns have shifted, and those that did most.
+      furthest: The user's columns that have shifted most.
+      importance: The model's, for each of the `columns`.
+      distances: How far each of the `columns` has shifted. It is 0 if that may be chance.
       channels: Of signals, those to draw.
       is_command: Whether advice names flags, and not Python's arguments.
     """
@@ -121,7 +123,8 @@ class Report:
     measured: Measured | None
     doubts: Sequence[UncertainRow]
     shift: Shift
-    moved: int
+    importance: np.ndarray
+    distances: np.ndarray
     furthest: Sequence[Feature]
     sources: Sequence[Source]
     change: Change | None

@@ -10,7 +10,7 @@ from shiftax.diagnostics import metrics, shifts, validation
 from shiftax.diagnostics.evidence import COVERAGE
 from shiftax.encoding.preparing import Prepared
 from shiftax.errors import printable
-from shiftax.model import Model, fingerprints
+from shiftax.model import EncodedRows, Model, fingerprints
 from shiftax.problem import Problem
 from shiftax.report import findings, signals, views
 from shiftax.report.findings import Source
@@ -29,7 +29,7 @@ def gather(
     **context: Any,
 ) -> findings.Report:
     """`truth` is as `Labels.to_measure` gives it."""
-    assert result.assessment is not None and result.baseline is not None
+    assert result.assessment is not None and result.baseline is not None and model.importance
     problem, encoder = prepared.problem, prepared.encoder
     source, target = prepared.source, prepared.target
     # Outliers would squeeze the pictures.
@@ -57,7 +57,8 @@ def gather(
 
     rows = problem.source_x[in_source], problem.target_x[in_target]
     shift = result.assessment.shift or shifts.measure(problem.rows(in_source, in_target))
-    moved, furthest = _moved(problem, shift, encoder.pieces)
+    furthest, distances = _moved(problem, shift, encoder.pieces), np.zeros(len(model.columns))
+    np.maximum.at(distances, [at for at, _ in encoder.pieces], shift.distances * shift.is_moved)
     return findings.Report(
         **context,
         source=source.name,
@@ -73,9 +74,10 @@ def gather(
         classes=[] if model.classes is None else [str(label) for label in model.classes],
         assessment=result.assessment,
         measured=measured,
-        doubts=_doubts(result, prepared, after, before),
+        doubts=_doubts(model, result, prepared, after, before),
         shift=shift,
-        moved=moved,
+        importance=np.array([*model.importance.values()]),
+        distances=distances,
         furthest=furthest,
         sources=_compare_sources(problem, domain_names, encoder.pieces),
         change=change,
@@ -87,8 +89,8 @@ def gather(
 
 def _moved(
     problem: Problem, shift: shifts.Shift, pieces: Sequence[tuple[int, str]]
-) -> tuple[int, list[findings.Feature]]:
-    """How many of the user's columns have shifted, and those that did most."""
+) -> list[findings.Feature]:
+    """The user's columns that have shifted most."""
     moved: dict[int, int] = {}  # For each of the user's columns, its furthest piece.
     for index in np.argsort(-shift.distances, kind="stable"):
         if shift.is_moved[index]:
@@ -115,18 +117,17 @@ def _moved(
         furthest.append(
             findings.Feature(column, shift.distances[index], *moments, pieces[index][1])
         )
-    return len(moved), furthest
+    return furthest
 
 
 def _doubts(
-    result: fitting.Result, prepared: Prepared, after: np.ndarray, before: np.ndarray
+    model: Model, result: fitting.Result, prepared: Prepared, after: np.ndarray, before: np.ndarray
 ) -> list[findings.UncertainRow]:
     """The unlabelled rows of the lowest confidence, or the widest intervals and furthest moves."""
     problem, classes, target = prepared.problem, prepared.labels.classes, prepared.target
     if classes is None:
-        low, high = result.predictor.interval(
-            problem.target_x, after, COVERAGE, problem.target_blanks
-        )
+        encoded = EncodedRows(problem.target_x, problem.target_blanks)
+        low, high = model._interval(encoded, after, COVERAGE)
         sureness = np.maximum(high - after, after - low)
         doubt = sureness + np.abs(after - before)
     else:

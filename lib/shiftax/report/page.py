@@ -13,6 +13,7 @@ from shiftax.report.findings import Report
 
 _CLASSES_SHOWN = 32
 _MISTAKES_LISTED = 15
+_FEATURES_LISTED = 10
 # Pictures are drawn in a square of this side.
 _SIDE = 1000
 
@@ -51,6 +52,7 @@ def as_html(report: Report) -> str:
         answers=answers.for_deciding(report),
         background=answers.for_background(report),
         leading=answers.leading_metric(report),
+        relied_on=np.argsort(-report.importance, kind="stable")[:_FEATURES_LISTED].tolist(),
         level=shifts.LEVEL,
         planes=[_dots(views.in_plane(view)) for view in (report.before, report.after)],
         curves=[(_lines(one.windows), _lines(one.spectra)) for one in report.channels],

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+import shiftax
+
+pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
+
+
+def rows(seed, intercepts, slope):
+    """Class 0 is the common one, and each further class goes with a column of its own."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(600, 4))
+    logits = np.c_[np.zeros(600), intercepts + slope * x[:, : len(intercepts)]]
+    return x, np.argmax(logits + random.gumbel(size=logits.shape), axis=1)
+
+
+def has_failed(model):
+    return any("has failed" in one for one in model.warnings)
+
+
+@pytest.mark.parametrize("method", ["source_only", pytest.param("auto", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("intercepts", "slope"), [([-2.0], 0.8), ([-2.2, -2.2], 0.4)])
+def test_a_sound_model_that_seldom_predicts_a_rare_class_raises_no_alarm(intercepts, slope, method):
+    (source, labels), (target, _) = (rows(seed, intercepts, slope) for seed in (0, 1))
+    model = shiftax.adapt(source, labels, target, method=method)
+    assert np.mean(labels == 0) < 0.9 and np.mean(model.predict(target) == 0) > 0.95
+    assert not has_failed(model)
+
+
+@pytest.mark.parametrize(("slope", "drift"), [(5, -4), (5, 6), (0.8, 12)])
+def test_a_collapse_is_caught_beside_a_rare_class(slope, drift):
+    (source, labels), (target, _) = (rows(seed, [-slope - 0.2], slope) for seed in (0, 1))
+    assert has_failed(shiftax.adapt(source, labels, target + drift, method="source_only"))
