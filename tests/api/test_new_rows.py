@@ -167,7 +167,7 @@ def test_in_regression_an_outlier_follows_its_features_with_a_wide_interval():
 def test_all_ways_to_predict_agree(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (source, labels), target = rows("note", seed=0), rows("note", seed=1)[0]
-    target.loc[0, "note"], target.loc[1, "noise"] = in_script(RUSSIAN, 1)[0], 1e6
+    target.loc[0, "note"], target.loc[1, "noise"] = "нет", 1e6
     source.assign(label=labels).to_csv("source.csv", index=False)
     target.to_csv("target.csv", index=False)
     files = ["--source=source.csv", "--target=target.csv", "--workdir=out"]
@@ -186,3 +186,16 @@ def test_free_text_works_with_sparse_arrays():
     with sklearn.config_context(sparse_interface="sparray"):
         found = shiftax.adapt(*source, new, method="source_only").predict_proba(new)
     np.testing.assert_allclose(found, fitted("note").predict_proba(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_model_of_format_3_keeps_its_rules(saved_again, tmp_path):
+    """The expected values are those that version 0.2.0 gave."""
+    folder = Path(__file__).with_name("saved_models") / "format_3_classes"
+    if saved_again:
+        shiftax.load(folder).save(folder := tmp_path)
+    model = shiftax.load(folder)
+    new = pd.DataFrame({"a": [3500.0] * 5, "b": -10.58, "colour": "blue", "note": "it was late"})
+    assert model.importance is None and model.drift(new).out_of_range == ["a"]
+    found = model.predict_proba(new, allow_drift=True)
+    np.testing.assert_allclose(found, [[0.4947, 0.5053]] * 5, atol=1e-4)

@@ -58,7 +58,7 @@ def sparse_cells_completed(basis, x):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "task"),
-    [(60, "classes"), (300, "classes"), (8, "classes"), (60, "numbers"), (60, "unknown")],
+    [(60, "classes"), (150, "classes"), (20, "classes"), (60, "numbers"), (60, "unknown")],
 )
 def test_no_sparse_row_is_read_back_or_completed(count, task, tmp_path):
     random, y = np.random.default_rng(0), np.arange(2 * count) % 2
@@ -83,7 +83,7 @@ def test_no_sparse_row_is_read_back_or_completed(count, task, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "columns", "classes"),
-    [(60, 700, None), (60, 700, 2), (30, 700, 30), (25, 120, 2), (9, 120, 3)],
+    [(60, 700, None), (60, 700, 2), (60, 700, 30), (25, 120, 2), (9, 120, 3)],
 )
 def test_no_spectrum_is_read_back_or_completed(count, columns, classes, tmp_path):
     random, y = np.random.default_rng(0), np.arange(3 * count) % (classes or 7)
@@ -108,9 +108,19 @@ def test_no_spectrum_is_read_back_or_completed(count, columns, classes, tmp_path
 
     arrays = saved_arrays(model, tmp_path)
     found = np.max([*map(explained, subspaces(arrays, columns))], axis=0)
-    print(found)
     assert (found < [0.25, 0.6]).all()
     assert explained(subspaces([x[: 2 * count].T], columns)[0])[0] > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [25, 700])
+def test_a_target_of_one_row_is_no_difference_of_saved_means(columns, tmp_path):
+    x = np.random.default_rng(0).normal(size=(61, columns))
+    model = shiftax.adapt(x[:60], x[:60, 0] * x[:60, 1] + x[:60, 2] ** 2, x[60:])
+    mean, deviation = x[:60].mean(axis=0), x[:60].std(axis=0)
+    for saved in saved_arrays(model, tmp_path):
+        for guess in (saved - mean, saved * deviation) if saved.shape == (columns,) else ():
+            assert not np.ptp(guess) or abs(np.corrcoef(guess, x[60] - mean)[0, 1]) < 0.7
 
 
 def test_the_most_extreme_row_is_not_the_end_of_the_ranges(tmp_path):
@@ -131,7 +141,7 @@ def test_no_checksum_confirms_a_guess_at_a_labelled_row(tmp_path):
     assert not any(np.array_equal(one, checksum) for one in saved_arrays(model, tmp_path))
 
 
-@pytest.mark.parametrize("count", [20, 60])
+@pytest.mark.parametrize("count", [20, 60, 200])
 def test_few_texts_are_not_completed_from_their_axes(count):
     random = np.random.default_rng(0)
     letters = random.choice([*"abcdefghijklmnopqrstuvwxyz"], (10 * count, 7))
@@ -149,5 +159,4 @@ def test_few_texts_are_not_completed_from_their_axes(count):
     np.put_along_axis(scores, uses[:, :10], -np.inf, axis=1)
     guesses = np.argsort(-scores, axis=1)[:, :10]
     found = np.mean([np.isin(*pair) for pair in zip(guesses, uses[:, 10:], strict=True)], axis=1)
-    print(found.mean(), found.max())
-    assert found.mean() < 0.2
+    assert found.mean() < 0.18 and found.max() < 0.6

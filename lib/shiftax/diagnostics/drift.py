@@ -90,10 +90,12 @@ class Summary:
         """Takes each watched value's total-effect index, and whether the method undoes a drift."""
         source = _live(problem.source_x, problem.source_weights)
         target = _live(problem.target_x, problem.target_weights)
-        if len(target) < MIN_ROWS:  # So few rows show no range, and their mean would reveal them.
-            target = np.concatenate([source, target])
-        mean = target.mean(axis=0)
-        deviation = np.where(np.ptp(target, axis=0) > 0, target.std(axis=0), source.std(axis=0))
+        # Very few rows show no range, and their moments would give them away.
+        is_few = len(target) < MIN_ROWS
+        shown = source if is_few else target
+        mean = shown.mean(axis=0)
+        deviation = np.where(np.ptp(shown, axis=0) > 0, shown.std(axis=0), source.std(axis=0))
+        target = np.concatenate([source, target]) if is_few else target
         spans = np.array(texts, int).reshape(-1, 2)
         source, target = (np.sort(_watched(x, len(indices), spans).T) for x in (source, target))
 

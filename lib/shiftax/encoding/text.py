@@ -20,7 +20,6 @@ _MAX_TERMS = 10_000
 _BUCKETS = 2**15
 _MAX_TEXTS = 5000
 _MAX_LENGTH = 5000
-_TEXTS_FOR_A_COMPONENT = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,10 +119,10 @@ def _axes(rows: np.ndarray | scipy.sparse.csr_matrix, width: int) -> np.ndarray:
     """A basis of the rows' leading singular vectors, from which no row can be read back."""
     from sklearn.utils.extmath import randomized_svd
 
-    width = min(width, rows.shape[1], max(rows.shape[0] // _TEXTS_FOR_A_COMPONENT, 2))
-    _, strengths, axes = randomized_svd(rows, width, random_state=0)
+    most = max(rows.shape[0] // projection.ROWS_FOR_AN_AXIS, 2)
+    _, strengths, axes = randomized_svd(rows, min(width, rows.shape[1], most), random_state=0)
     axes = axes[strengths > 1e-6 * strengths[0]].T
-    if rows.shape[0] < projection.ROWS_FOR_AN_AXIS * width:
+    if most < width:  # The leading axes of many texts are topics, and those of few are the texts.
         dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
         axes = np.linalg.qr(projection.covered(axes, dense))[0]
     # Rotated, the columns vary alike. Scaling each then no longer inflates the weak components.

@@ -15,7 +15,7 @@ import numpy as np
 from shiftax import jit_cache
 from shiftax.diagnostics.calibration import normalised
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
-from shiftax.preprocessing import Scaling, projection, steps
+from shiftax.preprocessing import MIN_ROWS, Scaling, projection, steps
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
 from shiftax.shallow.classifiers import Linear
@@ -160,10 +160,12 @@ def distil(
     shares = np.where(np.isfinite(wanted).all(axis=1), shares, 0)
     shares, wanted = shares / shares.sum(), np.nan_to_num(wanted)
     is_regression = problem.num_classes is None
+    # Beside the source's mean, that of all rows would give away a target of very few.
+    first = len(problem.target_x) if len(problem.target_x) < MIN_ROWS and not has_drifted else 0
 
     def standardised(scaling: Scaling) -> Scaling:
         """With a last step after which the mean square of a real row's feature is 1."""
-        real = steps.Sample(scaling(rows[: len(weights)]), weights)
+        real = steps.Sample(scaling(rows[first : len(weights)]), weights[first:])
         step = (steps.centre if scaling.target else steps.zscore)(real, real)
         if scaling.target:
             step = steps.Rescale(step.offset, step.factor * real.x.shape[1] ** 0.5)

@@ -16,8 +16,6 @@ from shiftax.problem import Problem
 
 # The principal axes hold about the inverse of this as their part of what is particular to a row.
 ROWS_FOR_AN_AXIS = 8
-# The variance that covers a cell, as a part of the square of what the cell adds to the axes.
-_COVER = 0.5
 _MOST_ROWS = 5000
 
 
@@ -47,14 +45,13 @@ def fit(scaling: Scaling, problem: Problem, weights: np.ndarray) -> Scaling:
             break
     live = (np.flatnonzero(one) for one in (problem.source_weights, problem.target_weights))
     x = on_both(scaling, problem.rows(*(rows[:_MOST_ROWS] for rows in live)))
-    centre = x.mean(axis=0)
-    x -= centre
+    x -= x.mean(axis=0)
     count = int(np.clip(len(x) // ROWS_FOR_AN_AXIS, 1, COMPONENTS))
     principal = randomized_svd(x, count, n_iter=3, random_state=0)[2].T
     leading = covered(principal, x)
     # What the rows share, such as the outline of a spectrum, needs no cover in the model's weights.
     x -= x @ principal @ principal.T
-    step = Components(centre, np.linalg.qr(np.c_[covered(weights, x), leading])[0])
+    step = Components(np.zeros(x.shape[1]), np.linalg.qr(np.c_[covered(weights, x), leading])[0])
     return scaling.then(Scaling((step,), (step,)))
 
 
@@ -64,7 +61,10 @@ def on_both(scaling: Scaling, problem: Problem) -> np.ndarray:
 
 
 def covered(axes: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Adds noise to axes [d, k] that are weighted sums of the rows [n, d]."""
+    """Adds noise to axes [d, k] that are weighted sums of the rows [n, d].
+
+    In each column, the noise and the other rows together vary as much as one cell adds.
+    """
     # The rows' weights in each sum are about `scores * sizes`. For principal axes that is exact.
     scores, strengths, rotation = np.linalg.svd(x @ axes, full_matrices=False)
     sizes = strengths / (np.square(x.T @ scores).sum(axis=0) + 1e-12 * np.vdot(x, x) + 1e-300)
@@ -73,7 +73,7 @@ def covered(axes: np.ndarray, x: np.ndarray) -> np.ndarray:
     # Most rows get the same cover, or else its size would show whose cell it covers.
     leverages = np.square(scores).sum(axis=1, keepdims=True)
     squares *= np.maximum(leverages, np.quantile(leverages, 0.9))
-    deviations = np.sqrt(np.maximum(_COVER * squares.max(axis=0) - by_others, 0))[:, None] * sizes
+    deviations = np.sqrt(np.maximum(squares.max(axis=0) - by_others, 0))[:, None] * sizes
     # The data seeds the noise, since anyone could take off noise that came from the fit's seed.
     random = np.random.default_rng([*hashlib.sha256(np.ascontiguousarray(x)).digest()])
     noisy = axes + random.normal(0, deviations) @ rotation
