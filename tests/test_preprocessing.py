@@ -76,7 +76,7 @@ def test_several_sources_are_scaled_apart():
 def test_each_column_gets_the_form_that_leaves_it_least_skewed():
     normal = np.random.default_rng(0).normal(size=(2, 500, 1))
     source, target = np.concatenate([normal, (normal + 3) ** 2, np.exp(2 * normal + 1)], axis=2)
-    unit = np.quantile(np.r_[source, target][:, 2], 0.5, method="lower") / 4
+    unit = np.sort(np.r_[source, target][:, 2])[497:502].mean() / 4
     expected = np.c_[target[:, 0], np.sqrt(target[:, 1]), np.arcsinh(target[:, 2] / unit)]
     np.testing.assert_allclose(fit(["tails"], source, target)[2], expected)
 

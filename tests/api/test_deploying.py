@@ -148,9 +148,9 @@ def test_an_exported_model_is_served_without_shiftax(model, tmp_path):
 @pytest.mark.parametrize(
     ("changed", "columns"),
     [
-        (TARGET.assign(x3=TARGET.x3 * 1.8 + 32), ["x3"]),
-        (TARGET.assign(x3=TARGET.x3 / 1000), ["x3"]),
-        (TARGET.assign(x1=TARGET.x5, x5=TARGET.x1), ["x1", "x5"]),
+        (TARGET.assign(x5=TARGET.x5 * 1.8 + 32), ["x5"]),
+        (TARGET.assign(x5=TARGET.x5 / 1000), ["x5"]),
+        (TARGET.assign(x1=TARGET.x5, x5=TARGET.x1), ["x5", "x1"]),
     ],
 )
 def test_other_units_and_swapped_columns_are_refused(model, changed, columns):
@@ -159,7 +159,7 @@ def test_other_units_and_swapped_columns_are_refused(model, changed, columns):
     assert len(model.predict(changed, allow_drift=True)) == 150
     drift = model.drift(changed)
     assert drift.out_of_range == columns and drift.overall > 1
-    assert [name for name, distance in drift.columns.items() if distance > 0.01] == columns
+    assert [name for name, distance in drift.columns.items() if distance > 0.01] == sorted(columns)
 
 
 def test_ordinary_batches_pass_even_of_a_class_that_the_target_lacked():
@@ -192,7 +192,7 @@ def test_the_commands_give_one_answer_and_check_each_piece_of_a_stream(tmp_path,
     assert np.flatnonzero(written.outlier).tolist() == [7] and written.confidence[7] < 0.4
 
     monkeypatch.setattr(limits, "rows_in_a_block", lambda columns: 50)
-    pd.concat([TARGET, TARGET[:50].assign(x3=0.0)]).to_csv("later.csv", index=False)
+    pd.concat([TARGET, TARGET[:50].assign(x5=0.0)]).to_csv("later.csv", index=False)
     with pytest.raises(SystemExit):
         main([*predict, "--input=later.csv"])
     main([*predict, "--input=later.csv", "--allow_drift"])

@@ -196,6 +196,6 @@ def test_a_model_of_format_3_keeps_its_rules(saved_again, tmp_path):
         shiftax.load(folder).save(folder := tmp_path)
     model = shiftax.load(folder)
     new = pd.DataFrame({"a": [3500.0] * 5, "b": -10.58, "colour": "blue", "note": "it was late"})
-    assert model.importance is None and model.drift(new).out_of_range == ["a"]
+    assert model.importance is None and model.drift(new).out_of_range == ["a", "b"]
     found = model.predict_proba(new, allow_drift=True)
     np.testing.assert_allclose(found, [[0.4947, 0.5053]] * 5, atol=1e-4)

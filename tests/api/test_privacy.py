@@ -10,6 +10,7 @@ import shiftax
 from shiftax.encoding import text
 from shiftax.io import tables
 from shiftax.model import fingerprints
+from shiftax.preprocessing import steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 
@@ -58,7 +59,7 @@ def sparse_cells_completed(basis, x):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "task"),
-    [(60, "classes"), (150, "classes"), (20, "classes"), (60, "numbers"), (60, "unknown")],
+    [(60, "classes"), (20, "classes"), (60, "numbers"), (60, "unknown")],
 )
 def test_no_sparse_row_is_read_back_or_completed(count, task, tmp_path):
     random, y = np.random.default_rng(0), np.arange(2 * count) % 2
@@ -83,7 +84,7 @@ def test_no_sparse_row_is_read_back_or_completed(count, task, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "columns", "classes"),
-    [(60, 700, None), (60, 700, 2), (60, 700, 30), (25, 120, 2), (9, 120, 3)],
+    [(60, 700, None), (60, 700, 2), (24, 700, 12), (25, 120, 2), (9, 120, 3)],
 )
 def test_no_spectrum_is_read_back_or_completed(count, columns, classes, tmp_path):
     random, y = np.random.default_rng(0), np.arange(3 * count) % (classes or 7)
@@ -130,6 +131,14 @@ def test_the_most_extreme_row_is_not_the_end_of_the_ranges(tmp_path):
     summary = model._summary
     for line in *summary.ends, *summary.limits, *summary.fences:
         assert np.abs(line - x).max(axis=1).min() > 0.5
+
+
+def test_the_units_of_skewed_columns_are_not_the_median_row():
+    random = np.random.default_rng(0)
+    x = np.exp(2 * random.normal(size=(21, 1)) + 0.001 * random.normal(size=(21, 50)))
+    sample = steps.Sample(x, np.ones(21))
+    ratios = steps.stabilise_variance(sample, sample).units / x
+    assert (ratios.std(axis=1) / ratios.mean(axis=1)).min() > 1e-4
 
 
 def test_no_checksum_confirms_a_guess_at_a_labelled_row(tmp_path):

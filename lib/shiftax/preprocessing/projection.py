@@ -75,7 +75,7 @@ def covered(axes: np.ndarray, x: np.ndarray) -> np.ndarray:
     squares *= np.maximum(leverages, np.quantile(leverages, 0.9))
     deviations = np.sqrt(np.maximum(squares.max(axis=0) - by_others, 0))[:, None] * sizes
     # The data seeds the noise, since anyone could take off noise that came from the fit's seed.
-    random = np.random.default_rng([*hashlib.sha256(np.ascontiguousarray(x)).digest()])
+    random = np.random.default_rng([*hashlib.sha256(np.ascontiguousarray(x).data).digest()])
     noisy = axes + random.normal(0, deviations) @ rotation
     # As in the James–Stein estimator, a column counts less where more of it is noise.
     total, noise = (np.square(one).sum(axis=1, keepdims=True) for one in (noisy, deviations))

@@ -149,7 +149,9 @@ def stabilise_variance(source: Sample, target: Sample) -> StabiliseVariance:
     samples = [one.rows(np.arange(len(one.x)) % _stride(one) == 0) for one in (source, target)]
     sizes = np.sort(np.abs(np.concatenate([one.x for one in samples])), axis=0)
     middle = (len(sizes) - 1 + np.sum(sizes == 0, axis=0)) // 2  # Of those that are not 0.
-    units = np.take_along_axis(sizes, middle[None], axis=0)[0] / 4
+    # Five values are averaged, since one row can be the median of every column of a spectrum.
+    places = np.clip(middle + np.arange(-2, 3)[:, None], 0, len(sizes) - 1)
+    units = np.take_along_axis(sizes, places, axis=0).mean(axis=0) / 4
     units = np.where(units > 0, units, 1)
     forms = (lambda x: x, SquareRoot(), lambda x: np.arcsinh(x / units))
     skewness = [
