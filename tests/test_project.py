@@ -8,7 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
+from sklearn.datasets import load_wine
+
+import shiftax
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -137,3 +142,23 @@ def test_only_the_command_line_touches_the_warning_filters():
     pattern = r"catch_warnings|showwarning|simplefilter|filterwarnings|warnings\.warn\("
     users = [module_name(path) for path in SOURCES if re.search(pattern, path.read_text("utf-8"))]
     assert users == ["shiftax.cli.main", "shiftax.errors"]
+
+
+@pytest.mark.slow
+def test_the_export_recipe_pins_jax_and_serves_the_models_labels_and_intervals(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    x, y = load_wine(return_X_y=True)
+    names = {"shiftax": shiftax, "x": x, "drifted": 1.3 * x + 2}
+    names["y"] = np.array(["Barolo", "Grignolino", "Barbera"])[y]
+    exec(
+        "\n".join(one for one in blocks(ROOT / "docs/files.md", "python") if "model.bin" in one),
+        names,
+    )
+    assert f"jax=={jax.__version__}\n" in Path("classifier/requirements.txt").read_text()
+    served = jax.export.deserialize(Path("classifier/model.bin").read_bytes())
+    labels = names["classes"][served.call(names["rows"]).argmax(axis=1)]
+    assert labels.tolist() == names["model"].predict(names["drifted"]).tolist()
+    low, high = names["regressor"].predict_interval(names["target"])
+    assert (np.abs([names["low"] - low, names["high"] - high]) < 0.15 * (high - low)).all()

@@ -298,7 +298,8 @@ def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
     So a model with a network of your own needs that module again, as `network`.
     """
     fields = serialization.read(Path(folder).expanduser(), network)
-    return Model(**{attribute: fields[key] for key, attribute in _SAVED.items()})
+    saved = {attribute: fields[key] for key, attribute in _SAVED.items()}
+    return Model(**saved, _labelled=fields.get("labelled", ()))  # Formats 2 and 3 hold those.
 
 
 def fingerprints(rows: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ _LAYOUTS = {
     ),
     "embedded": _layout(Embedded, "column", "backbone", "axes"),
     "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
-    "text": _layout(Text, "column", "terms", "axes", rarity="idf"),
+    "text": _layout(Text, "column", "terms", "axes", "reads_digits", rarity="idf"),
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
     "shares": _layout(Shares, "value", "low", "high"),
     "target_domains": _layout(TargetDomains, "names", "offsets", "means", "deviation"),

@@ -141,6 +141,15 @@ def test_the_units_of_skewed_columns_are_not_the_median_row():
     assert (ratios.std(axis=1) / ratios.mean(axis=1)).min() > 1e-4
 
 
+@pytest.mark.parametrize("count", [3, 21])
+def test_the_fills_for_blanks_are_not_the_median_spectrum(count):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(21 + count, 1)) + 0.001 * random.normal(size=(21 + count, 30))
+    model = shiftax.adapt(x[:21], x[:21, 0] > 0, x[21:], method="source_only")
+    for fill in model._encoder.source_fill, model._encoder.target_fill:
+        assert np.abs(x - fill).max(axis=1).min() > 1e-3
+
+
 def test_no_checksum_confirms_a_guess_at_a_labelled_row(tmp_path):
     x = np.random.default_rng(0).normal(size=(300, 6))
     given = [True] + [None] * 299

@@ -109,7 +109,8 @@ def test_rare_categories_share_a_column_and_the_width_is_bounded():
 
 
 def test_text_keeps_the_inner_products_of_tf_idf(monkeypatch):
-    monkeypatch.setattr(text, "_TEXTS_FOR_A_COMPONENT", 1)
+    monkeypatch.setattr(text.projection, "ROWS_FOR_AN_AXIS", 1)
+    monkeypatch.setattr(text.projection, "covered", lambda axes, _: axes)
     texts = sentences(40)
     x = encoded({"t": texts[:20]}, {"t": texts[20:]}).target_x
     options = {"analyzer": "char_wb", "ngram_range": (2, 4), "min_df": 2, "sublinear_tf": True}
@@ -146,6 +147,9 @@ def test_medians_pass_over_blanks_and_an_empty_column_takes_the_other_value(rows
     )
     x = np.c_[x, np.full(rows, np.nan)]
     before, wanted = x.copy(), np.nanmedian(x[:, :-1], axis=0)
+    if rows % 2:  # A column without blanks hides its middle value.
+        assert np.isnan(x).any(axis=0).tolist() == [False] + [True] * 9
+        wanted[0] = np.sort(x[:, 0])[[29, 31]].mean()
     np.testing.assert_array_equal(medians(x, otherwise=None), [*wanted, np.nan])
     np.testing.assert_array_equal(medians(x, otherwise=np.full(10, 7.0)), [*wanted, 7])
     np.testing.assert_array_equal(x, before)

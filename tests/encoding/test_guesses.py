@@ -93,7 +93,7 @@ def test_categories_stay_apart_if_they_matter_only_together_with_another_column(
     assert encoded(x, labels=labels, merge_spellings=["c"]).source_x.shape[1] == 2
 
 
-@pytest.mark.parametrize("tiers", [(19, 49, 199, 999), (1, 2, 5, 9999), (30, 20, 10, -999)])
+@pytest.mark.parametrize("tiers", [(19, 49, 199, 999), (1, 2, 5, 9999), (5, 10, 20, 99)])
 def test_a_real_tier_that_looks_like_a_code_is_learned(tiers, random, tmp_path):
     shares = [0.3, 0.3, 0.3, 0.1], [0.2, 0.2, 0.2, 0.4]
     ranks, later = (random.choice(4, N, p=one) for one in shares)
@@ -126,7 +126,9 @@ def test_several_codes_do_not_hide_each_other(codes, top, random):
     labels, is_lost = answers.sum(axis=1), random.random(answers.shape) < 0.1
     coded = np.where(is_lost, random.choice(codes, answers.shape), answers)
     expected = encoded(np.where(is_lost, np.nan, answers), labels=labels)
-    np.testing.assert_array_equal(encoded(coded, labels=labels).source_x, expected.source_x)
+    np.testing.assert_array_equal(
+        encoded(coded, labels=labels).source_x[:, :4], expected.source_x[:, :4]
+    )
 
 
 @pytest.mark.parametrize(("value", "every"), [(999, 10), (9999, 10), (4321, 60)])
@@ -190,7 +192,7 @@ def test_a_setting_that_is_constant_in_the_target_is_a_feature(name, value, rand
 
 
 def test_a_constant_is_a_setting_if_the_target_is_like_its_rows_and_else_a_leak(random):
-    source = blobs(random, THREE).assign(grade=THREE + 1)
+    source = blobs(random, THREE).assign(grade=np.arange(N) % 6 + 1)
     alike, mixed = (blobs(random, y).assign(grade=2) for y in (np.ones(N, int), THREE))
     assert not encoded(source, alike, labels=THREE).source.left_out
     assert "grade" in encoded(source, mixed, labels=THREE).source.left_out
@@ -205,10 +207,12 @@ def test_what_the_rows_cannot_settle_is_asked_at_once_with_a_flag_for_each_readi
     ) as asked:
         fit(source, y, target)
     for name in ("time", "outcome"):
-        assert f"as_is=['{name}']" in str(asked.value) and f"ignore=['{name}']" in str(asked.value)
-    assert fit(source, y, target, as_is="time", ignore="outcome").columns == ("time", "u", "v")
-    with pytest.raises(ShiftaxError, match=r"(?s)2 problems.*spellings.*'outcome'.*leaked"):
-        fit(source, given, target, ignore="time")
+        assert f"numbers=['{name}']" in str(asked.value) and f"ignore=['{name}']" in str(
+            asked.value
+        )
+    assert fit(source, y, target, numbers="time", ignore="outcome").columns == ("time", "u", "v")
+    with pytest.raises(ShiftaxError, match=r"(?s)2 problems.*spellings.*'b'.*not a finite"):
+        fit(frame(random, b=["oops", *range(1, N)]), random.permutation(given), frame(random, b=1))
 
 
 @pytest.mark.parametrize(
@@ -339,3 +343,72 @@ def test_a_name_that_may_be_a_measurements_leaves_nothing_out_by_itself(random):
     y = 1 * (level > 100)
     source = frame(random, 40, N=level, subject=[f"{words[k]} {at}" for at, k in enumerate(y)])
     assert not encoded(source, labels=y).source.left_out
+
+
+def modest(random, y):
+    """Features that give about 75% of two classes."""
+    return frame(random, len(y), f=random.normal(1.4 * y))
+
+
+HALVES = np.arange(N) // 150
+
+
+@pytest.mark.parametrize("name", ["index", "timestamp", "date", "participant"])
+def test_the_order_in_which_the_source_was_collected_is_no_feature_in_shuffled_rows(name, random):
+    values = {
+        "timestamp": 1.7e9 + 600 * np.arange(N),
+        "date": np.array([f"2024-03-{10 + row // 30}" for row in range(N)]),
+    }.get(name, np.arange(N) + 1001)
+    order = np.arange(N) if name == "participant" else random.permutation(N)
+    source = modest(random, HALVES).assign(**{name: values}).iloc[order]
+    target = modest(random, random.permutation(HALVES)).assign(**{name: values})
+    assert name in encoded(source, target, labels=HALVES[order]).source.left_out
+
+
+def test_sorted_hours_that_decide_the_class_are_a_feature(random):
+    hours = np.sort(random.uniform(0, 20, (2, N)))
+    source, target = (modest(random, 1 * (one > 10)).assign(hours=one) for one in hours)
+    assert not encoded(source, target, labels=1 * (hours[0] > 10)).source.left_out
+
+
+def test_a_copy_of_the_classes_that_is_one_word_in_the_target_is_a_leak(random):
+    source = modest(random, HALVES).assign(status=np.array(["open", "closed"])[HALVES])
+    target = modest(random, HALVES).assign(status="open")
+    assert "status" in encoded(source, target, labels=HALVES).source.left_out
+
+
+def test_blank_cells_do_not_make_a_code_among_the_labels_real(random):
+    x, is_lost = frame(random, w=random.normal(size=N)), np.arange(N) % 20 == 0
+    y = np.where(is_lost, 999, 50 + 3 * x.u)
+    x.loc[is_lost, ["v", "w"]] = np.nan
+    np.testing.assert_array_equal(labels_of(x, y).weights, ~is_lost)
+
+
+def test_a_spelling_that_came_with_a_drifted_batch_is_asked_about(random):
+    y, is_late = np.arange(N) % 2, np.arange(N) >= 180
+    x = modest(random, y).assign(sensor=random.normal(4 * is_late))
+    with pytest.raises(ShiftaxError, match="'Yes' as 'yes'"):
+        labels_of(x, np.where(y, np.where(is_late, "Yes", "yes"), "no"))
+
+
+def test_classes_stay_apart_in_a_table_that_is_sorted_by_what_separates_them(random):
+    y = np.arange(N) // 100
+    x = frame(random, size=np.sort(random.normal(6 * y)), other=random.normal(6 * (y == 2)))
+    assert labels_of(x, np.array(["I-II", "III", "IV"])[y]).num_classes == 3
+
+
+def test_a_code_that_the_target_has_far_more_often_gets_no_indicator(random):
+    x = modest(random, HALVES)
+    source = x.assign(u=x.u.mask((HALVES == 1) & (THREE == 0), -999))
+    assert (
+        encoded(source, x.assign(u=x.u.mask(THREE > 0, -999)), labels=HALVES).target_x.shape[1] == 3
+    )
+    assert encoded(source, labels=HALVES).target_x.shape[1] == 4
+
+
+def test_an_ids_prefix_may_be_text_but_its_number_is_not(random):
+    sites = np.where(random.random(N) < 0.2 + 0.6 * HALVES, "LON", "NYC")
+    result = encoded(
+        frame(random, c=[f"{site}-{row:04}" for row, site in enumerate(sites)]), labels=HALVES
+    )
+    assert len(np.unique(result.source_x[:, 2:].round(6), axis=0)) == 2

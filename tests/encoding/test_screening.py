@@ -228,6 +228,7 @@ def test_the_real_suites_get_no_question_and_lose_only_an_unknown_cholesterol(
             source, _, target = Reader().both(paths[:1], paths[1])
             if source.columns != ("text",):  # Slow to encode, and a lone column cannot be left out.
                 prepared = prepare(source, target)
-                assert (prepared.labels.classes is None) == (about["task"] == "regression")
+                is_number = about["task"] == "regression" and suite != "wine_quality"  # 7 grades.
+                assert (prepared.labels.classes is None) == is_number
                 decided += [note.split(".")[0] for note in prepared.notes if "as_is" in note]
     assert decided == ["Read as missing: '0' in 'chol'"] * (1 if group == "tables" else 0)

@@ -81,3 +81,17 @@ def test_constant_features_give_the_class_shares(num_classes, is_balanced):
         head = classifiers.LogisticRegression(10 ** random.uniform(-1, 2))
         found = jax.nn.softmax(head.fit(x, y, num_classes=num_classes).margins(x[:1]))[0]
         np.testing.assert_allclose(found, np.bincount(y) / 120, atol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [30, 60])
+def test_logistic_regression_on_many_classes_with_few_wide_rows_is_scikit_learns(rows):
+    """The first Newton step of the line search goes far past the minimum."""
+    random, y = np.random.default_rng(0), np.arange(rows) % 30
+    x = (0.6 * random.normal(size=(30, 700))[y] + 0.8 * random.normal(size=(rows, 700))).astype("f")
+    for cost in (0.1, 1.0, 10.0):
+        ours = classifiers.LogisticRegression(cost).fit(x, y, num_classes=30)
+        twice = np.float64(np.r_[x, x]), np.r_[y, y]  # It warns of a row for each class.
+        theirs = linear_model.LogisticRegression(C=cost / 2, tol=1e-8).fit(*twice)
+        np.testing.assert_allclose(
+            jax.nn.softmax(ours.margins(x)), theirs.predict_proba(x), atol=2e-3
+        )

@@ -58,6 +58,8 @@ def merged_spellings(source: Table, column: int, labels: np.ndarray | None) -> d
             return False
         if evidence.predicts(first[first | second], labels[first | second]):
             return True
+        if first.sum() < missing.fewest_rows(len(source)):  # It would get no column of its own.
+            return False
         others = [name for name in source.columns if name != source.columns[column]]
         # The category may matter only together with another column.
         table = source.select([*others, ""])
@@ -77,8 +79,9 @@ def are_codes(source: Table, column: int, labels: np.ndarray) -> bool:
 
 
 def may_be_named(counts: pd.Series) -> pd.Series:
-    """Among many values, one with few rows may be a person's, so no model or note holds it."""
-    return counts >= (1 if len(counts) <= FEW_VALUES else evidence.FEWEST_ROWS)
+    """An address may be a person's, and so may one of many values that has few rows."""
+    is_common = counts >= (1 if len(counts) <= FEW_VALUES else evidence.FEWEST_ROWS)
+    return is_common & np.array(["@" not in name for name in counts.index], bool)
 
 
 def _stored_names(counts: pd.Series) -> list[str]:

@@ -22,6 +22,8 @@ _KINDS = {
     "signals": "Signals",
 }
 _LISTED = {"numbers": 6, "categories": 50, "text": 50, "signals": 6}  # All the rest are numbers.
+# A needless indicator costs little, so a hint of a dependence is enough for one.
+_PERMUTATIONS = 30
 # A z-score past this overflows single precision once it is squared and summed.
 _FURTHEST = 1e15
 
@@ -100,11 +102,11 @@ def encode(
             raise ShiftaxError("The channels of a signal are numbers, and not categories or text.")
         kept = {*range(len(source.columns))}
     taken_for, left_out = screening.screen(source, target, decided, labels, kept)
+    problems = [*problems, *screening.questions(source, left_out)]
     features, reasons = [*taken_for], {**source.left_out, **target.left_out, **left_out}
     source, target = (
         dataclasses.replace(one.select(features), left_out=reasons) for one in (source, target)
     )
-    problems = [*problems, *screening.questions(source, left_out)]
     needed = [*features, *(name for name, why in left_out.items() if why == screening.BLANK)]
     if lost := [name for name in needed if name in absent]:
         problems.append(lacking(target.name, lost, offered))
@@ -155,12 +157,15 @@ def _codes(
     find = missing.find_codes if source.windows is None else missing.codes_in_signals
     for column, code in find([*map(missing.cells, (source, target))]) if source.columns else ():
         name = source.columns[column]
-        if code == 0 and (target.x[:, column] == 0).any():
+        in_source, in_target = (table.x[:, column] == code for table in (source, target))
+        # A negative code that the target has far more often does not mean there what it did.
+        is_unlike = code < 0 and in_target.mean() > 2 * in_source.mean()
+        if code == 0 and in_target.any():
             warnings.append(
                 f"{target.name}: {shown(name)} is often 0, which the source's never comes near. If "
                 f"that means 'missing', give {target.option('missing', missing.entry(name, code))}."
             )
-        elif not predicts(source.x[:, column] == code, labels):
+        elif is_unlike or not predicts(in_source, labels, _PERMUTATIONS):
             blanked.append(missing.entry(name, code))
         elif code != 0:
             telling.append((name, code))

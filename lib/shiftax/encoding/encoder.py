@@ -79,14 +79,14 @@ class Encoder:
         indicated = tuple((int(np.searchsorted(numbers, column)), code) for column, code in telling)
         source_x, target_x = (_indicators(x, indicated)[0] for x in (source_x, target_x))
         source_fill = medians(source_x, otherwise=None)
-        is_alone = set(taken_for) <= {"text", "empty"}
+        is_alone = set(taken_for) <= {"text", "letters", "empty"}
         width = text.MAX_WIDTH if is_alone else _WIDTH_OF_TEXT_AMONG_OTHERS
         parts: tuple[Categories | Text | Embedded, ...] = tuple(
-            Text.fit(source, target, column, width)
-            if kind == "text"
-            else Categories.fit(source, target, column, merged.get(column, {}))
+            Categories.fit(source, target, column, merged.get(column, {}))
+            if kind == "categories"
+            else Text.fit(source, target, column, width, reads_digits=kind == "text")
             for column, kind in enumerate(taken_for)
-            if kind in ("categories", "text")
+            if kind in ("categories", "text", "letters")
         )
         if backbone is not None:
             texts = [part.column for part in parts if isinstance(part, Text)]
@@ -199,7 +199,11 @@ def check_same_kind(table: Table, *, is_signal: bool) -> None:
 
 
 def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
-    """Of each column's known values. `otherwise` serves where those are few."""
+    """Of each column's known values. `otherwise` serves where those are few.
+
+    The medians of similar columns can all be one row's cells. So where the fit has no blank to
+    fill, the middle value gives way to the mean of its two neighbours.
+    """
     counts = len(x) - np.isnan(x).sum(axis=0)
     result = np.full(x.shape[1], np.nan) if otherwise is None else otherwise.copy()
     fewest = 1 if otherwise is None else min(_FEWEST_VALUES, max(len(x) // 2, 2))
@@ -207,7 +211,9 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     columns = np.flatnonzero(counts >= fewest)
     ordered, counts = x.T[columns], counts[columns, None]
     ordered.sort(axis=1)
-    middle = np.take_along_axis(ordered, np.c_[(counts - 1) // 2, counts // 2], axis=1)
+    apart = (counts == len(x)) * (counts > 1) * (counts % 2)
+    places = np.c_[(counts - 1) // 2 - apart, counts // 2 + apart]
+    middle = np.take_along_axis(ordered, places, axis=1)
     result[columns] = np.sum(middle / 2, axis=1)
     return result
 

@@ -6,6 +6,7 @@ permutations have a fixed seed, so that a table is always read in the same way.
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_CELLS = 2000, 2_000_000
 # A dependence must beat this many shuffles. A difference must be this many standard errors.
 _PERMUTATIONS, _STANDARD_ERRORS = 400, 3
-_HASHED_TERMS = 512
+_TERMS = 512
 
 
 def sample_rows(rows: int, columns: int = 1) -> np.ndarray:
@@ -44,6 +45,13 @@ def is_ordered(x: np.ndarray) -> np.ndarray:
     return FEWEST_ROWS * np.minimum(rises, falls) < np.maximum(rises, falls)
 
 
+def is_even(x: np.ndarray) -> np.ndarray:
+    """Whether each column's first rows go by equal steps, but for a pause now and then."""
+    steps = np.diff(x[: 10 * FEWEST_ROWS], axis=0)
+    usual = np.median(steps, axis=0)
+    return (np.abs(steps - usual) < np.abs(usual) / 10).mean(axis=0) > 0.9
+
+
 def binned(values: np.ndarray, bins: int) -> np.ndarray:
     """Each value's quantile bin, from 0. Blanks have their own, and so has a frequent value."""
     if values.dtype.kind == "f" and len(pd.unique(values)) > bins:
@@ -54,7 +62,7 @@ def binned(values: np.ndarray, bins: int) -> np.ndarray:
     return pd.factorize(values, use_na_sentinel=False)[0]
 
 
-def predicts(values: np.ndarray, labels: np.ndarray) -> bool:
+def predicts(values: np.ndarray, labels: np.ndarray, permutations: int = _PERMUTATIONS) -> bool:
     """Whether the labels depend on a column or a mask, by a permutation test of chi-squared."""
     known = is_labelled(labels)
     rows = sample_of(known & values, known & ~values) if values.dtype == bool else sample_of(known)
@@ -69,38 +77,43 @@ def predicts(values: np.ndarray, labels: np.ndarray) -> bool:
         return float(np.sum(counts**2 / expected))
 
     observed, random = statistic(classes) * (1 - 1e-9), np.random.default_rng(0)
-    return all(statistic(random.permutation(classes)) < observed for _ in range(_PERMUTATIONS))
+    return all(statistic(random.permutation(classes)) < observed for _ in range(permutations))
 
 
 def features(tables: Sequence[Table], columns: Sequence[int]) -> list[np.ndarray]:
-    """These columns of each table as ranks of numbers, indicators of categories, and terms."""
+    """These columns of each table as ranks of numbers, indicators of categories, and terms.
+
+    Blanks are filled at random, since rows that lack a label often lack other cells too.
+    """
     from sklearn.feature_extraction.text import HashingVectorizer
 
+    random = np.random.default_rng(0)
     numbers = pd.DataFrame(np.concatenate([table.x[:, columns] for table in tables]))
-    parts = [np.ones((len(numbers), 1)), numbers.rank(pct=True).fillna(0.5).to_numpy()]
+    ranks = numbers.rank(pct=True).to_numpy()
+    ranks = np.where(np.isnan(ranks), random.random(ranks.shape), ranks)
+    parts = [np.ones((len(ranks), 1)), ranks[:, numbers.notna().any().to_numpy(bool)]]
     for column in sorted(tables[0].words.keys() & {*columns}):
-        cells = pd.Series(
-            np.concatenate([table.words_in(column) for table in tables]), dtype=object
-        )
-        if cells.nunique() <= FEWEST_ROWS:
-            parts.append(pd.get_dummies(cells).to_numpy(float))
+        codes, words = pd.factorize(np.concatenate([table.words_in(column) for table in tables]))
+        if not len(words):
+            continue
+        codes = np.where(codes < 0, random.choice(codes[codes >= 0], len(codes)), codes)
+        if len(words) <= FEWEST_ROWS:
+            parts.append(np.eye(len(words))[codes])
         else:  # The digits of an id would tell the order of the rows.
-            hashing = HashingVectorizer(
-                analyzer="char", ngram_range=(2, 3), n_features=_HASHED_TERMS
-            )
-            terms = hashing.transform(re.sub(r"\d", "", cell[:1000]) for cell in cells.fillna(""))
-            parts.append(terms.toarray())
+            hashing = HashingVectorizer(analyzer="char", ngram_range=(2, 3), n_features=_TERMS)
+            terms = hashing.transform(re.sub(r"\d", "", word[:1000]) for word in words)
+            parts.append(terms.toarray()[codes])
     return np.split(np.hstack(parts), np.cumsum([*map(len, tables)])[:-1])
 
 
 def out_of_bag(source: Table, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """A forest's held-out probabilities of the classes that these rows have."""
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import ExtraTreesClassifier
 
-    # A counter would tell any labels that come in runs.
-    columns = np.flatnonzero(~is_ordered(source.x[np.sort(rows)])).tolist()
-    forest = RandomForestClassifier(50, min_samples_leaf=2, oob_score=True, random_state=0)
-    return forest.fit(*features([source.take(rows)], columns), classes).oob_decision_function_
+    columns = np.flatnonzero(~is_even(source.x))  # A counter would tell labels that come in runs.
+    (x,) = features([source.take(rows)], columns.tolist())
+    options = {"min_samples_leaf": 2, "bootstrap": True, "oob_score": True, "random_state": 0}
+    return ExtraTreesClassifier(50, **options).fit(x, classes).oob_decision_function_
 
 
 def separation(source: Table, first: np.ndarray, second: np.ndarray) -> float:
@@ -124,18 +137,33 @@ def as_matrix(labels: np.ndarray) -> np.ndarray:
 
 
 def held_out_ridge(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Fits the even rows, and predicts the odd ones and the new ones, [rows, k]."""
-    from sklearn.linear_model import RidgeCV
+    """A linear model's cross-validated predictions for x, and its predictions for `new_x`."""
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import cross_val_predict
 
-    ridge = RidgeCV(np.logspace(-1, 2, 4)).fit(x[::2], y[::2])
-    return tuple(ridge.predict(rows).reshape(len(rows), -1) for rows in (x[1::2], new_x))
+    held_out, new = cross_val_predict(Ridge(), x, y), Ridge().fit(x, y).predict(new_x)
+    return held_out.reshape(y.shape), new.reshape(len(new_x), -1)
 
 
-def slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The ends of a confidence interval for the one factor that best takes x to y, both [n, k]."""
-    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
-    if not (size := np.sum(x**2)) > 1e-12:
-        return -np.inf, np.inf
-    factor = np.sum(x * y) / size
-    margin = _STANDARD_ERRORS * np.linalg.norm(np.sum((y - factor * x) * x, axis=1)) / size
-    return factor - margin, factor + margin
+class Slope(NamedTuple):
+    """The one factor that best takes a matrix to another, and how far chance may move it."""
+
+    value: float
+    margin: float
+
+    @staticmethod
+    def of(x: np.ndarray, y: np.ndarray) -> "Slope":
+        x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+        if not (size := np.sum(x**2)) > 1e-12:
+            return Slope(0.0, np.inf)
+        value = np.sum(x * y) / size
+        error = np.linalg.norm(np.sum((y - value * x) * x, axis=1)) / size
+        return Slope(value, _STANDARD_ERRORS * error)
+
+    @property
+    def is_positive(self) -> bool:
+        return bool(self.value > self.margin)
+
+    def is_far_under(self, other: "Slope") -> bool:
+        gap = other.value - self.value
+        return bool(gap > max(np.hypot(self.margin, other.margin), other.value / 2))

@@ -14,7 +14,8 @@ from shiftax.io.tabular.columns import positions_by_name
 from shiftax.io.tabular.numerals import AMBIGUOUS, PAIR, NumeralReader
 from shiftax.io.tabular.sheet import listed, shown
 
-Kind = Literal["numbers", "categories", "text", "empty", "ids", "dates", "units"]
+# "letters" is text whose digits are passed over, since they number the rows.
+Kind = Literal["numbers", "categories", "text", "letters", "empty", "ids", "dates", "units"]
 
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces. Each character counts as a word.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]")

@@ -168,10 +168,10 @@ class Labels:
         sound[np.isin(sound, found)] = np.nan
         is_inferred = task is None and is_numeric and _are_amounts(source, sound)
         is_regression = task == "regression" or is_inferred
+        real = []
         if is_regression:
-            found = [
-                code for code in found if _is_code(source, numbers == code, sound, code, label)
-            ]
+            real = [code for code in found if _is_real(source, numbers == code, sound, code, label)]
+            found = [code for code in found if code not in real]
         else:  # A class may well be numbered 99 or −1.
             found = [code for code in found if code <= -99]
         codes = (*codes, *(missing.split(missing.entry("", code))[1] for code in found))
@@ -181,6 +181,11 @@ class Labels:
 
         overrule, notes, warnings = source.option("as_is", label), [], []
         weights = 1.0 - is_code
+        notes += [
+            f"The label {code:.15g} is taken for real, since the features tell its rows. If it "
+            f"means 'missing', give {source.option('missing', missing.entry(label, code))}."
+            for code in real
+        ]
         if is_code.any():
             notes.append(
                 f"Left out {is_code.sum():,} of the source's rows, whose label is {listed(codes)}, "
@@ -392,17 +397,17 @@ def _task(table: Table, task: str) -> str:
     return f"--task={task}" if table.is_file else f"task={task!r}"
 
 
-def _is_code(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, label: str) -> bool:
-    """Whether a far label means "missing". A real one's rows differ in their features."""
+def _is_real(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, label: str) -> bool:
+    """Whether a far label is no code for "missing", since its rows differ in their features."""
     if code < 0 <= np.nanmin(sound) or not (apart := evidence.separation(source, rows, ~rows)):
-        return True
+        return False
     if apart < (1 + _WELL_APART) / 2:
         raise ShiftaxError(
             f"{source.name}: the label {code:.15g} is far from all others, and may be real or mean "
             f"'missing'.\nIf it is real, give {source.option('as_is', label)}; if not, "
             f"{source.option('missing', missing.entry(label, code))}."
         )
-    return False
+    return True
 
 
 def _merged_spellings(
@@ -420,6 +425,8 @@ def _merged_spellings(
         if merge or (domains is not None and not np.isin(domains[first], domains[second]).any()):
             return False  # Each source has its own spelling.
         own = evidence.separation(source, first, second)
+        if own and _is_batch(first, second):
+            doubts[variant] = usual
         if not own and first.sum() <= max(len(given) / 50, 1):  # So few rows cost little.
             return False
         others = evidence.separation(source, second, forms != spellings.normalised(usual))
@@ -435,6 +442,13 @@ def _merged_spellings(
             f"{source.option('merge_spellings', label)}; if not, {source.option('as_is', label)}."
         )
     return changes
+
+
+def _is_batch(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether one stretch of the rows has only the first spelling, beside other classes."""
+    rows = np.flatnonzero(first)
+    stretch = slice(rows[0], rows[-1] + 1)
+    return not second[stretch].any() and first[stretch].mean() < 0.9
 
 
 def _check_filled(source: Table, given: np.ndarray, place: Callable[[int], str]) -> None:
@@ -515,7 +529,7 @@ def _are_amounts(source: Table, numbers: np.ndarray) -> bool:
         return False
     probabilities = evidence.out_of_bag(source, rows, classes)
     errors = np.abs(values[probabilities.argmax(axis=1)] - y)
-    if np.abs(probabilities @ values - y).mean() >= errors.mean():
+    if not np.median(errors) or np.abs(probabilities @ values - y).mean() >= errors.mean():
         return False
     # Were the classes numbered arbitrarily, a miss would be as far off as any two are apart.
     return bool(errors[errors > 0].mean() < 0.75 * np.abs(values - values[:, None]).mean())

@@ -15,7 +15,7 @@ import pandas as pd
 
 from shiftax.encoding import evidence
 from shiftax.encoding.categories import count, spelled
-from shiftax.encoding.evidence import FEWEST_ROWS, is_ordered
+from shiftax.encoding.evidence import FEWEST_ROWS, Slope, is_ordered, predicts
 from shiftax.encoding.kinds import Kind
 from shiftax.errors import ShiftaxError
 from shiftax.io.table import Table
@@ -25,7 +25,7 @@ _ID, _CLOCK, _DATES = "ids or row numbers", "a clock or a counter", "dates or ti
 _NAMES, _LEAK = "ids or names", "it gives the label away, and the target lacks it"
 BLANK = "the target has no values"
 # These two are questions for the user.
-_MAYBE_CLOCK = "follows the order of the rows, so it may be a clock or a measurement"
+_MAYBE_CLOCK = "may be a clock or a counter, and no measurement"
 _MAYBE_LEAK = "is the same throughout the target, so it may be a leaked label or a setting"
 
 _RECORDS = (
@@ -93,17 +93,27 @@ def screen(
     """
     kinds, found = list(kinds), dict[int, str | None]()
     may_count, lacking = _may_count(source.x), _lacking(source, target)
-    unusual = [column for column, kind in enumerate(kinds) if kind in ("ids", "dates")]
-    sample = _Sample(source, target, labels, [*lacking, *unusual])
-    for column in sorted({*range(len(kinds))} - {*kept}):
-        name, kind = source.columns[column], kinds[column]
-        if _holds_ids(source, target, column, kind):
+    columns = sorted({*range(len(kinds))} - {*kept})
+    ids = {column for column in columns if _holds_ids(source, target, column, kinds[column])}
+    looks = {at: {"ids": _NAMES, "dates": _DATES}.get(kinds[at]) for at in columns}
+    for column in columns:
+        is_dated = kinds[column] == "numbers" and _DATE_NAME.fullmatch(source.columns[column])
+        if is_dated or (kinds[column] == "numbers" and may_count[column]):
+            looks[column] = _looks_like(source, target, column)
+    sample = _Sample(source, target, labels, {*lacking, *ids, *filter(looks.get, looks)})
+    for column in columns:
+        kind, reason = kinds[column], looks[column]
+        if column in ids:
             found[column] = _NAMES if column in source.words else _ID
-        elif column in unusual:
-            kinds[column] = _as_feature(sample, column, kind)
-            found[column] = {"ids": _NAMES, "dates": _DATES}.get(kinds[column])
-        elif kind == "numbers" and (may_count[column] or _DATE_NAME.fullmatch(name)):
-            found[column] = _counter(sample, column)
+        elif kind == "numbers" and (reason or may_count[column]):
+            found[column] = _counter(sample, column, reason)
+        elif kind == "ids" and _letters_predict(sample, column):
+            kinds[column] = "letters"
+        elif reason:
+            kinds[column] = "categories"
+            is_new = _is_new(*(count(table, column) for table in (source, target)))
+            is_useless = is_new or not predicts(_values(source, column), labels)
+            found[column] = reason if is_useless else _verdict(sample, column, reason)
         if column in lacking and not found.get(column) and not sample.is_small:
             found[column] = _leak(sample, column)
     reasons = {column: why for column, why in found.items() if why}
@@ -114,13 +124,15 @@ def screen(
 
 
 def questions(source: Table, reasons: dict[str, str]) -> list[ShiftaxError]:
+    """Takes the source with all its columns, and what `screen` says of them."""
     return [
         ShiftaxError(
             f"{source.name}: {shown(name)} predicts the label, but {why}.\nTo use it, give "
-            f"{source.option('as_is', name)}; to leave it out, {source.option('ignore', name)}."
+            f"{source.option('categories' if column in source.words else 'numbers', name)}; "
+            f"to leave it out, {source.option('ignore', name)}."
         )
-        for name, why in reasons.items()
-        if why in (_MAYBE_CLOCK, _MAYBE_LEAK)
+        for column, name in enumerate(source.columns)
+        if (why := reasons.get(name)) in (_MAYBE_CLOCK, _MAYBE_LEAK)
     ]
 
 
@@ -131,32 +143,26 @@ def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
         return False
     counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
     if is_named and len(counts) > 1:
-        return _is_new(source, target, column) or len(counts) >= (1 - _FEW) * counts.sum()
-    return min(len(counts), later.sum()) >= FEWEST_ROWS and _is_new(source, target, column)
+        return len(counts) >= (1 - _FEW) * counts.sum() or _is_new(counts, later)
+    return min(len(counts), later.sum()) >= FEWEST_ROWS and _is_new(counts, later)
 
 
-def _is_new(source: Table, target: Table, column: int) -> bool:
-    """Whether the target has hardly any of the source's values."""
-    counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
+def _is_new(counts: pd.Series, later: pd.Series) -> bool:
+    """From each domain's `count`, whether the target has hardly any of the source's values."""
     shared = later[later.index.str.casefold().isin(counts.index.str.casefold())]
-    return bool(shared.sum() <= _FEW * later.sum())
+    return bool(shared.drop("", errors="ignore").sum() <= _FEW * later.sum())
 
 
-def _as_feature(sample: _Sample, column: int, kind: Kind) -> Kind:
-    """Words that look like ids or dates are text or categories if they predict the label so."""
-    if kind == "ids" and not sample.is_small:
-        *tables, y = sample.rows
-        x, later = evidence.features(tables, [column])
-        held_out, on_target = evidence.held_out_ridge(x, y, later)
-        # A file's name may hold its class in the source, and not in the target.
-        is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
-        if is_shared and evidence.slope(y[1::2], held_out)[0] > 0:
-            return "text"
-    if _is_new(sample.source, sample.target, column):
-        return kind
-    return (
-        "categories" if evidence.predicts(_values(sample.source, column), sample.labels) else kind
-    )
+def _letters_predict(sample: _Sample, column: int) -> bool:
+    """Whether cells that seldom repeat tell the label by their letters, as short texts do."""
+    if sample.is_small:
+        return False
+    *tables, y = sample.rows
+    x, later = evidence.features(tables, [column])
+    held_out, on_target = evidence.held_out_ridge(x, y, later)
+    # A file's name may hold its class in the source, and not in the target.
+    is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
+    return is_shared and _score(held_out, y) > 0 and Slope.of(y, held_out).is_positive
 
 
 def _may_count(x: np.ndarray) -> np.ndarray:
@@ -168,45 +174,68 @@ def _may_count(x: np.ndarray) -> np.ndarray:
     return is_large | seldom_repeats | is_ordered(rows) | is_ordered(x[: 10 * FEWEST_ROWS])
 
 
-def _counter(sample: _Sample, column: int) -> str | None:
-    """Why a column of numbers only counts rows or time, if it does."""
+def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
+    """Why a column of numbers only counts rows or time, if it does. `reason` is by its looks."""
     name, values = sample.source.columns[column], sample.source.x[:, column]
     own, later = (x[~np.isnan(x)] for x in (values, sample.target.x[:, column]))
     if len(own) < FEWEST_ROWS or len(np.unique(own)) < 3:
         return None
-    runs_on = np.sum((later > own.min()) & (later < own.max())) <= _FEW * len(later)
-    runs_on &= len(later) < FEWEST_ROWS or np.ptp(later) > 0  # A constant may be a setting.
-    looks_like = _looks_like(name, own, np.concatenate([own, later]))
-    if looks_like and (runs_on or not evidence.predicts(values, sample.labels)):
-        return looks_like
+    # The share of the target that lies in the source's range. A constant may be a setting.
+    is_constant = len(later) >= FEWEST_ROWS and not np.ptp(later)
+    inside = np.sum(is_constant | ((later > own.min()) & (later < own.max()))) / max(len(later), 1)
+    if reason:
+        is_numbered = _NUMBERING_NAME.fullmatch(name) and _is_crowded(own)
+        if is_numbered or inside < 0.5 or not predicts(values, sample.labels):
+            return reason
+        return _verdict(sample, column, reason)
     if not is_ordered(own):
         return None
 
-    predicts, in_runs = evidence.predicts(values, sample.labels), _come_in_runs(sample.labels)
-    is_time = looks_like == _DATES or bool(_TIME_NAME.fullmatch(name))
-    both_ordered = len(later) < FEWEST_ROWS or is_ordered(later)
-    if runs_on:
-        distinct = len(np.unique(own))
+    in_runs, is_time = _come_in_runs(sample.labels), bool(_TIME_NAME.fullmatch(name))
+    both_ordered, distinct = len(later) < 3 or is_ordered(later), len(np.unique(own))
+    is_telling = in_runs or predicts(values, sample.labels)
+    if inside <= _FEW:
         if is_time or (both_ordered and in_runs and 2 * distinct > FEWEST_ROWS):
             return _CLOCK
         if 4 * distinct < len(own) or not (both_ordered or in_runs):  # Sorted by an age, say.
             return None
-        return _MAYBE_CLOCK if predicts else _CLOCK
-    is_position = own[0] in (0, 1) and np.mean(np.diff(own) == 1) > 1 - _FEW
-    if is_position and _NUMBERING_NAME.fullmatch(name):
-        return _ID
-    may_restart = both_ordered and (is_time or is_position)
-    if sample.is_small or not (predicts or in_runs):
-        return _CLOCK if may_restart else None
+        return _MAYBE_CLOCK if is_telling else _CLOCK
+    restarts = bool(both_ordered and evidence.is_even(own))
+    is_plain_counter = restarts and (is_time or (own[0] in (0, 1) and own[1] == own[0] + 1))
+    if not is_telling:
+        return _CLOCK if is_plain_counter else None
+    if (
+        in_runs and is_plain_counter
+    ):  # Even if the target has the same order, the next file may not.
+        if _agreement(sample, column)[0].is_positive:
+            return _CLOCK
+        return _MAYBE_CLOCK if is_time else None
+    return _verdict(sample, column, _CLOCK, is_doubtful=in_runs and (restarts or is_time))
+
+
+def _verdict(sample: _Sample, column: int, reason: str, *, is_doubtful: bool = True) -> str | None:
+    """Of a suspect that predicts the label, and whose values in the target are like the source's.
+
+    It is a feature if the other columns agree with it in the target as they do in the source.
+    """
     in_source, in_target = _agreement(sample, column)
-    others_tell = in_source[0] > 0
-    if others_tell and (in_target[1] < in_source[0] or (may_restart and in_runs)):
-        return _CLOCK  # The target's rows come in another order, or the next file's may.
-    return _MAYBE_CLOCK if may_restart and in_runs and is_time else None
+    if not in_source.is_positive:  # They cannot tell, so only a name casts doubt.
+        name = sample.source.columns[column]
+        return _MAYBE_CLOCK if _DATE_NAME.fullmatch(name) else None
+    if in_target.is_far_under(in_source):
+        return reason
+    return _MAYBE_CLOCK if is_doubtful and not in_target.is_positive else None
 
 
-def _looks_like(name: str, own: np.ndarray, pooled: np.ndarray) -> str | None:
-    """Whether the source's numbers, and both domains' together, look like dates or ids."""
+def _is_crowded(values: np.ndarray) -> bool:
+    """Whether as many measurements in so small a range would have repeated about ten times."""
+    return bool(len(values) ** 2 > FEWEST_ROWS * np.ptp(values))
+
+
+def _looks_like(source: Table, target: Table, column: int) -> str | None:
+    """Whether a column of numbers looks like dates or ids."""
+    own, later = (x[~np.isnan(x)] for x in (source.x[:, column], target.x[:, column]))
+    name, pooled = source.columns[column], np.concatenate([own, later])
     some = pooled[evidence.sample_rows(len(pooled))].tolist()
     # Unix times must also span over ten minutes, and under a decade.
     has_span = pooled.max() < 1e9 or 4e-7 < np.ptp(pooled) / pooled.max() < 0.2
@@ -215,10 +244,8 @@ def _looks_like(name: str, own: np.ndarray, pooled: np.ndarray) -> str | None:
         return _DATES
     if (pooled % 1).any() or len(np.unique(own)) < (1 - _FEW**2) * len(own):
         return None
-    # As many measurements in so small a range would have repeated about ten times.
-    is_crowded = len(own) ** 2 > FEWEST_ROWS * np.ptp(own)
     is_unique = len(np.unique(pooled)) >= (1 - _FEW**2) * len(pooled)
-    return _ID if (is_crowded and is_unique) or _NUMBERING_NAME.fullmatch(name) else None
+    return _ID if (_is_crowded(own) and is_unique) or _NUMBERING_NAME.fullmatch(name) else None
 
 
 def _come_in_runs(labels: np.ndarray) -> bool:
@@ -230,13 +257,18 @@ def _come_in_runs(labels: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.diff(labels)) < _FEW * by_chance)
 
 
-def _agreement(sample: _Sample, column: int) -> list[tuple[float, float]]:
-    """In each domain, the `slope` of the other columns' predictions on this column's."""
+def _agreement(sample: _Sample, column: int) -> list[Slope]:
+    """In each domain, how the other columns' predictions follow what this one says of the label."""
+    if sample.is_small:
+        return [Slope(0.0, np.inf)] * 2
     source, target, y = sample.rows
-    values = np.concatenate([table.x[:, column] for table in (source, target)])
+    if column in source.words:
+        values = pd.factorize(np.concatenate([one.words_in(column) for one in (source, target)]))[0]
+    else:
+        values = np.concatenate([one.x[:, column] for one in (source, target)])
     groups = evidence.binned(values, FEWEST_ROWS)
     means = pd.DataFrame(y).groupby(groups[: len(y)]).mean().reindex(groups).fillna(0).to_numpy()
-    return [*map(evidence.slope, (means[1 : len(y) : 2], means[len(y) :]), sample.by_others)]
+    return [*map(Slope.of, np.split(means, [len(y)]), sample.by_others)]
 
 
 def _lacking(source: Table, target: Table) -> set[int]:
@@ -260,7 +292,8 @@ def _leak(sample: _Sample, column: int) -> str | None:
     """Whether a column that is blank or constant in the target has leaked from the label.
 
     A constant is a setting if the target's rows are as alike as the source's with one value are,
-    and a placeholder if they are as mixed as the whole source.
+    and a placeholder if they are as mixed as the whole source. A 0, or a copy of the classes, is
+    the more suspect, and is never kept without the user's word.
     """
     source, target, y = sample.rows
     said = _said_by(source, column, y)
@@ -269,25 +302,23 @@ def _leak(sample: _Sample, column: int) -> str | None:
     if not (_score(said, y) >= _LEAK_SCORE or (is_told.any() and not is_wide)):
         is_blank = [*count(target, column).index] == [""]
         return (
-            BLANK
-            if is_blank and evidence.predicts(_values(sample.source, column), sample.labels)
-            else None
+            BLANK if is_blank and predicts(_values(sample.source, column), sample.labels) else None
         )
     value, known = count(target, column).index[0], count(source, column).index
     if not value or (column in source.words and value not in known):
         return _LEAK  # It says nothing of the target, so nothing is lost.
     told = is_told | ~is_told.any()
     said, held_out, on_target = (one[:, told] for one in (said, *sample.by_others))
-    is_placeholder = value in ("0", "-1")
-    slope = evidence.slope(said[1::2], held_out)
-    if slope[0] <= 0:  # The other columns cannot tell. A leak of a number would have many values.
-        is_setting = sample.labels.dtype.kind == "f" and 4 * len(known) < len(y) and value in known
-        return _MAYBE_LEAK if is_placeholder and not is_setting else None
-    mixed = held_out.var(axis=0).sum()
-    alike = (held_out - np.mean(slope) * said[1::2]).var(axis=0).sum()
-    spread = on_target.var(axis=0).sum()
+    is_number = sample.labels.dtype.kind == "f"
+    is_suspect = value in ("0", "-1") or (not is_number and len(known) <= y.shape[1])
+    if not (slope := Slope.of(said, held_out)).is_positive:  # The other columns cannot tell.
+        is_level = is_number and value in known and 4 * len(known) < len(y)
+        return _MAYBE_LEAK if is_suspect and not is_level else None
+    mixed, alike, spread = (
+        one.var(axis=0).sum() for one in (held_out, held_out - slope.value * said, on_target)
+    )
     margin = np.exp(2 * np.sqrt(2 / len(held_out) + 2 / len(on_target)))  # Two standard errors.
-    if is_placeholder:
+    if is_suspect:
         return _MAYBE_LEAK if spread < min(mixed / margin, np.sqrt(mixed * alike)) else _LEAK
     return _LEAK if spread > max(alike * margin, np.sqrt(mixed * alike)) else None
 

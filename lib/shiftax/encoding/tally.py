@@ -89,7 +89,9 @@ class Tally:
         notes = []
         for column, counts in self._new.items():
             rows = pd.Series(dict(counts.most_common()))
-            common = [*rows.index[may_be_named(rows) & (rows >= _ROWS_TO_NAME)]]
+            common = [
+                *rows.index[may_be_named(rows) & (rows >= max(_ROWS_TO_NAME, self.rows / 20))]
+            ]
             notes.append(
                 f"In {counts.total():,} of {self.rows:,} rows of {self._name}, {shown(column)} has "
                 f"a category that the source lacks or seldom has"

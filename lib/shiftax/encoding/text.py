@@ -1,6 +1,7 @@
 """A column of free text as the leading components of its TF-IDF weights, or of its embeddings."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,19 +34,23 @@ class Text:
         model of format 2 has the terms themselves here.
       idf: Each one's inverse document frequency.
       axes: [terms, width].
+      reads_digits: If not, they are passed over.
     """
 
     column: int
     terms: np.ndarray
     idf: np.ndarray
     axes: np.ndarray
+    reads_digits: bool = True
 
     @staticmethod
-    def fit(source: Table, target: Table, column: int, width: int) -> "Text":
+    def fit(
+        source: Table, target: Table, column: int, width: int, *, reads_digits: bool = True
+    ) -> "Text":
         from sklearn.feature_extraction.text import TfidfTransformer
 
         texts = _sample(source, target, column)
-        counts = _counts(texts or [""], np.arange(_BUCKETS))
+        counts = _counts(texts or [""], np.arange(_BUCKETS), reads_digits)
         is_shared = np.bincount(counts.indices, minlength=_BUCKETS) >= min(2, len(texts))
         totals = np.bincount(counts.indices, counts.data, _BUCKETS) * is_shared
         terms = np.sort(np.argsort(-totals, kind="stable")[: min(_MAX_TERMS, np.sum(totals > 0))])
@@ -53,7 +58,7 @@ class Text:
             return Text(column, terms, np.zeros(0), np.zeros((0, 0)))
         tf_idf = TfidfTransformer(sublinear_tf=True)
         weights = tf_idf.fit_transform(counts[:, terms])
-        return Text(column, terms, tf_idf.idf_, _axes(weights, width))
+        return Text(column, terms, tf_idf.idf_, _axes(weights, width), reads_digits)
 
     @property
     def pieces(self) -> tuple[str, ...]:
@@ -68,7 +73,7 @@ class Text:
         tf_idf = TfidfTransformer(sublinear_tf=True)
         tf_idf.idf_ = self.idf
         batches = (texts[start : start + _MAX_TEXTS] for start in range(0, len(texts), _MAX_TEXTS))
-        weights = (tf_idf.transform(_counts(one, self.terms)) for one in batches)
+        weights = (tf_idf.transform(_counts(one, self.terms, self.reads_digits)) for one in batches)
         return np.concatenate([one @ self.axes for one in weights])[codes]
 
 
@@ -130,10 +135,11 @@ def _axes(rows: np.ndarray | scipy.sparse.csr_matrix, width: int) -> np.ndarray:
     return (axes @ rotation).astype(np.float32)
 
 
-def _counts(texts: Sequence[str], terms: np.ndarray) -> scipy.sparse.csr_matrix:
+def _counts(texts: Sequence[str], terms: np.ndarray, reads_digits: bool) -> scipy.sparse.csr_matrix:
     """How often each text has each of the terms."""
     from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
+    texts = texts if reads_digits else [re.sub(r"\d", "", text) for text in texts]
     options = {
         "analyzer": "char_wb",
         "ngram_range": (2, 4),

@@ -32,7 +32,9 @@ def _line_search(slope: Callable[[jax.Array], jax.Array], dtype: jnp.dtype) -> j
         value, curvature = jax.jvp(slope, (step,), (jnp.ones_like(step),))
         low, high = jnp.where(value < 0, step, low), jnp.where(value > 0, step, high)
         newton = step - value / jnp.maximum(curvature, jnp.finfo(dtype).tiny)
-        return jnp.where((low <= newton) & (newton <= high), newton, (low + high) / 2), low, high
+        # From far past the root, where the loss is flat, Newton's step leads back to the start.
+        is_inside = (low + (step - low) / 100 <= newton) & (newton <= high)
+        return jnp.where(is_inside, newton, (low + high) / 2), low, high
 
     zero = jnp.zeros((), dtype)
     return jax.lax.fori_loop(0, LINE_SEARCH_STEPS, refine, (zero, zero, zero + jnp.inf))[0]
