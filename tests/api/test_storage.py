@@ -15,7 +15,7 @@ import shiftax
 from shiftax import ShiftaxError, migrations, serialization
 from table_files import TOY_X
 
-# Written in formats 1 to 3, with what each gave then. Add to them, but never write them again.
+# Written in formats 1 to 4, with what each gave then. Add to them, but never write them again.
 SAVED = sorted(path.parent for path in Path(__file__).parent.glob("saved_models/*/model.json"))
 
 

@@ -107,9 +107,9 @@ def test_a_real_tier_that_looks_like_a_code_is_learned(tiers, random, tmp_path):
 def test_a_control_group_at_dose_0_is_learned(span, random):
     dose = np.where(random.random(N) < 0.4, 0, random.uniform(*span, N))
     target = frame(random, dose=random.uniform(*span, N))
-    result = encoded(frame(random, dose=dose), target, labels=dose + random.normal(0, 0.1, N))
-    np.testing.assert_array_equal(result.source_x[:, 0], dose)
-    assert result.encoder(table(target.assign(dose=0)))[0, 0] == 0
+    model = fit(frame(random, dose=dose), dose + random.normal(0, 0.05, N), target)
+    for rows in (target, target.assign(dose=0)):
+        assert rmse(model, rows, rows.dose) < 0.1
 
 
 def test_a_code_that_tells_of_the_label_is_filled_and_indicated(random):
@@ -129,6 +129,13 @@ def test_several_codes_do_not_hide_each_other(codes, top, random):
     np.testing.assert_array_equal(
         encoded(coded, labels=labels).source_x[:, :4], expected.source_x[:, :4]
     )
+
+
+def test_far_labels_that_only_come_from_one_shop_are_slips(random):
+    x = frame(random, 2000, shop=np.array([*"ABCD"])[np.arange(2000) % 4])
+    is_slip = np.arange(2000) % 80 == 0
+    labels = labels_of(x, (100 + 10 * x.u) * np.where(is_slip, 100, 1))
+    np.testing.assert_array_equal(labels.weights, ~is_slip)
 
 
 @pytest.mark.parametrize(("value", "every"), [(999, 10), (9999, 10), (4321, 60)])

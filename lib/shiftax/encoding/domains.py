@@ -151,7 +151,7 @@ def _codes(
     """In tables of numbers: the codes to blank, as COLUMN=CODE; those to indicate; and warnings.
 
     Blanking a suspected code loses nothing unless its rows' labels differ from the others'. A 0
-    that tells of the label, or that the target has, may be a true dose or speed, so it stays.
+    that only the target has may be a true dose or speed, so it stays.
     """
     blanked, telling, warnings = [], [], []
     find = missing.find_codes if source.windows is None else missing.codes_in_signals
@@ -167,7 +167,7 @@ def _codes(
             )
         elif is_unlike or not predicts(in_source, labels, _PERMUTATIONS):
             blanked.append(missing.entry(name, code))
-        elif code != 0:
+        else:
             telling.append((name, code))
     words = {pair for table in (source, target) for pair in kinds.words_for_missing(table)}
     blanked += [missing.entry(source.columns[column], word) for column, word in sorted(words)]

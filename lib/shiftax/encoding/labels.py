@@ -98,8 +98,8 @@ _MANY_VALUES = 20
 _NO_ANSWER = re.compile(
     r"[-–—?.]+|n/?a|skip(ped)?|un(sure|clear|certain|known)|not sure|do ?n.?t know|idk|tbd", re.I
 )
-# The `evidence.separation` from which the features plainly tell two sets of rows apart.
-_WELL_APART = 0.5
+# The `evidence.separation` from which the features tell two sets of rows apart well, and surely.
+_WELL_APART, _SURELY_APART = 0.5, 0.85
 # Lower than for features, as a squared error feels one outlier more.
 _OUTLIER_FACTOR = 10
 
@@ -401,7 +401,7 @@ def _is_real(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, la
     """Whether a far label is no code for "missing", since its rows differ in their features."""
     if code < 0 <= np.nanmin(sound) or not (apart := evidence.separation(source, rows, ~rows)):
         return False
-    if apart < (1 + _WELL_APART) / 2:
+    if apart < _SURELY_APART:
         raise ShiftaxError(
             f"{source.name}: the label {code:.15g} is far from all others, and may be real or mean "
             f"'missing'.\nIf it is real, give {source.option('as_is', label)}; if not, "
@@ -492,7 +492,7 @@ def _drop_outlier_labels(
     """Sets the weights of outlier labels to 0 with a warning, unless the features explain them."""
     rows = outliers.find(numbers[:, None], _OUTLIER_FACTOR)[0]
     is_far = np.isin(np.arange(len(numbers)), rows)
-    if len(rows) and evidence.separation(source, is_far, ~is_far):
+    if len(rows) and evidence.separation(source, is_far, ~is_far) >= _SURELY_APART:
         return []
     weights[rows] = 0
     return [

@@ -210,7 +210,9 @@ def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
         if _agreement(sample, column)[0].is_positive:
             return _CLOCK
         return _MAYBE_CLOCK if is_time else None
-    return _verdict(sample, column, _CLOCK, is_doubtful=in_runs and (restarts or is_time))
+    return _verdict(
+        sample, column, _CLOCK, is_doubtful=in_runs and (restarts or (both_ordered and is_time))
+    )
 
 
 def _verdict(sample: _Sample, column: int, reason: str, *, is_doubtful: bool = True) -> str | None:
