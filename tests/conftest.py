@@ -60,10 +60,11 @@ def unused_port():
 @pytest.fixture(autouse=True)
 def quick_compilation(request):
     """Most tests spend their time compiling for tiny arrays. Slow ones may need the optimiser."""
-    slow = request.node.get_closest_marker("slow")
+    marks = request.node.iter_markers("slow")
+    is_optimised = any(mark.kwargs.get("optimised", True) for mark in marks)
     flag = "jax_disable_most_optimizations"
     before = jax.config.read(flag)
-    jax.config.update(flag, slow is None or not slow.kwargs.get("optimised", True))
+    jax.config.update(flag, not is_optimised)
     yield
     jax.config.update(flag, before)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import deep, losses, methods, models
 from shiftax.encoding import signals
@@ -67,6 +68,7 @@ def test_a_shallow_fit_lowers(name):
     assert not faults(lambda problem: jax.tree.leaves(fit(problem)), PROBLEM)
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     ("name", "network", "shape", "augmentation"),
     [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from absl.testing import parameterized
 
+from marks import slow_to_compile
 from shallow_reference import TOY, TOY_LABELS, blobs
 from shiftax import ShiftaxError, jit_cache, methods
 from shiftax.pipeline import MethodConfig
@@ -71,6 +72,7 @@ def follows_the_target(method):
     return np.abs(first - second).max() > 1e-4
 
 
+@slow_to_compile
 @every_method
 def test_only_the_baseline_ignores_the_target(method):
     assert follows_the_target(method) == (method.name != "source_only")
@@ -83,6 +85,7 @@ def test_a_method_that_never_adapts_fails_that():
     assert not follows_the_target(idle)
 
 
+@slow_to_compile
 @every_method
 def test_rows_of_weight_zero_change_nothing(method):
     junk = np.full((3, 6), 1e30)
@@ -145,6 +148,7 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
 
 
+@slow_to_compile
 @pytest.mark.parametrize("method", cases(one for one in methods.SHALLOW.values() if one.regresses))
 def test_in_regression_the_target_labels_are_the_predicted_numbers(method):
     problem = Problem.of(SOURCE, SOURCE.sum(1), TARGET, num_classes=None)
@@ -153,6 +157,7 @@ def test_in_regression_the_target_labels_are_the_predicted_numbers(method):
     np.testing.assert_allclose(fitted.target_labels, fitted.predict(TARGET)[:, 0], atol=1e-4)
 
 
+@slow_to_compile
 @every_method
 def test_the_targets_own_labels_are_trained_on(method):
     """The target has a class that the source lacks, and five of its rows are labelled."""
@@ -165,6 +170,7 @@ def test_the_targets_own_labels_are_trained_on(method):
     assert np.mean(labels[(truth == 2) & (known < 0)] == 2) > 0.5
 
 
+@slow_to_compile
 @every_shallow_method
 def test_the_toy_and_its_degenerate_forms(method):
     for name, (source, target) in CASES.items():
@@ -176,6 +182,7 @@ def test_the_toy_and_its_degenerate_forms(method):
             assert np.isfinite(pipeline.transform(target, domain=domain)).all(), name
 
 
+@slow_to_compile
 @every_shallow_method
 def test_a_zero_row_leaves_the_others_their_answer(method):
     source, target = CASES["plain"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import jit_cache
 
@@ -46,6 +47,7 @@ def test_sizes_are_few_and_waste_little_on_long_tables():
     assert (sizes <= 1.25 * rows)[rows > 2560].all()
 
 
+@slow_to_compile
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="Only Linux shows its mappings.")
 def test_old_programs_are_dropped_and_the_hosts_own_are_kept(compilations):
     def mappings_after(sizes):

@@ -18,6 +18,7 @@ import pytest
 import sklearn
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import files, threads
 from shiftax.benchmarks import configs, experiments
 from shiftax.benchmarks.workdir import Workdir
@@ -68,6 +69,7 @@ def write_suite(*domains):
         Path("suite", f"{name}.csv").write_text(TOY_CSV)
 
 
+@slow_to_compile
 def test_two_threads_save_to_one_folder_while_a_third_loads():
     first, second = (
         shiftax.adapt(TOY_X * scale, [*labels], TOY_X + 0.05, method="source_only")
@@ -115,6 +117,7 @@ def opened(folder, **overrides):
     return Workdir(Path(folder), experiment), experiments.runs(experiment)
 
 
+@slow_to_compile
 def test_two_threads_add_results_to_one_folder_and_a_shared_run_counts_once():
     write_suite("a", "b")
     workdir, runs = opened("out", seeds=",".join(map(str, range(ROUNDS))))

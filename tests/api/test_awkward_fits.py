@@ -6,6 +6,7 @@ import pytest
 from sklearn.svm import SVC
 
 import shiftax
+from marks import slow_to_compile
 from toy_commands import fit, report_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
@@ -24,6 +25,7 @@ def page(tmp_path):
     return tmp_path / "report.html"
 
 
+@slow_to_compile
 def test_equal_rows_of_a_table_of_few_values_are_not_taken_for_copies():
     source, target = np.random.default_rng(0).integers(2, size=(2, 120, 4))
     model = shiftax.adapt(source, source[:, 0] ^ source[:, 1], target)

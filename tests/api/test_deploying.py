@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import ShiftaxError, ShiftaxWarning, methods, models
 from shiftax.cli.main import main
@@ -58,6 +59,7 @@ def rows_read_back(model, rows, domain):
     return best
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     "given",
     [{}, {"target_y": SOME}, {"source_y": X[:, 0] + X[:, 1] ** 2}, {"target_x": SOURCE}],
@@ -104,6 +106,7 @@ def assert_pure(fitted, frame=TARGET):
     assert exported.platforms == ("cpu", "cuda", "tpu")
 
 
+@slow_to_compile
 def test_the_default_model_is_pure(model):
     assert_pure(model)
 
@@ -168,6 +171,7 @@ def test_ordinary_batches_pass_even_of_a_class_that_the_target_lacked():
     assert [len(fitted.predict(batch)) for batch in batches] == [*map(len, batches)]
 
 
+@slow_to_compile
 def test_a_far_out_row_is_marked_and_not_confident(model):
     rows = TARGET[:3] + [[0], [500], [0]] * np.ones(12)
     with pytest.warns(ShiftaxWarning, match="1 of 3 rows"):

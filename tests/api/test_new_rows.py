@@ -10,6 +10,7 @@ import pytest
 import sklearn.ensemble
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
 
@@ -199,3 +200,13 @@ def test_a_model_of_format_3_keeps_its_rules(saved_again, tmp_path):
     assert model.importance is None and model.drift(new).out_of_range == ["a", "b"]
     found = model.predict_proba(new, allow_drift=True)
     np.testing.assert_allclose(found, [[0.4947, 0.5053]] * 5, atol=1e-4)
+
+
+@slow_to_compile
+@pytest.mark.parametrize("rows", [40, 120, 600])
+def test_no_ordinary_row_of_the_fit_is_an_outlier(rows):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        x = (random.normal if seed % 2 else random.uniform)(size=(2 * rows, 2))
+        model = shiftax.adapt(x[:rows], x[:rows, 0] > 0.5, x[rows:], method="source_only")
+        assert not model.drift(x).outliers.any()

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import AdaptedClassifier, ShiftaxError, ShiftaxWarning
 
 pytestmark = pytest.mark.filterwarnings("error::shiftax.ShiftaxWarning")
@@ -37,6 +38,7 @@ def plain(*data, **options):
     return shiftax.adapt(*data or (X, Y, NEW), **{"method": "source_only", **options})
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     "convert",
     [
@@ -92,6 +94,7 @@ def test_the_user_can_overrule_each_decision_in_python():
         plain(as_is="z")
 
 
+@slow_to_compile
 @pytest.mark.parametrize("method", ["source_only", "coral", "auto"])
 @pytest.mark.parametrize("names", [[1, 2], ["no", "yes"], [False, True]])
 def test_class_weights_go_by_the_users_labels(method, names):
@@ -151,6 +154,7 @@ def test_settings_around_adapt_hold_in_its_threads():
     assert seen == {("highest", 7, False)}
 
 
+@slow_to_compile
 def test_each_thread_gets_its_own_warnings_and_no_global_state_changes(tmp_path):
     both_fitting = threading.Barrier(2)
 

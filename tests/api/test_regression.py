@@ -4,6 +4,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
 import shiftax
+from marks import slow_to_compile
 from shiftax.pipeline import MemberOutputs
 
 
@@ -62,6 +63,7 @@ def test_labels_correct_an_offset_and_a_gain_and_calibrate_the_intervals(tmp_pat
     assert "Predicted against true" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@slow_to_compile
 def test_the_estimates_interval_is_narrow_and_holds_the_error_in_most_draws(is_given):
     holds = []
     for truth in map(truth_in_other_units, range(12)):
@@ -80,6 +82,7 @@ def test_intervals_widen_where_the_members_disagree():
         model.predict_interval(OFFSET, 90)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("shape", [lambda x: x, lambda x: np.abs(x)], ids=["straight", "bent"])
 def test_with_no_shift_it_matches_the_better_of_ridge_and_a_forest(shape):
     labels, truth = shape(LABELS), shape(TRUTH)

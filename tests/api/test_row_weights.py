@@ -6,11 +6,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 
 SOURCE, LABELS, TARGET, TRUTH = blobs(noise=1.5)
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     "settings",
     [{"method": "coral"}, {"method": "source_only", "classifier": LogisticRegression(tol=1e-8)}],

@@ -10,6 +10,7 @@ import pytest
 import scipy.io
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
 from shiftax.ensemble import combine, weights
@@ -37,6 +38,7 @@ def fitted(tmp_path_factory):
     return shiftax.adapt(SOURCE, LABELS, TARGET, method=SMALL, report=page), page.read_text("utf-8")
 
 
+@slow_to_compile
 def test_an_ensemble_weighs_the_views_and_labels_new_windows(fitted):
     model, (new, truth) = fitted[0], tones(2, gain=4.0)
     assert np.mean(model.predict(new) == truth) > 0.95
@@ -48,6 +50,7 @@ def test_an_ensemble_weighs_the_views_and_labels_new_windows(fitted):
     )
 
 
+@slow_to_compile
 def test_the_report_names_the_channel_that_moved_and_draws_it(fitted):
     text = fitted[1].replace("&#39;", "'")
     assert "1 of 2 channels moved, most first: 'channel 2'" in text
@@ -66,7 +69,7 @@ def test_a_saved_model_predicts_alike_and_holds_no_sample(fitted, tmp_path):
 
 
 def test_another_unit_is_refused_by_its_channel(fitted):
-    with pytest.raises(ShiftaxError, match="'channel 1' are outside the range"):
+    with pytest.raises(ShiftaxError, match="relies on 'channel 1'"):
         fitted[0].predict(TARGET * [1000, 1])
 
 
@@ -86,6 +89,7 @@ def test_unequal_lengths_and_blanks_work_in_every_form(fitted):
         np.testing.assert_array_equal(model.predict_proba(form), expected)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_rounding_in_normalised_or_constant_channels_is_no_variation(dtype):
     def normalised(x):
@@ -128,6 +132,7 @@ def test_mistakes_are_named(source, target, message):
         shiftax.adapt(source, LABELS, target, **PLAIN)
 
 
+@slow_to_compile
 def test_the_estimators_take_windows_for_classes_and_numbers():
     same, truth = tones(3)
     assert shiftax.AdaptedClassifier(**PLAIN).fit(SOURCE, LABELS, same).score(same, truth) > 0.95
@@ -158,6 +163,7 @@ def test_every_format_gives_the_same_windows(tmp_path):
         tables.read_table(tmp_path / "a.mat", label="label")
 
 
+@slow_to_compile
 def test_the_commands_fit_learn_labels_and_predict(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     target = tones(3)[0]
@@ -176,6 +182,7 @@ def test_the_commands_fit_learn_labels_and_predict(tmp_path, monkeypatch, capsys
     assert np.mean(predicted == TRUTH) > 0.95
 
 
+@slow_to_compile
 def test_a_suite_gives_networks_raw_windows_and_other_methods_features(tmp_path):
     (tmp_path / "suite").mkdir()
     for name, (x, y) in {"a": tones(0), "b": tones(1), "c": tones(2)}.items():

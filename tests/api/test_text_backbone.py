@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
 from shiftax.ensemble import combine
@@ -46,6 +47,7 @@ def encoded(monkeypatch, tmp_path):
     return seen
 
 
+@slow_to_compile
 def test_the_encoder_is_a_view_beside_the_wording_and_each_text_is_embedded_once(encoded):
     model = shiftax.adapt(SOURCE, LABELS, TARGET, method=combine("a", ["coral"]), backbone="minilm")
     model.save("model")

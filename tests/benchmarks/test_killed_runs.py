@@ -10,12 +10,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from marks import slow_to_compile
 from shiftax.cli.main import main
 from shiftax.deep import Monitor
 
 FROZEN = Path(__file__).with_name("killed_runs")
 
 
+@slow_to_compile
 @pytest.mark.parametrize("folder", sorted(FROZEN.glob("format_*")), ids=lambda path: path.name)
 @pytest.mark.parametrize("by_its_own_config", [False, True])
 def test_a_killed_run_resumes_and_ends_as_the_unbroken_one_did(

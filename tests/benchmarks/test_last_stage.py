@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import tiny_backbone
+from marks import slow_to_compile
 from shiftax import ShiftaxError, models
 from shiftax.benchmarks import configs, execution, experiments
 from shiftax.io import embedding
@@ -31,6 +32,7 @@ def photos(monkeypatch, tmp_path):
     return tiny_backbone.write_images(tmp_path / "photos", NAMES)
 
 
+@slow_to_compile
 def test_the_last_stage_makes_of_the_cached_maps_what_the_whole_makes_of_the_images(photos):
     maps = embedding.cached(photos, backbone="resnet18", lower_stages=True)
     assert maps.shape == (8, 14, 14, 32)
@@ -43,7 +45,7 @@ def test_the_last_stage_makes_of_the_cached_maps_what_the_whole_makes_of_the_ima
     np.testing.assert_allclose(ours, whole, atol=1e-3)
 
     maps.path.unlink()
-    with pytest.raises(ShiftaxError, match="deleted while in use"):
+    with pytest.raises(ShiftaxError, match="changed while in use"):
         maps[rows]
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.benchmarks import evaluation, suites
 from shiftax.benchmarks.datasets.matrices import Domain
@@ -56,6 +57,7 @@ def load(task, suite="sites", **origin):
     return suites.find(suite)[suite].load(task, Origin(**origin), seed=0)
 
 
+@slow_to_compile
 def test_several_sources_are_kept_apart_for_shallow_and_deep_methods():
     assert np.bincount(load("a+b->c").problem.source_domains).tolist() == [180, 180]
     results = run("--config.tasks=a+b->c", "--config.methods=coral,dan", "--config.steps=200")
@@ -143,6 +145,7 @@ def test_a_sweep_runs_on_images_and_a_swept_baseline_is_still_compared(lists, ca
     assert capsys.readouterr().out.count("/0") >= 2  # Each member of mcc has a win, tie or loss.
 
 
+@slow_to_compile
 def test_each_scorer_picks_a_member_beside_the_oracle(capsys):
     scorers = "information", "agreement", "reverse_validation", "source_validation"
     flags = (
@@ -190,6 +193,7 @@ def test_four_jobs_of_which_one_is_killed_give_the_table_of_one_process(tmp_path
     assert (tmp_path / "jobs/table.md").read_bytes() == (tmp_path / "one/table.md").read_bytes()
 
 
+@slow_to_compile
 def test_unknown_rows_are_rejected_under_the_open_protocol():
     results = run(
         "--config.protocol=open",
@@ -210,6 +214,7 @@ def test_class_weighting_fades_the_classes_that_the_target_lacks():
     assert np.sum(ours.predict(target) != truth) < np.sum(plain.predict(target) != truth) / 2
 
 
+@slow_to_compile
 @pytest.mark.parametrize("label", [-1, "other"])
 def test_a_user_gets_unknown_rows_labelled_in_python_and_from_the_command(label):
     source, target = (pd.read_csv(f"sites/{name}.csv") for name in "ab")
@@ -257,6 +262,7 @@ def test_no_row_is_unknown_in_a_random_half_or_among_copies(load_table):
             assert novelty.fit(problem, y.max() + 1, seed) is None
 
 
+@slow_to_compile
 def test_unknown_yields_to_labels_and_is_no_part_of_the_known_shares():
     (source, labels), (target, truth) = clusters(0, classes=3, each=40), clusters(1, 5, 40)
     given = np.where((np.arange(200) < 25) & (truth < 4), truth, None)
@@ -308,6 +314,7 @@ def with_rows(rows):
     )
 
 
+@slow_to_compile
 def test_a_row_has_its_own_network_and_its_folder_survives_a_new_field():
     with_rows("{'dan': {'network': DenseHead(4)}}")  # It has too few outputs, so it was used.
     with pytest.raises(SystemExit, match="4"):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import fitting
 from shiftax.api import on_files
 from shiftax.cli.main import main
@@ -155,6 +156,7 @@ def test_a_row_of_totals_is_no_class(capsys):
     assert shiftax.load("out/model").classes.tolist() == ["a", "b"]
 
 
+@slow_to_compile
 @pytest.mark.parametrize("method", ["coral", "self_training"])
 def test_one_wild_row_does_not_spoil_the_others(method):
     clean, flag = blobs(1, drift=0.5), f"--method={method}"

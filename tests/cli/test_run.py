@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import methods
 from shiftax.benchmarks import configs, execution
@@ -80,6 +81,7 @@ def test_a_foreign_results_file_is_not_overwritten(flags, tmp_path):
     assert (tmp_path / "out" / "results.csv").read_text() == "my,own\n1,2\n"
 
 
+@slow_to_compile
 def test_a_sweep_gives_a_tidy_table_and_figures(flags, tmp_path, capsys):
     sweep = ["--config.sweep.cost=0.1,1", "--config.sweep.dim=1,2", "--config.methods=pca"]
     main(["run", *flags, *sweep])
@@ -216,6 +218,7 @@ def test_outputs_that_are_not_finite_are_marked_as_diverged(flags, tmp_path, cap
     assert run.diverged and pd.isna(run.accuracy) and "diverged" in capsys.readouterr().out
 
 
+@slow_to_compile
 @pytest.mark.parametrize("sweep", [[], ["--config.sweep.budget=0.5,0.6"]])
 def test_the_largest_seeds(flags, tmp_path, sweep):
     chosen = "--config.methods=score", "--config.rule=random", f"--config.seeds={2**31},{2**32 - 1}"

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import fitting
 from shiftax.cli.main import main
 from shiftax.io.tabular import limits
@@ -50,6 +51,7 @@ SAVERS = {
 }
 
 
+@slow_to_compile
 @pytest.mark.parametrize("suffix", SAVERS)
 def test_an_empty_row_keeps_its_place_and_changes_no_other(suffix, monkeypatch):
     clean, empty = fit_frames(), [0, 100, 101]
@@ -80,6 +82,7 @@ def test_a_row_with_only_an_id_keeps_it():
     assert [column[299] for column in result.values()] == ["", "", "r299", *[""] * 4]
 
 
+@slow_to_compile
 def test_ids_names_dates_and_leaks_are_copied_named_and_no_features(capsys):
     def spoilt(frame, start):
         rows = np.arange(start, start + 300)
@@ -104,6 +107,7 @@ def test_ids_names_dates_and_leaks_are_copied_named_and_no_features(capsys):
     assert "row_id" in shiftax.load("out/model").columns
 
 
+@slow_to_compile
 @pytest.mark.parametrize("method", ["jda", pytest.param("auto", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("code", [-999, 9999])
 def test_a_code_for_missing_costs_little_in_fit_and_in_predict(method, code, capsys):

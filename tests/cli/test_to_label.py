@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import tiny_backbone
+from marks import slow_to_compile
 from shiftax import fitting
 from toy_commands import contents, fit, refusal, report_text
 
@@ -151,6 +152,7 @@ def test_labels_find_their_rows_past_an_empty_one(learned, counts_empty_rows):
     assert "which is empty" in refusal(fit_pets, "--target_labels=a.csv", target=gappy)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("distinct", [12, 1])
 def test_copies_of_a_row_are_asked_for_once(distinct):
     fit_pets(target=pd.concat([TARGET[:distinct]] * 25).assign(id=range(25 * distinct)))

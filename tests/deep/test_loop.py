@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shiftax import deep, models
 from shiftax.deep import sampling
 from shiftax.errors import ShiftaxError
@@ -51,6 +52,7 @@ def traces(monkeypatch):
     return seen
 
 
+@slow_to_compile
 def test_adapts_to_a_small_moved_target_from_a_source_sorted_by_class():
     fitted = fit()
     assert (deep.predict_proba(fitted, TARGET_X).argmax(1) == TARGET_Y).all()
@@ -63,6 +65,7 @@ def test_source_only_never_reads_the_target():
     np.testing.assert_array_equal(flat(fitted.target_state), flat(fitted.source_state))
 
 
+@slow_to_compile
 def test_the_seed_decides_the_result():
     np.testing.assert_array_equal(flat(fit(seed=1)), flat(fit(seed=np.int64(1))))
     assert not np.allclose(flat(fit(seed=1)), flat(fit(seed=2)))
@@ -94,6 +97,7 @@ def test_zero_weights_give_the_source_only_parameters(name):
     assert not np.allclose(flat(fit(objective=objective).params), expected, atol=1e-4)
 
 
+@slow_to_compile
 def test_a_sweep_is_traced_once_and_equals_its_single_runs(traces):
     def run(seed, margin, rate):
         fitted = fit(
@@ -117,6 +121,7 @@ def test_every_teacher_trains(teacher):
     assert (deep.predict_proba(fitted, TARGET_X).argmax(1) == TARGET_Y).all()
 
 
+@slow_to_compile
 def test_streamed_rows_give_the_same_result_and_are_read_only_a_little_ahead(monkeypatch):
     source, ahead = LazyRows(SOURCE_X), []
     monitor = deep.Monitor(progress=lambda step, _: ahead.append(len(source.reads) - step))

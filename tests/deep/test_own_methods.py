@@ -8,6 +8,7 @@ import numpy as np
 import optax
 import pytest
 
+from marks import slow_to_compile
 from shiftax import deep
 from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.pytrees import pytree
@@ -31,6 +32,7 @@ class Counter(deep.Objective):
         return {"count": heads["count"]}
 
 
+@slow_to_compile
 def test_a_sum_trains_as_the_class_with_the_same_terms():
     both = deep.OBJECTIVES["revgrad_cat"](teacher="temporal", discriminator_width=4)
     total = deep.OBJECTIVES["revgrad"](discriminator_width=4) + deep.OBJECTIVES["cat"](
@@ -39,6 +41,7 @@ def test_a_sum_trains_as_the_class_with_the_same_terms():
     np.testing.assert_allclose(flat(fit(objective=total)), flat(fit(objective=both)), atol=1e-5)
 
 
+@slow_to_compile
 def test_each_part_keeps_its_own_state_through_a_resume_with_a_noisy_optimizer(tmp_path):
     options = {"objective": Counter() + Counter(2.0), "optimizer": optax.noisy_sgd(0.05, key=0)}
 
@@ -67,6 +70,7 @@ def test_no_gradient_flows_through_a_teacher():
     np.testing.assert_allclose(flat(fit(objective=Pleases()).params), expected, atol=1e-5)
 
 
+@slow_to_compile
 def test_an_optax_optimizer_honours_frozen_layers_and_rates_and_its_floats_sweep():
     training = dataclasses.replace(TRAINING, frozen=("norm",), layer_rates=(("fc6", 0.0),))
 
@@ -86,6 +90,7 @@ def test_an_optimizer_may_search_along_a_line():
     assert (deep.predict(fitted, SOURCE_X) == SOURCE_Y).all()
 
 
+@slow_to_compile
 def test_padding_changes_nothing_and_weight_2_is_the_row_twice():
     twice = np.r_[0, :60]
     weighted = fit(
@@ -107,6 +112,7 @@ def test_shot_adapts_a_trained_network_with_no_source_and_holds_its_classifier()
     assert not np.allclose(flat(shot.params["fc6"]), flat(trained.params["fc6"]), atol=1e-3)
 
 
+@slow_to_compile
 def test_the_domains_may_share_their_running_statistics():
     apart = fit()
     shared = fit(training=dataclasses.replace(TRAINING, share_statistics=True))
@@ -115,6 +121,7 @@ def test_the_domains_may_share_their_running_statistics():
     assert not np.allclose(flat(shared.target_state), flat(apart.target_state), atol=0.1)
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     "name",
     ["dan", *(pytest.param(one, marks=pytest.mark.slow) for one in ("dan_dc", "revgrad"))],

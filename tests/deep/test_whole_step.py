@@ -9,6 +9,7 @@ import pytest
 import scipy.special
 from flax import nnx, traverse_util
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import ShiftaxError, deep, models
 from shiftax.benchmarks.monitor import TrainingMonitor
@@ -66,6 +67,7 @@ def test_a_batch_holds_the_inputs_their_rows_and_domains_a_key_and_the_network()
     )
 
 
+@slow_to_compile
 def test_the_terms_of_fixmatch_infomax_and_mdd_are_their_equations():
     random = np.random.default_rng(0)
     logits, hidden = (
@@ -97,6 +99,7 @@ def test_the_terms_of_fixmatch_infomax_and_mdd_are_their_equations():
     assert mdd.terms(heads, batch)["disparity"].value == pytest.approx(expected, rel=1e-4)
 
 
+@slow_to_compile
 def test_tent_adapts_on_a_stream_and_trains_only_the_normalisation():
     trained = fitted = fit(
         deep.OBJECTIVES["source_only"](), deep.Training(steps=150), network=Normalised()
@@ -112,6 +115,7 @@ def test_tent_adapts_on_a_stream_and_trains_only_the_normalisation():
     assert adapted > plain + 0.1
 
 
+@slow_to_compile
 def test_an_nnx_class_is_accepted_and_each_seed_draws_its_own_weights():
     class Model(nnx.Module):
         def __init__(self, outputs, rngs):
@@ -137,6 +141,7 @@ class Stateful(deep.Objective):
         return {"key": jax.random.fold_in(heads["key"], 1)}
 
 
+@slow_to_compile
 def test_keys_empty_arrays_and_infinities_are_checkpointed_and_damage_is_named(tmp_path):
     plateau = optax.chain(optax.sgd(0.1), optax.contrib.reduce_on_plateau(accumulation_size=9))
 

@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import shiftax
+from marks import slow_to_compile
 from shiftax.diagnostics import calibration, class_shares, metrics, rmse
 from shiftax.problem import Problem
 
@@ -21,6 +22,7 @@ def population(seed, share, separation=1.5, rows=600):
     return x, labels
 
 
+@slow_to_compile
 def test_a_target_of_one_class_is_not_aligned():
     target, truth = population(1, 0, 3.5)
     model = shiftax.adapt(*population(0, 0.5, 3.5), target)
@@ -38,6 +40,7 @@ def fallen():
     return models, target, truth
 
 
+@slow_to_compile
 def test_a_fallen_share_is_found_saved_and_reported(fallen, tmp_path):
     models, target, truth = fallen
     models["accuracy"].save(tmp_path)
@@ -51,6 +54,7 @@ def test_a_fallen_share_is_found_saved_and_reported(fallen, tmp_path):
     assert "Only the class shares differ" in page and "{} ({} to {})".format(*counts) in page
 
 
+@slow_to_compile
 def test_the_metric_moves_only_the_threshold(fallen):
     models, target, truth = fallen
     probabilities = models["accuracy"].predict_proba(target)
@@ -63,6 +67,7 @@ def test_the_metric_moves_only_the_threshold(fallen):
     assert estimate.low < roc_auc_score(truth, probabilities[:, 1]) < estimate.high
 
 
+@slow_to_compile
 def test_a_rare_class_is_not_inflated_under_a_drift():
     target, truth = population(1, 0.04)
     target += np.array([0, 1, -1, 1, 0, 2])
@@ -70,6 +75,7 @@ def test_a_rare_class_is_not_inflated_under_a_drift():
     assert model.predict_proba(target)[:, 1].mean() == pytest.approx(truth.mean(), abs=0.025)
 
 
+@slow_to_compile
 def test_confidence_falls_only_where_a_blank_matters():
     source, (target, truth) = population(0, 0.5, 3.5), population(1, 0.5, 3.5)
     holed = target.copy()
@@ -116,6 +122,7 @@ def test_the_roc_auc_is_scikit_learns_and_a_clear_gain_in_it_is_seen():
     assert metrics.paired_test(truth, noise, good, metric="roc_auc") == "hurt"
 
 
+@slow_to_compile
 @pytest.mark.parametrize("zeros", [0, 0.5])
 def test_intervals_follow_the_level_and_amounts_are_never_negative(zeros):
     random = np.random.default_rng(0)
@@ -143,6 +150,7 @@ def test_the_support_is_what_the_labels_show(labels, ends):
     assert rmse.support(Problem.of(x, labels, x, num_classes=None)).tolist() == ends
 
 
+@slow_to_compile
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_each_target_domain_is_aligned_apart(task, tmp_path):
     random = np.random.default_rng(0)
@@ -172,6 +180,7 @@ def test_blanks_and_numbered_names_keep_their_place_in_a_target_domain():
     np.testing.assert_allclose(rows[:100, 1], rows[100:, 1].mean(), atol=0.2)
 
 
+@slow_to_compile
 def test_a_class_with_no_rows_is_never_predicted_and_one_label_gives_a_small_share():
     (source, labels), (target, _) = population(0, 0.5), population(1, 0.5)
     dates = np.datetime64("2020-01-01", "ns") + (labels + 2 * (np.arange(600) < 9)).astype("m8[D]")

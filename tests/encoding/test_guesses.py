@@ -8,6 +8,7 @@ import pytest
 
 import shiftax
 from encoded_frames import encoded, table
+from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.encoding.labels import Labels
 
@@ -61,6 +62,7 @@ def test_classes_that_stay_apart_are_apart_among_the_targets_labels_too(random):
     assert labels.classes[truth].tolist() == given.tolist()
 
 
+@slow_to_compile
 def test_spellings_are_asked_about_if_the_features_tell_nothing_apart(random):
     x, given = frame(random), np.array(["cat", "Cat", "dog"])[THREE]
     with pytest.raises(ShiftaxError, match=r"(?s)'cat' as 'Cat'.*merge_spellings=.*as_is="):
@@ -256,6 +258,7 @@ def test_codes_that_look_like_dates_are_categories_if_they_predict_and_the_targe
     assert "version" in encoded(x, x.assign(version="3.4.19"), labels=THREE).source.left_out
 
 
+@slow_to_compile
 @pytest.mark.parametrize("form", ["thai", "numbered", "tags"])
 def test_cells_that_never_repeat_are_text_if_their_letters_predict(form, random):
     thai = np.array([["ดีมาก", "ชอบ", "อร่อย"], ["แย่", "ผิดหวัง", "ช้า"], ["ร้าน", "วันนี้", "อาหาร"]])
@@ -327,6 +330,7 @@ def test_numbered_classes_stay_classes_if_the_features_are_weak_and_few_rows_are
         labels_of(frame(random, 30), np.arange(30) % 18)
 
 
+@slow_to_compile
 @pytest.mark.parametrize(("people", "rows"), [(200, 3), (40, 5), (15, 10)])
 def test_a_model_holds_nobodys_address_and_still_knows_who_is_who(people, rows, random, tmp_path):
     who = np.repeat(np.arange(people), rows)

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import TOY, TOY_LABELS, blobs
 from shiftax import preprocessing
 from shiftax.diagnostics import validation
@@ -37,6 +38,7 @@ def test_auto_undoes_a_drift_in_gain_and_offset(drifted):
     assert len({row["candidate"] for row in drifted.ranking}) == len(auto.SHIFTED) + 1
 
 
+@slow_to_compile
 def test_without_labels_only_auto_says_that_a_clear_gain_probably_helped(tmp_path):
     for method, verdict in ("auto", "It probably helped"), ("coral", "Cannot be told"):
         shiftax.adapt(
@@ -90,6 +92,7 @@ def two_classes(seed, share, separation, rows=300):
     ), labels
 
 
+@slow_to_compile
 def test_a_rare_class_survives_an_offset():
     (source, labels), (target, truth) = (two_classes(seed, 0.01, 1.5) for seed in (0, 1))
     plain = LogisticRegression().fit(source, labels).score(target + 1, truth)
@@ -114,6 +117,7 @@ def test_balanced_accuracy_finds_more_of_a_rare_class():
     assert found[1] > found[0] + 0.25
 
 
+@slow_to_compile
 def test_a_skewed_target_gets_a_warning_and_known_shares_settle_it(tmp_path):
     (source, labels), (target, truth) = two_classes(0, 0.5, 1.5), two_classes(1, 0.1, 1.5)
     target[:, 3:] += np.resize([0.7, -0.7], 7)

@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax.diagnostics import active_learning, calibration, metrics
 from shiftax.ensemble import correction
@@ -27,6 +28,7 @@ def unlabelled():
     return shiftax.adapt(SOURCE, LABELS, TARGET)
 
 
+@slow_to_compile
 def test_twenty_chosen_labels_correct_what_no_method_could_see(unlabelled, tmp_path):
     asked = unlabelled.rows_to_label(TARGET)
     fitted = shiftax.adapt(SOURCE, LABELS, TARGET, target_y=known(asked, SWAPPED))
@@ -39,6 +41,7 @@ def test_twenty_chosen_labels_correct_what_no_method_could_see(unlabelled, tmp_p
     assert set(149 - fitted.rows_to_label(TARGET[::-1], 200)) == set(rest)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("method", ["auto", "source_only"])
 def test_labels_that_were_learned_by_heart_do_not_flatter_the_estimate(method):
     noise = np.random.default_rng(0).integers(4, size=150)
@@ -48,6 +51,7 @@ def test_labels_that_were_learned_by_heart_do_not_flatter_the_estimate(method):
     assert model.estimate.value < 0.5
 
 
+@slow_to_compile
 def test_without_labels_the_interval_is_wide_and_the_confidence_matches_it(unlabelled):
     estimate = unlabelled.estimate
     assert 0 <= estimate.low < estimate.value < estimate.high <= 1
@@ -56,6 +60,7 @@ def test_without_labels_the_interval_is_wide_and_the_confidence_matches_it(unlab
     assert confidence == pytest.approx(estimate.value, abs=0.01)
 
 
+@slow_to_compile
 def test_coin_flips_get_no_confidence():
     flips = np.random.default_rng(0).integers(2, size=150)
     model = shiftax.adapt(SOURCE, flips, TARGET)
@@ -108,6 +113,7 @@ def test_active_learning_takes_a_row_from_each_cluster_that_has_no_label():
     assert cluster[chosen].tolist() == [1, 2, 3]
 
 
+@slow_to_compile
 def test_drawn_rows_weighted_by_their_clusters_are_an_unbiased_sample():
     random = np.random.default_rng(0)
     cluster = np.repeat(np.arange(3), [40, 15, 5])
@@ -134,6 +140,7 @@ def test_a_fit_finds_the_clusters_of_the_draw_again(unlabelled, monkeypatch):
     np.testing.assert_array_equal(*found)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("names", [["a", "b", "d", "cow"], [10, 20, 40, 30]])
 def test_a_new_class_is_learned_and_labelled_rows_keep_their_labels(names, tmp_path):
     names, is_old = np.array(names), LABELS < 3

@@ -10,6 +10,7 @@ from scipy.stats import entropy
 
 from losses import equations
 from losses.equations import batches, finite_differences, padded
+from marks import slow_to_compile
 from shiftax import losses
 
 X, Y = batches()
@@ -56,6 +57,7 @@ LOSSES = {
 WITH_GRADIENT = {equation: jax.jit(jax.value_and_grad(loss)) for equation, loss in LOSSES.items()}
 
 
+@slow_to_compile
 @pytest.mark.parametrize("equation", LOSSES)
 def test_it_follows_the_equation_and_ignores_padding(equation):
     rows, weights = padded(X)
@@ -88,6 +90,7 @@ def test_coral_is_accurate_far_from_the_origin():
     assert losses.coral(X + 1000, Y - 1000) == pytest.approx(coral(X, None), rel=1e-3)
 
 
+@slow_to_compile
 def test_joint_mmd_gives_each_layer_its_own_bandwidth():
     first, second = (
         equations.kernel_function(equations.scale_by_rule(x, y))

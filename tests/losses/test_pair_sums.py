@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from losses import equations
 from losses.equations import batches, finite_differences, kernel_function, slow
+from marks import slow_to_compile
 from shiftax.losses import conditional_mmd, mk_mmd, mmd
 from shiftax.losses.pair_sums import TILE_ROWS
 
@@ -24,6 +25,7 @@ def tiled_mmd(x, y, bandwidth):
     return mmd(x, y, bandwidth=bandwidth)
 
 
+@slow_to_compile
 def test_tiles_give_the_dense_value_and_gradients():
     tiled, dense = (
         jax.jit(jax.value_and_grad(loss, (0, 1, 2)))(*batches(**TILED), 1.5)

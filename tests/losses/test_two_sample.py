@@ -6,6 +6,7 @@ import pytest
 
 from losses import equations
 from losses.equations import batches, kernel_function, scale_by_rule, slow
+from marks import slow_to_compile
 from shiftax.losses import mmd, two_sample_test
 
 KEY = jax.random.key(0)
@@ -24,6 +25,7 @@ def samples():
     return rows[:, :20], rows[:, 20:]
 
 
+@slow_to_compile
 @pytest.mark.parametrize("level", [0.01, 0.05, 0.5])
 def test_false_alarms_come_at_the_stated_rate(level):
     rate = np.mean(np.asarray(p_values(*samples())) <= level + 1e-6)

@@ -7,6 +7,7 @@ import optax
 import pytest
 
 import shiftax
+from marks import slow_to_compile
 from shiftax import ShiftaxError, deep, methods, models, tuning
 from shiftax.pytrees import pytree
 from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, Tiny, fit
@@ -28,6 +29,7 @@ class Means(deep.Objective):
         return super().terms(heads, batch) | {"means": deep.Term(self.mean_weight, gap)}
 
 
+@slow_to_compile
 def test_adapt_trains_what_fit_does_and_its_model_opens_given_the_network(tmp_path):
     own = {"network": Tiny(), "optimizer": optax.adam(0.02)}
     model = shiftax.adapt(*DATA, method=Means(0.1), preprocessing=(), **own, **SHORT)
@@ -49,6 +51,7 @@ def test_a_stored_model_with_a_network_still_opens():
     np.testing.assert_allclose(probabilities, np.loadtxt(SAVED / "expected.txt"), atol=1e-5)
 
 
+@slow_to_compile
 def test_a_sweep_of_a_class_gives_its_single_runs():
     members = tuning.grid(mean_weight=[0.0, 0.1])
     outcomes = tuning.sweep(Means, *DATA, num_classes=3, members=members, network=Tiny(), **SHORT)
@@ -65,6 +68,7 @@ def test_a_sum_has_the_settings_of_its_parts_and_predicts_a_number_only_if_all_d
     assert not method.regresses and methods.get(Means).regresses
 
 
+@slow_to_compile
 def test_a_network_class_is_built_to_predict_a_number():
     y = 5000 + 20 * SOURCE_X[:, 0].astype(float)
     model = shiftax.adapt(

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shiftax.errors import ShiftaxError
 from shiftax.models import backbones, dinov2, resnet
 
@@ -42,6 +43,7 @@ def test_the_large_backbones_match_pytorch(name):
     np.testing.assert_allclose(features[0, :8], PATTERN_OUTPUTS[name], atol=5e-4)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("name", backbones.NAMES)
 def test_features_are_float32_and_of_the_stated_size(name):
     module = backbones._BACKBONES[name].module.clone(dtype=jnp.bfloat16)

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shiftax.errors import ShiftaxError
 from shiftax.models import DigitNetwork, convolutions, digits
 
@@ -97,6 +98,7 @@ def test_aligned_moments_undo_a_domains_position_size_and_slant():
     np.testing.assert_allclose(slanted, slanted[:, ::-1], atol=0.03)
 
 
+@slow_to_compile
 def test_black_images_stay_finite_and_dropout_acts_only_in_training():
     network = DigitNetwork(3, dropout=0.5, align_moments=True)
     images = np.float32(np.random.default_rng(0).random((4, 16, 16)))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from marks import slow_to_compile
 from shiftax import deep
 from shiftax.errors import ShiftaxError
 from shiftax.models import DenseHead, from_linen, from_nnx
@@ -97,6 +98,7 @@ def test_an_nnx_module_trains_from_its_own_values_and_is_left_as_it_was():
     assert not np.allclose(logits(1), logits(2))
 
 
+@slow_to_compile
 def test_an_nnx_module_with_no_flag_trains_and_comes_back_whole(tmp_path):
     fitted = fit(network=PlainNnx(nnx.Rngs(0)), objective=deep.OBJECTIVES["mcc"]())
     deep.save(fitted, tmp_path / "network")

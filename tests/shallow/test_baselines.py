@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 import shallow_reference as reference
+from marks import slow_to_compile
 from shallow_reference import blobs, unit
 from shiftax.shallow import coral, gfk, gfs, pca, scl, self_training, source_only, tca
 from shiftax.shallow.linalg import geodesic
@@ -101,6 +102,7 @@ def test_scl_predicts_the_features_that_are_frequent_in_both_domains():
     np.testing.assert_allclose(pdist(scl.transform(fitted, target)), pdist(expected), atol=1e-3)
 
 
+@slow_to_compile
 def test_self_training_follows_a_target_that_has_moved():
     source, y, target, truth = blobs(shift=0, noise=0.3)
     target += 0.5 * (source[y == 0].mean(axis=0) - source[y == 1].mean(axis=0))

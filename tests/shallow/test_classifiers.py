@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn import linear_model, svm
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax.shallow import classifiers
 
@@ -53,6 +54,7 @@ def test_nearest_neighbours_across_blocks_and_far_from_the_origin():
     np.testing.assert_array_equal(ours.margins(queries + 1000).argmax(axis=1), expected)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("kind", KINDS)
 def test_under_vmap_a_row_of_weight_zero_counts_for_nothing(kind):
     x, y, queries, _ = blobs()
@@ -69,6 +71,7 @@ def test_under_vmap_a_row_of_weight_zero_counts_for_nothing(kind):
     assert not swept[..., 2].any()
 
 
+@slow_to_compile
 @pytest.mark.parametrize("num_classes", [2, 3])
 @pytest.mark.parametrize("is_balanced", [False, True])
 def test_constant_features_give_the_class_shares(num_classes, is_balanced):
@@ -83,6 +86,7 @@ def test_constant_features_give_the_class_shares(num_classes, is_balanced):
         np.testing.assert_allclose(found, np.bincount(y) / 120, atol=1e-3)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("rows", [30, 60])
 def test_logistic_regression_on_many_classes_with_few_wide_rows_is_scikit_learns(rows):
     """The first Newton step of the line search goes far past the minimum."""

@@ -6,6 +6,7 @@ import pytest
 import scipy.linalg
 
 import shallow_reference as reference
+from marks import slow_to_compile
 from shallow_reference import TOY, TOY_LABELS, blobs, unit
 from shiftax import ShiftaxError
 from shiftax.problem import Problem
@@ -21,6 +22,7 @@ def primitives(jaxpr):
             yield from primitives(inner)
 
 
+@slow_to_compile
 @pytest.mark.parametrize(
     ("kernel", "columns"), [("primal", 8), ("linear", 8), ("rbf", 8), ("linear", 150)]
 )
@@ -81,6 +83,7 @@ def test_members_that_the_shortcut_cannot_solve_fall_back_under_vmap(float64):
             assert np.max(residuals / leading) < 1.1e-3
 
 
+@slow_to_compile
 @pytest.mark.parametrize("kernel", jda.KERNELS)
 def test_directions_past_the_rank_carry_nothing(kernel):
     source = np.tile(TOY, 2)
@@ -100,6 +103,7 @@ def test_classes_without_target_rows_or_any_rows():
     assert not jda.predict_proba(fitted, TOY)[:, 2].any()
 
 
+@slow_to_compile
 def test_vmap_equals_single_fits_and_decomposes_the_scatter_once():
     source, y, target, _ = blobs()
 

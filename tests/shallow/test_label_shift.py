@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import methods
 from shiftax.pipeline import MethodConfig
@@ -69,6 +70,7 @@ def test_a_fully_labelled_target_has_its_counted_shares():
     np.testing.assert_allclose(shares, SHARES, atol=1e-5)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("head", ["logistic", "trees"])
 def test_known_shares_are_used_and_saved(head, tmp_path):
     given = {"method": "label_shift", "target_shares": {0: 80, 1: 20, 2: 0}, "preprocessing": ()}

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax.shallow import linear_ot
 
@@ -10,6 +11,7 @@ def power(matrix, exponent):
     return axes * values**exponent @ axes.T
 
 
+@slow_to_compile
 @pytest.mark.parametrize("columns", [8, 50, 120])
 def test_the_map_is_monges(columns):
     source, y, target, _ = blobs(columns=columns)

@@ -5,6 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.linear_model import LogisticRegression
 
 import shiftax
+from marks import slow_to_compile
 from shallow_reference import blobs, gaussian
 from shiftax import methods
 from shiftax.pipeline import MethodConfig
@@ -20,6 +21,7 @@ def fit(problem, **settings):
     return MethodConfig.of(methods.get("reweighting"), (), **settings).fit(problem, seed=0)
 
 
+@slow_to_compile
 def test_the_weights_are_a_domain_classifiers_odds():
     scaled = POOLED / np.linalg.norm(POOLED.std(axis=0))
     peer = LogisticRegression(tol=1e-10).fit(scaled, np.arange(105) >= 60)
@@ -64,6 +66,7 @@ def test_kernel_mean_matching_counts_weighted_rows_and_leaves_equal_domains_alon
     np.testing.assert_allclose(same.fitted.details.weights, 1, atol=1e-3)
 
 
+@slow_to_compile
 @pytest.mark.parametrize("weighting", ["classifier", "kernel"])
 def test_a_line_through_a_curve_is_drawn_where_the_target_is(weighting):
     random = np.random.default_rng(0)

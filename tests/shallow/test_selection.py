@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shallow_reference import blobs, gaussian, mmd
 from shiftax.shallow import score, selection
 
@@ -87,6 +88,7 @@ def test_the_fit_says_what_it_kept_and_how_the_mmd_moved():
     assert after < before
 
 
+@slow_to_compile
 def test_a_long_problem_gets_nearly_the_exact_scores_from_landmarks(monkeypatch):
     random = np.random.default_rng(0)
     source, target = random.normal(size=(2, 600, 5)) + np.array([0, 0.5])[:, None, None]

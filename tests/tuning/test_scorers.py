@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax.shallow.classifiers import NearestNeighbour
 from shiftax.tuning import scorers
@@ -30,6 +31,7 @@ def test_reverse_validation_prefers_the_true_labels():
     assert (right, wrong) == (1, 0)
 
 
+@slow_to_compile
 def test_importance_weights_follow_the_density_ratio():
     source, target = np.random.default_rng(0).normal([[[0]], [[1]]], 1, (2, 4000, 1))
     weights = scorers.importance_weights(source, target)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
 from shallow_reference import blobs
 from shiftax import ShiftaxError, methods, tuning
 from shiftax.pipeline import MethodConfig
@@ -36,6 +37,7 @@ def traces(monkeypatch):
     return seen
 
 
+@slow_to_compile
 def test_one_trace_a_static_group_over_several_chunks(traces, monkeypatch):
     monkeypatch.setattr(sweeps, "_MAX_MEMBERS_PER_DEVICE", 2)
     members = tuning.grid(cost=[0.01, 0.1, 1], dim=[2, 3])
@@ -67,6 +69,7 @@ def test_each_member_equals_its_single_run(name, values, shared):
         assert not diverged
 
 
+@slow_to_compile
 def test_a_member_that_diverges_is_marked_and_harms_no_other():
     members = tuning.grid(learning_rate=[0.01, 1e20])
     sound, broken = tuning.sweep("dan", *DATA, num_classes=3, members=members, steps=5)

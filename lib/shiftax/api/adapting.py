@@ -229,7 +229,7 @@ def _summary(
         if piece == "wording":
             texts[column] = texts.get(column, [at])[0], at + 1
     watched = indices[[*prepared.encoder.numbers, *texts]]
-    even = result.predictor.undecided(prepared.problem.num_classes)
+    even = result.predictor.undecided(prepared.problem)
     summary = Summary.fit(prepared.problem, [*texts.values()], watched, even, aligns=aligns)
     # The rows of an indicated value share one fill, which is no stuck sensor.
     summary.least_spread[[place for place, _ in prepared.encoder.indicated]] = 0

@@ -132,11 +132,13 @@ class Calibrated:
         weights = 1 if self.class_weights is None else self.class_weights
         return np.argmax(probabilities * weights, axis=1)
 
-    def undecided(self, num_classes: int | None) -> np.ndarray | None:
-        """The probabilities [C] at which `decide` finds all classes level. None in regression."""
-        if num_classes is None:
+    def undecided(self, problem: Problem) -> np.ndarray | None:
+        """The probabilities [C] at which `decide` finds all possible classes level, or None."""
+        if problem.num_classes is None:
             return None
-        weights = np.ones(num_classes) if self.class_weights is None else self.class_weights
+        weights = np.ones(problem.num_classes) if self.class_weights is None else self.class_weights
+        if problem.target_shares is not None:
+            weights = weights * (problem.target_shares > 0)
         return normalised(1 / np.where(weights > 0, weights, np.inf))
 
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:

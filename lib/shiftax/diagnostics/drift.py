@@ -114,6 +114,10 @@ class Summary:
         limits, ends, fences = (_widened(ends, part) for part in parts)
         weights, is_varied = indices / _MATTERS, ends[0] < ends[1]
         slopes = np.sqrt(weights) / np.where(fences != ends, np.abs(fences - ends), np.inf)
+        extremes = np.array([target[:, 0], target[:, -1]])
+        with_source = np.sort([*extremes, source[:, 0], source[:, -1]], axis=0)[[0, -1]]
+        room = _room_for(np.where(is_shared, with_source, extremes), ends, fences, slopes)
+        ends, limits, fences = ends + room, limits + room, fences + room
         ends, limits, fences = (
             np.where(is_varied, one, [[-np.inf], [np.inf]]) for one in (ends, limits, fences)
         )
@@ -216,6 +220,20 @@ def _widened(ends: np.ndarray, part: float) -> np.ndarray:
     ratio = np.divide(high, low, out=np.ones(len(low)), where=is_positive) ** (part / 2)
     floor = np.where(is_positive, np.maximum(low - margin, low / ratio**2), low - margin)
     return np.array([floor, np.maximum(high + margin, high * ratio)])
+
+
+def _room_for(
+    extremes: np.ndarray, ends: np.ndarray, fences: np.ndarray, slopes: np.ndarray
+) -> np.ndarray:
+    """How far to move the ends, [2, k], so that no fitted value but a stray one is an outlier.
+
+    The move is in coarse steps, which give away no row's value.
+    """
+    margins = np.where(fences != ends, fences - ends, 1)
+    parts = (extremes - ends) / margins
+    unmarked = 0.5 / np.maximum(slopes * np.abs(margins), 0.5)
+    is_stray = (parts >= 1) & (np.abs(extremes - ends) > _FENCE * (ends[1] - ends[0]))
+    return margins * np.ceil(8 * np.where(is_stray, 0, np.maximum(parts - unmarked, 0))) / 8
 
 
 def _closest(ordered: np.ndarray) -> np.ndarray:

@@ -98,7 +98,12 @@ class Encoder:
             parts += tuple(Embedded.fit(source, target, at, width, backbone) for at in texts)
         sampling = Sampling.fit(source, target, resample=resample, as_is=bool(as_is))
         front_end = None if source.windows is None else Signals.fit(sampling(source, "source"))
-        fills = source_fill, medians(target_x, otherwise=source_fill)
+        target_fill = medians(target_x, otherwise=source_fill)
+        for place, _ in indicated:  # An indicator is learned beside the source's fill.
+            values = target_x[:, place]
+            if np.fmin.reduce(values) <= source_fill[place] <= np.fmax.reduce(values):
+                target_fill[place] = source_fill[place]
+        fills = source_fill, target_fill
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
         each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
         widest = each[:, 0].min(axis=0), each[:, 1].max(axis=0)

@@ -192,7 +192,7 @@ def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
         return None
 
     in_runs, is_time = _come_in_runs(sample.labels), bool(_TIME_NAME.fullmatch(name))
-    both_ordered, distinct = len(later) < 3 or is_ordered(later), len(np.unique(own))
+    both_ordered, distinct = len(later) < 3 or bool(is_ordered(later)), len(np.unique(own))
     is_telling = in_runs or predicts(values, sample.labels)
     if inside <= _FEW:
         if is_time or (both_ordered and in_runs and 2 * distinct > FEWEST_ROWS):
