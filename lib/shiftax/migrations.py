@@ -32,9 +32,13 @@ def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:
     """Format 4 has the importance, and holds the rules for new rows as numbers.
 
     In format 3 any one column could refuse a batch, and nothing was clipped. An outlier was one
-    width past the range as a root mean square, and got the class shares.
+    width past the range as a root mean square, and got the class shares. Every image was
+    cropped, and 16 bits were its full scale.
     """
-    model = model | {"importance": None}
+    reading = model["reading"]["dict"] | {"white": 65536.0}
+    if reading.get("backbone") == "siglip":
+        reading["backbone"] = "siglip_cropped"
+    model = model | {"importance": None, "reading": {"dict": reading}}
     if model["summary"] is None:
         return model
     old = model["summary"]["summary"]

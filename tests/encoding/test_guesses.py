@@ -423,3 +423,13 @@ def test_an_ids_prefix_may_be_text_but_its_number_is_not(random):
         frame(random, c=[f"{site}-{row:04}" for row, site in enumerate(sites)]), labels=HALVES
     )
     assert len(np.unique(result.source_x[:, 2:].round(6), axis=0)) == 2
+
+
+def test_next_months_number_is_left_out_though_the_month_predicts_the_label(random):
+    source = modest(random, HALVES).assign(period=202301 + np.arange(N) // 30)
+    assert "period" in encoded(source, source.assign(period=202311), labels=HALVES).source.left_out
+
+
+def test_a_column_that_is_named_as_dates_and_has_no_plain_number_is_refused():
+    with pytest.raises(ShiftaxError, match="'1,234' is ambiguous"):
+        encoded({"date": ["1,234", "2,500"] * 15, "x": range(30)})

@@ -87,15 +87,12 @@ class Reader:
 
     def as_saved(self, saved: dict[str, Any], path: Path) -> "Reader":
         """Takes on what `to_save` gave, in order to read `path`. A model from `adapt` has none."""
-        if "white" not in saved:  # shiftax 0.2.0 cropped every image, and took 16 bits as full.
-            backbone = "siglip_cropped" if saved.get("backbone") == "siglip" else None
-            saved = saved | {"white": 65536.0, "backbone": backbone or saved.get("backbone")}
         reader = dataclasses.replace(
             self,
             label=saved.get("label", self.label),
             ignore=[*saved.get("ignore", ()), *self.ignore],
-            backbone=saved["backbone"],
-            white=saved["white"],
+            backbone=saved.get("backbone"),
+            white=saved.get("white"),
         )
         if not is_table(path) and reader.backbone is None:
             raise ShiftaxError(f"{path} is a folder, but the model was fitted to a table.")

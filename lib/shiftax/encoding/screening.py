@@ -175,21 +175,22 @@ def _may_count(x: np.ndarray) -> np.ndarray:
 
 
 def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
-    """Why a column of numbers only counts rows or time, if it does. `reason` is by its looks."""
+    """Why a column of numbers only counts rows or time, if it does.
+
+    `reason` is what it `_looks_like`. Without one, only its order can make it a suspect.
+    """
     name, values = sample.source.columns[column], sample.source.x[:, column]
     own, later = (x[~np.isnan(x)] for x in (values, sample.target.x[:, column]))
     if len(own) < FEWEST_ROWS or len(np.unique(own)) < 3:
         return None
-    # The share of the target that lies in the source's range. A constant may be a setting.
-    is_constant = len(later) >= FEWEST_ROWS and not np.ptp(later)
-    inside = np.sum(is_constant | ((later > own.min()) & (later < own.max()))) / max(len(later), 1)
+    inside = np.sum((later >= own.min()) & (later <= own.max())) / max(len(later), 1)
     if reason:
         is_numbered = _NUMBERING_NAME.fullmatch(name) and _is_crowded(own)
         if is_numbered or inside < 0.5 or not predicts(values, sample.labels):
             return reason
         return _verdict(sample, column, reason)
-    if not is_ordered(own):
-        return None
+    if not is_ordered(own) or (len(later) >= FEWEST_ROWS and not np.ptp(later)):
+        return None  # A constant in the target may be a setting, which `_leak` decides.
 
     in_runs, is_time = _come_in_runs(sample.labels), bool(_TIME_NAME.fullmatch(name))
     both_ordered, distinct = len(later) < 3 or bool(is_ordered(later)), len(np.unique(own))
@@ -204,15 +205,12 @@ def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
     is_plain_counter = restarts and (is_time or (own[0] in (0, 1) and own[1] == own[0] + 1))
     if not is_telling:
         return _CLOCK if is_plain_counter else None
-    if (
-        in_runs and is_plain_counter
-    ):  # Even if the target has the same order, the next file may not.
+    if in_runs and is_plain_counter:  # The target may have the same order, and the next file not.
         if _agreement(sample, column)[0].is_positive:
             return _CLOCK
         return _MAYBE_CLOCK if is_time else None
-    return _verdict(
-        sample, column, _CLOCK, is_doubtful=in_runs and (restarts or (both_ordered and is_time))
-    )
+    may_be_clock = restarts or (both_ordered and is_time)
+    return _verdict(sample, column, _CLOCK, is_doubtful=in_runs and may_be_clock)
 
 
 def _verdict(sample: _Sample, column: int, reason: str, *, is_doubtful: bool = True) -> str | None:
@@ -237,6 +235,8 @@ def _is_crowded(values: np.ndarray) -> bool:
 def _looks_like(source: Table, target: Table, column: int) -> str | None:
     """Whether a column of numbers looks like dates or ids."""
     own, later = (x[~np.isnan(x)] for x in (source.x[:, column], target.x[:, column]))
+    if len(own) < FEWEST_ROWS:
+        return None
     name, pooled = source.columns[column], np.concatenate([own, later])
     some = pooled[evidence.sample_rows(len(pooled))].tolist()
     # Unix times must also span over ten minutes, and under a decade.
