@@ -84,11 +84,13 @@ def may_be_named(counts: pd.Series) -> pd.Series:
     return is_common & np.array(["@" not in name for name in counts.index], bool)
 
 
-def _stored_names(counts: pd.Series) -> list[str]:
-    """The names, with a short digest in place of each that may be a person's."""
-    forms = counts.index.map(spellings.normalised)
-    digests = [*map(_digest, counts.index.where(forms.duplicated(), forms))]
-    return np.where(may_be_named(counts) | (counts.index == _BLANK), counts.index, digests).tolist()
+def _stored_names(counts: pd.Series, common: int) -> list[str]:
+    """The first `common` names, with a short digest in place of each that may be a person's."""
+    names = counts.index[:common]
+    forms = names.map(spellings.normalised)
+    digests = [*map(_digest, names.where(forms.duplicated(), forms))]
+    is_plain = may_be_named(counts).to_numpy()[:common] | (names == _BLANK)
+    return np.where(is_plain, names, digests).tolist()
 
 
 def _first(matches: list[list[int]]) -> np.ndarray:
@@ -130,7 +132,7 @@ class Categories:
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
-        known = _stored_names(counts)[:common]
+        known = _stored_names(counts, common)
         pieces = [name or "missing" for name in known]
         if counts.iloc[common:].sum() >= fewest:
             pieces.append("rare values")

@@ -38,7 +38,7 @@ class Encoder:
       signals: For windows of a signal, whose `numbers` are the channels' root mean squares.
       indicated: Values that look like codes and tell of the label, each as its position in
         `numbers` and the value. It is filled like a blank, and gets a column of 0 and 1.
-      sampling: It checks those windows, and resamples them if the domains' rates differ.
+      sampling: It checks the windows of a signal, and resamples them if the domains' rates differ.
     """
 
     numbers: np.ndarray

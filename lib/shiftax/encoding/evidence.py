@@ -18,7 +18,11 @@ FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_CELLS = 2000, 2_000_000
 # A dependence must beat this many shuffles. A difference must be this many standard errors.
 _PERMUTATIONS, _STANDARD_ERRORS = 400, 3
-_TERMS = 512
+# Runs of letters are hashed to this many columns. A column with few words gets indicators instead.
+_TERMS, _FEW_WORDS = 512, 20
+# An ordered column has over this many steps one way for each step the other way.
+_STEPS_FOR_A_RESTART = 20
+FIRST_ROWS = 200
 
 
 def sample_rows(rows: int, columns: int = 1) -> np.ndarray:
@@ -42,12 +46,12 @@ def is_labelled(labels: np.ndarray) -> np.ndarray:
 def is_ordered(x: np.ndarray) -> np.ndarray:
     """Whether each column rises or falls from row to row, but for a restart now and then."""
     rises, falls = (x[1:] > x[:-1]).sum(axis=0), (x[1:] < x[:-1]).sum(axis=0)
-    return FEWEST_ROWS * np.minimum(rises, falls) < np.maximum(rises, falls)
+    return _STEPS_FOR_A_RESTART * np.minimum(rises, falls) < np.maximum(rises, falls)
 
 
 def is_even(x: np.ndarray) -> np.ndarray:
     """Whether each column's first rows go by equal steps, but for a pause now and then."""
-    steps = np.diff(x[: 10 * FEWEST_ROWS], axis=0)
+    steps = np.diff(x[:FIRST_ROWS], axis=0)
     usual = np.median(steps, axis=0)
     return (np.abs(steps - usual) < np.abs(usual) / 10).mean(axis=0) > 0.9
 
@@ -97,7 +101,7 @@ def features(tables: Sequence[Table], columns: Sequence[int]) -> list[np.ndarray
         if not len(words):
             continue
         codes = np.where(codes < 0, random.choice(codes[codes >= 0], len(codes)), codes)
-        if len(words) <= FEWEST_ROWS:
+        if len(words) <= _FEW_WORDS:
             parts.append(np.eye(len(words))[codes])
         else:  # The digits of an id would tell the order of the rows.
             hashing = HashingVectorizer(analyzer="char", ngram_range=(2, 3), n_features=_TERMS)
@@ -146,7 +150,7 @@ def held_out_ridge(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.
 
 
 class Slope(NamedTuple):
-    """The one factor that best takes a matrix to another, and how far chance may move it."""
+    """The least-squares slope of one matrix on another, with a margin of some standard errors."""
 
     value: float
     margin: float

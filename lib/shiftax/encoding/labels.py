@@ -417,8 +417,7 @@ def _merged_spellings(
     given, doubts = np.asarray(source.labels), dict[Any, Any]()
     if given.dtype.kind not in "OU":
         return {}
-    codes, distinct = pd.factorize(given)
-    forms = np.array([*map(spellings.normalised, distinct)], object)[codes]
+    counts = collections.Counter(given.tolist())
 
     def are_apart(variant: Any, usual: Any) -> bool:
         first, second = given == variant, given == usual
@@ -429,12 +428,14 @@ def _merged_spellings(
             doubts[variant] = usual
         if not own and first.sum() <= max(len(given) / 50, 1):  # So few rows cost little.
             return False
-        others = evidence.separation(source, second, forms != spellings.normalised(usual))
+        form = spellings.normalised(usual)
+        alike = [one for one in counts if spellings.normalised(one) == form]
+        others = evidence.separation(source, second, ~pd.Index(given).isin(alike))
         if not own and others < _WELL_APART:
             doubts[variant] = usual
         return own > others / 2
 
-    changes = spellings.merged(collections.Counter(given.tolist()), are_apart)
+    changes = spellings.merged(counts, are_apart)
     if doubts:
         raise ShiftaxError(
             f"{source.name}: the features cannot tell whether these are spellings of one class: "

@@ -20,7 +20,9 @@ _CUSTOMARY = np.r_[_SIZES, np.negative(_SIZES), -7, -8, -9, -32768, 65535, -(2**
 # A table in single precision holds −999.9 as another number.
 _CUSTOMARY = np.union1d(_CUSTOMARY, _CUSTOMARY[_CUSTOMARY % 1 > 0].astype(np.float32))
 # Shorter codes are too often real to be judged from one cell.
-_SHORT_CODES, _REPEATS = np.array([[-98.5], [990]]), 3
+_SHORT_CODES = np.array([[-98.5], [990]])
+# A short code must occur this often.
+_REPEATS = 3
 # More columns are counts or pixels, whose least value is a true floor such as log(0 + 1).
 _MOST_COLUMNS = 128
 

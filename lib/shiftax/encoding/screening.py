@@ -48,6 +48,11 @@ _DATE_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[012])([0-3]\d)?|1\d{9}(\d{3})*(
 _LEAK_SCORE, _COPY_SCORE = 0.75, 0.98
 # "Nearly all" and "hardly any" leave this share.
 _FEW = 0.1
+# Fewer values in order may be years or grades.
+_FEWEST_TICKS = 10
+# So many repeats by chance, and none seen, show that numbers were issued and not measured.
+_REPEATS = 10
+_BINS = 20
 # Among more columns, some true marker of one class is 0 in any target that lacks the class.
 _MOST_COLUMNS_FOR_ONE_CLASS = 128
 
@@ -162,7 +167,7 @@ def _letters_predict(sample: _Sample, column: int) -> bool:
     held_out, on_target = evidence.held_out_ridge(x, y, later)
     # A file's name may hold its class in the source, and not in the target.
     is_shared = on_target.var(axis=0).sum() > _FEW * held_out.var(axis=0).sum()
-    return is_shared and _score(held_out, y) > 0 and Slope.of(y, held_out).is_positive
+    return is_shared and _r_squared(held_out, y) > 0 and Slope.of(y, held_out).is_positive
 
 
 def _may_count(x: np.ndarray) -> np.ndarray:
@@ -171,7 +176,7 @@ def _may_count(x: np.ndarray) -> np.ndarray:
     distinct = 1 + (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0)
     seldom_repeats = ~(rows % 1 > 0).any(axis=0) & (2 * distinct > len(rows))
     is_large = np.fmin.reduce(rows) > 1e5
-    return is_large | seldom_repeats | is_ordered(rows) | is_ordered(x[: 10 * FEWEST_ROWS])
+    return is_large | seldom_repeats | is_ordered(rows) | is_ordered(x[: evidence.FIRST_ROWS])
 
 
 def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
@@ -196,7 +201,7 @@ def _counter(sample: _Sample, column: int, reason: str | None) -> str | None:
     both_ordered, distinct = len(later) < 3 or bool(is_ordered(later)), len(np.unique(own))
     is_telling = in_runs or predicts(values, sample.labels)
     if inside <= _FEW:
-        if is_time or (both_ordered and in_runs and 2 * distinct > FEWEST_ROWS):
+        if is_time or (both_ordered and in_runs and distinct > _FEWEST_TICKS):
             return _CLOCK
         if 4 * distinct < len(own) or not (both_ordered or in_runs):  # Sorted by an age, say.
             return None
@@ -228,8 +233,8 @@ def _verdict(sample: _Sample, column: int, reason: str, *, is_doubtful: bool = T
 
 
 def _is_crowded(values: np.ndarray) -> bool:
-    """Whether as many measurements in so small a range would have repeated about ten times."""
-    return bool(len(values) ** 2 > FEWEST_ROWS * np.ptp(values))
+    """Whether as many measurements in so small a range would have repeated `_REPEATS` times."""
+    return bool(len(values) ** 2 / 2 > _REPEATS * np.ptp(values))
 
 
 def _looks_like(source: Table, target: Table, column: int) -> str | None:
@@ -268,7 +273,7 @@ def _agreement(sample: _Sample, column: int) -> list[Slope]:
         values = pd.factorize(np.concatenate([one.words_in(column) for one in (source, target)]))[0]
     else:
         values = np.concatenate([one.x[:, column] for one in (source, target)])
-    groups = evidence.binned(values, FEWEST_ROWS)
+    groups = evidence.binned(values, _BINS)
     means = pd.DataFrame(y).groupby(groups[: len(y)]).mean().reindex(groups).fillna(0).to_numpy()
     return [*map(Slope.of, np.split(means, [len(y)]), sample.by_others)]
 
@@ -298,26 +303,25 @@ def _leak(sample: _Sample, column: int) -> str | None:
     the more suspect, and is never kept without the user's word.
     """
     source, target, y = sample.rows
-    said = _said_by(source, column, y)
-    is_told = np.sum((y - said) ** 2, axis=0) < (1 - _LEAK_SCORE) * np.sum(y**2, axis=0)
+    encoded = _target_encoded(source, column, y)
+    is_explained = np.sum((y - encoded) ** 2, axis=0) < (1 - _LEAK_SCORE) * np.sum(y**2, axis=0)
     is_wide = len(source.columns) > _MOST_COLUMNS_FOR_ONE_CLASS
-    if not (_score(said, y) >= _LEAK_SCORE or (is_told.any() and not is_wide)):
-        is_blank = [*count(target, column).index] == [""]
-        return (
-            BLANK if is_blank and predicts(_values(sample.source, column), sample.labels) else None
-        )
-    value, known = count(target, column).index[0], count(source, column).index
+    later = count(target, column).index
+    if not (_r_squared(encoded, y) >= _LEAK_SCORE or (is_explained.any() and not is_wide)):
+        is_lost = [*later] == [""] and predicts(_values(sample.source, column), sample.labels)
+        return BLANK if is_lost else None
+    value, known = later[0], count(source, column).index
     if not value or (column in source.words and value not in known):
         return _LEAK  # It says nothing of the target, so nothing is lost.
-    told = is_told | ~is_told.any()
-    said, held_out, on_target = (one[:, told] for one in (said, *sample.by_others))
+    explained = is_explained | ~is_explained.any()
+    encoded, held_out, on_target = (one[:, explained] for one in (encoded, *sample.by_others))
     is_number = sample.labels.dtype.kind == "f"
     is_suspect = value in ("0", "-1") or (not is_number and len(known) <= y.shape[1])
-    if not (slope := Slope.of(said, held_out)).is_positive:  # The other columns cannot tell.
+    if not (slope := Slope.of(encoded, held_out)).is_positive:  # The other columns cannot tell.
         is_level = is_number and value in known and 4 * len(known) < len(y)
         return _MAYBE_LEAK if is_suspect and not is_level else None
     mixed, alike, spread = (
-        one.var(axis=0).sum() for one in (held_out, held_out - slope.value * said, on_target)
+        one.var(axis=0).sum() for one in (held_out, held_out - slope.value * encoded, on_target)
     )
     margin = np.exp(2 * np.sqrt(2 / len(held_out) + 2 / len(on_target)))  # Two standard errors.
     if is_suspect:
@@ -345,7 +349,7 @@ def copies_of_label(source: Table, labels: np.ndarray) -> list[str]:
         for column in sample.words:
             distinct[column] = len(spelled(sample, column)[1]) - 1
         few = np.flatnonzero((distinct >= y.shape[1] - 1) & (distinct <= 3 * y.shape[1])).tolist()
-        copies = [at for at in few if _score(_said_by(sample, at, y), y) >= _COPY_SCORE]
+        copies = [at for at in few if _r_squared(_target_encoded(sample, at, y), y) >= _COPY_SCORE]
     return [
         f"{source.name}: {listed([source.columns[column] for column in copies])} gives the "
         "label away, like a copy or a code of it, so any accuracy will flatter. Unless it is "
@@ -358,7 +362,7 @@ def _values(table: Table, column: int) -> np.ndarray:
     return spelled(table, column)[0] if column in table.words else table.x[:, column]
 
 
-def _said_by(table: Table, column: int, y: np.ndarray) -> np.ndarray:
+def _target_encoded(table: Table, column: int, y: np.ndarray) -> np.ndarray:
     """For each row, the mean label of the other rows that have about its value in the column."""
     groups = evidence.binned(_values(table, column), min(len(y) // 8, 50))
     sums = np.zeros((groups.max() + 1, y.shape[1]))
@@ -366,5 +370,5 @@ def _said_by(table: Table, column: int, y: np.ndarray) -> np.ndarray:
     return (sums[groups] - y) / np.maximum(np.bincount(groups) - 1, 1)[groups, None]
 
 
-def _score(predicted: np.ndarray, y: np.ndarray) -> float:
+def _r_squared(predicted: np.ndarray, y: np.ndarray) -> float:
     return float(1 - np.sum((y - predicted) ** 2) / max(np.sum(y**2), 1e-12))

@@ -12,7 +12,8 @@ from shiftax.encoding.encoder import Encoder
 from shiftax.io.table import Table
 from shiftax.io.tabular.sheet import listed, shown
 
-_COLUMNS_LISTED, _ROWS_TO_NAME = 6, 5
+_COLUMNS_LISTED = 6
+_ROWS_TO_NAME = 5
 _NAMES_KEPT = 10_000  # Of new categories, so that a stream of any length fits in memory.
 
 
