@@ -1,70 +1,156 @@
-"""How well `auto` does, and how well with its rule picked again without the suite in question.
+"""How well the model that users get does, what labels add, and how true its estimates are.
 
-    python experiments/auto_study.py [--suites=natural_shifts] [--told_shares]
+    python experiments/auto_study.py [--suites=images:resnet50] [--method=jda] [--told_shares]
+    python experiments/auto_study.py --labels=20,50 [--task=regression] [--picture=labels.png]
 
-Target labels score, and pick the rule for "left out" on the other suites.
+Each fit goes the way of `adapt`, with its student and its calibration. Only the rows that stay
+unlabelled are scored, and a task with under 20 of them is left out.
 """
 
-import itertools
+import functools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from absl import app, flags
+from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-import member_outputs
+import studies
+from shiftax import fitting
 from shiftax.benchmarks import evaluation
-from shiftax.ensemble import weights
+from shiftax.benchmarks.tasks import Task
+from shiftax.diagnostics import active_learning
+from shiftax.diagnostics.evidence import COVERAGE
+from shiftax.pipeline import MethodConfig
+from shiftax.report import plots
 
-_SUITES = flags.DEFINE_list("suites", member_outputs.GROUPS, "As in a config.")
-_TOLD = flags.DEFINE_bool("told_shares", False, "Gives auto the target's actual class shares.")
+_SEEDS = flags.DEFINE_list("seeds", "1,2", "The methods were developed with seed 0.")
+_METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")
+_TASK = flags.DEFINE_enum("task", "classification", ("classification", "regression"), "Which.")
+_LABELS = flags.DEFINE_list("labels", [], "Numbers of target labels, of the rows that it asks for.")
+_RANDOM = flags.DEFINE_bool("random_rows", False, "Labels random rows instead.")
+_TOLD = flags.DEFINE_bool("told_shares", False, "Gives the target's actual class shares.")
+_PICTURE = flags.DEFINE_string("picture", None, "Draws the score against the labels here.")
+_FEWEST_ROWS = 20
 _HARM = 2
-# Each constant at a half of its shipped value, at that value, and at twice it.
-_RULES = [
-    weights.Rule(*np.multiply(weights.Rule(), factors))
-    for factors in itertools.product((0.5, 1, 2), repeat=len(weights.Rule()))
-]
 
 
-def _accuracies(stored: member_outputs.Stored) -> dict[object, float]:
-    weighted, task, outputs = stored.weighted, stored.task, stored.members.outputs
+def _linear(task: Task) -> float:
+    """scikit-learn's linear model, on the source and any labelled rows together."""
+    problem, rows = task.problem, task.problem.is_labelled
+    x = np.concatenate([problem.source_x, problem.target_x[rows]])
+    y = np.r_[problem.source_y, problem.target_y[rows]] if rows.any() else problem.source_y
+    classes = problem.num_classes
+    model = LogisticRegression(max_iter=1000) if classes else RidgeCV(np.logspace(-4, 3, 15))
+    predicted = make_pipeline(StandardScaler(), model).fit(x, y).predict(problem.target_x)
+    if classes is None:
+        return evaluation.score(predicted[:, None], task)["relative_rmse"]
+    return evaluation.score(np.eye(classes)[predicted], task)["accuracy"]
 
-    def accuracy(probabilities: np.ndarray) -> float:
-        return evaluation.score(probabilities, task)["accuracy"]
 
-    def under(rule: weights.Rule) -> float:
-        members = stored.members
-        if weighted.shift and weighted.shift.is_drift:
-            shares = weights.for_classes(
-                weighted.members, outputs, task.problem, weighted.drift, rule
-            )
-            members = members._replace(weights=shares)
-        reweighted = stored._replace(weighted=weighted._replace(on_target=members))
-        predictor, evidence = reweighted.finished(task)
-        return accuracy(predictor.correct(evidence.outputs))
-
-    return {
-        "no adaptation": accuracy(outputs[-1]),
-        "auto": under(weights.Rule()),
-        "oracle": max(map(accuracy, outputs)),
-        **dict(enumerate(map(under, _RULES))),
+def _figures(result: fitting.Result, task: Task, truth: np.ndarray) -> dict[str, object]:
+    """`truth` also has the labels that were handed over."""
+    outputs, assessment, problem = result.outputs, result.assessment, task.problem
+    assert assessment is not None and result.baseline is not None
+    metric, unit = ("accuracy", 100) if problem.num_classes else ("rmse", 1)
+    unadapted = result.baseline.predict(problem.target_x)
+    ours, theirs = (evaluation.score(one, task) for one in (outputs, unadapted))
+    is_better = ours[metric] > theirs[metric] if unit > 1 else ours[metric] < theirs[metric]
+    estimate, is_said = (
+        assessment.estimates[metric].estimate,
+        assessment.verdict in ("helped", "hurt"),
+    )
+    figures: dict[str, object] = {
+        "score": ours.get("relative_rmse", ours[metric]),
+        "linear": _linear(task),
+        "estimate": unit * estimate.value,
+        "its error": abs(unit * estimate.value - ours[metric]),
+        "holds": 100 * (estimate.low <= ours[metric] / unit <= estimate.high),
+        "width": unit * (estimate.high - estimate.low),
+        "said": is_said,
+        "said rightly": is_said and is_better == (assessment.verdict == "helped"),
+    }
+    if (shares := assessment.shares) is None:
+        low, high = result.predictor.interval(problem.target_x, outputs[:, 0], COVERAGE)
+        is_inside = (low <= task.truth) & (task.truth <= high)
+        return figures | {"rows covered": 100 * is_inside[~np.isnan(task.truth)].mean()}
+    actual = (truth[truth >= 0, None] == np.arange(outputs.shape[1])).mean(axis=0)
+    gaps = (outputs.max(axis=1) - (outputs.argmax(axis=1) == task.truth))[task.truth >= 0]
+    bins = np.array_split(np.argsort(outputs.max(axis=1)[task.truth >= 0]), 10)
+    return figures | {
+        "Brier × 100": 100 * studies.brier(outputs, task),
+        "calibration error": 100 * sum(abs(gaps[rows].sum()) for rows in bins) / len(gaps),
+        "shares' error": 50 * np.abs(shares.value - actual).sum(),
+        "theirs hold": 100 * np.mean((shares.low <= actual) & (actual <= shares.high)),
     }
 
 
+@functools.lru_cache(maxsize=1)
+def _without_labels(run: studies.Run) -> tuple[Task, fitting.Result]:
+    task = run.load()
+    if _TOLD.value:
+        task = task._replace(problem=task.problem.replace(target_shares=task.actual_shares))
+    return task, fitting.fit(MethodConfig.of(_METHOD.value), task.problem, seed=run.seed)
+
+
+def _measure(count: int, run: studies.Run) -> dict[str, object] | None:
+    task, result = _without_labels(run)
+    if not count:
+        return _figures(result, task, task.truth)
+    if count > (size := len(task.truth)) - _FEWEST_ROWS:
+        return None
+    rows = np.random.default_rng(run.seed).permutation(size)[:count]
+    if not _RANDOM.value:
+        chooser, x = result.teacher or result.predictor.predictor, task.problem.target_x
+        rows = active_learning.rows_to_label(chooser, x, count, np.zeros(size, bool))
+    taught = task.with_labels(rows)
+    after = fitting.fit(MethodConfig.of(_METHOD.value), taught.problem, seed=run.seed)
+    figures = _figures(after, taught, task.truth)
+    if task.problem.num_classes is None:
+        return figures
+    before, now = (evaluation.score(one.outputs, taught)["accuracy"] for one in (result, after))
+    return figures | {"labels harm": 100 * (now < before - _HARM)}
+
+
+def _curves(scores: pd.DataFrame, measure: str) -> Figure:
+    groups = scores.index.unique("group")
+    figure = Figure(figsize=(2.8 * len(groups), 3), layout="constrained")
+    names = {"score": _METHOD.value, "linear": "linear model, same labels"}
+    for group, axes in zip(groups, figure.subplots(1, len(groups), squeeze=False)[0], strict=True):
+        for column, name in names.items():
+            line = scores.loc[group][column].groupby("labels")
+            axes.errorbar(line.mean().index, line.mean(), line.std(), marker="o", label=name)
+        axes.set(title=group, xlabel="target labels")
+    figure.axes[0].set_ylabel(measure)
+    figure.axes[0].legend()
+    return figure
+
+
 def main(_: list[str]) -> None:
-    every = member_outputs.every(_SUITES.value, told_shares=_TOLD.value)
-    rows = pd.DataFrame([{**stored.key, **_accuracies(stored)} for stored in every])
-    tried = list(range(len(_RULES)))
-    for suite in rows.suite.unique():
-        others = rows[(rows.suite != suite) | (rows.suite.nunique() == 1)]
-        best = member_outputs.over_suites(others, ["group"])[tried].mean().idxmax()
-        rows.loc[rows.suite == suite, "left out"] = rows[best]
-    shown = ["no adaptation", "auto", "left out", "oracle"]
-    member_outputs.show("Accuracy", rows.groupby(["group", "suite"])[shown].mean())
-    means = member_outputs.over_suites(rows, ["group"])[shown]
-    member_outputs.show("Mean over suites", means.groupby("group").agg(["mean", "std"]))
-    is_harmed = rows[shown[1:3]].lt(rows["no adaptation"] - _HARM, axis=0)
-    harms = is_harmed.groupby([rows.group, rows.seed]).sum()
-    member_outputs.show(f"Tasks more than {_HARM} points under no adaptation", harms.unstack())
+    regresses, found = _TASK.value == "regression", []
+    for run in studies.runs(_SEEDS.value, regresses=regresses):
+        for count in 0, *map(int, _LABELS.value):
+            options = " told" * _TOLD.value + " random" * (_RANDOM.value and count > 0)
+            kind = f"{_METHOD.value} {count}{options}"
+            if figures := run.stored(kind, functools.partial(_measure, count)):
+                found.append(run.key | {"labels": count} | figures)
+    rows, by, compared = pd.DataFrame(found), ["group", "labels"], ["linear", "score"]
+    measure, digits = ("RMSE over the spread", 3) if regresses else ("accuracy (%)", 2)
+    studies.show("By suite", rows.pivot_table(compared, ["group", "suite"], "labels"), digits)
+    scored = rows[[*by, "seed", "suite", "task", *compared]]
+    scores = studies.over_suites(scored, by, is_geometric=regresses)
+    studies.show(f"Over suites, {measure}", scores.groupby(by).agg(["mean", "std"]), digits)
+    verdicts = ["said", "said rightly"]
+    trust = studies.over_suites(rows.drop(columns=[*compared, "estimate", *verdicts]), by)
+    studies.show("Estimates and probabilities", trust.groupby(by).mean(), digits)
+    counts = rows.assign(held=rows.holds > 0, under_linear=rows.score < rows.linear - _HARM, of=1)
+    counted = [*verdicts, "held", *["under_linear"] * (not regresses), "of"]
+    studies.show("Counts of runs", counts.groupby([*by, "seed"])[counted].sum().unstack())
+    if _PICTURE.value:
+        plots.save(_curves(scores, measure), Path(_PICTURE.value))
 
 
 if __name__ == "__main__":

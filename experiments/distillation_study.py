@@ -1,45 +1,38 @@
-"""What `auto`'s student loses against its ensemble, on real tables.
+"""What `auto`'s student loses against its ensemble.
 
-    python experiments/distillation_study.py [--suites=tables] [--seed=1]
+    python experiments/distillation_study.py [--suites=tables] [--seeds=1]
 
 A quarter of each target is held out of the fit. Target labels only score.
 """
-
-import json
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from absl import app, flags
 
+import studies
 from shiftax import fitting
-from shiftax.benchmarks import evaluation, suites
-from shiftax.benchmarks.tasks import Origin, Task
-from shiftax.diagnostics import validation
-from shiftax.ensemble import auto, method
+from shiftax.benchmarks import evaluation
+from shiftax.benchmarks.tasks import Task
+from shiftax.ensemble.auto import AUTO
+from shiftax.pipeline import MethodConfig
 
-_SUITES = flags.DEFINE_list("suites", "tables,more_tables,natural_shifts", "As in a config.")
-_SEED = flags.DEFINE_integer("seed", 1, "Draws the held-out rows, and seeds the fit.")
-_STORE = flags.DEFINE_string("store", "runs/distillation", "Keeps each task's figures, to resume.")
+_SEEDS = flags.DEFINE_list("seeds", "1", "They draw the held-out rows, and seed the fit.")
 
 
-def _measure(task: Task, random: np.random.Generator) -> dict[str, float]:
+def _measure(run: studies.Run) -> dict[str, float]:
+    task, random = run.load(), np.random.default_rng(run.seed)
     mean, spread = fitting.label_scale(task.problem)
     whole = fitting.standardised(task.problem)
     held, kept = np.split(random.permutation(len(whole.target_x)), [len(whole.target_x) // 4])
     problem = whole.rows(np.arange(len(whole.source_x)), kept)
-    sample, every_row = validation.with_all_rows(problem, _SEED.value)
-    weighted = method.fit_weighted(auto.members, sample, every_row, seed=_SEED.value)
-    teacher = method.finished(weighted, sample, _SEED.value)
-    student = method.distilled(teacher, every_row, _SEED.value)
+    student = MethodConfig.of(AUTO).fit(problem, seed=run.seed)
 
     figures = {}
     for name, rows in {"fitted": kept, "held out": held}.items():
         part = Task(problem, task.truth[rows])
         ours, theirs = (
             evaluation.score(mean + spread * model.predict(whole.target_x[rows]), part)
-            for model in (student, teacher)
+            for model in (student, student.explanation.teacher)
         )
         if problem.num_classes:
             figures[f"{name}: points"] = ours["accuracy"] - theirs["accuracy"]
@@ -49,22 +42,11 @@ def _measure(task: Task, random: np.random.Generator) -> dict[str, float]:
 
 
 def main(_: list[str]) -> None:
-    rows = {}
-    for group in _SUITES.value:
-        for key, suite in suites.find(group).items():
-            for name in suite.tasks:
-                file = f"{Path(key).name} {name.replace('->', ' ')} {_SEED.value}.json"
-                if not (path := Path(_STORE.value, file)).exists():
-                    with warnings.catch_warnings(action="ignore"):
-                        task = suite.load(name, Origin(), seed=_SEED.value)
-                        figures = _measure(task, np.random.default_rng(_SEED.value))
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    pd.Series(figures).to_json(path)
-                rows[group, key, name] = json.loads(path.read_bytes())
-    table = pd.DataFrame(rows).T
-    by_suite = table.groupby(level=[0, 1]).mean()
-    print(by_suite.filter(regex="points|RMSE").round(2).to_string(), end="\n\n")
-    print(by_suite.groupby(level=0).agg(["mean", "sem"]).T.round(2).to_string())
+    every = (run for kind in (False, True) for run in studies.runs(_SEEDS.value, regresses=kind))
+    rows = pd.DataFrame([run.key | run.stored("distillation", _measure) for run in every])
+    by_suite = rows.drop(columns=["task", "seed"]).groupby(["group", "suite"]).mean()
+    studies.show("Student less ensemble", by_suite, 2)
+    studies.show("Over suites", by_suite.groupby("group").agg(["mean", "sem"]).T, 2)
 
 
 if __name__ == "__main__":

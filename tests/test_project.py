@@ -25,7 +25,7 @@ LAYERS = (
     *("__main__", "cli", "benchmarks", "api", "report", "model", "serialization", "migrations"),
     *("tuning", "ensemble", "fitting", "diagnostics", "pipeline", "methods", "shallow", "deep"),
     *("encoding", "io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
-    *("trace_cache", "threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
+    *("threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
 )
 
 

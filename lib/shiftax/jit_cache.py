@@ -11,7 +11,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from shiftax import trace_cache
 from shiftax.errors import ShiftaxError
 
 # A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
@@ -82,22 +81,18 @@ def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     leaves, structure = jax.tree.flatten(traced)
     shapes = tuple((np.shape(leaf), getattr(leaf, "dtype", None)) for leaf in leaves)
     is_sharded = any(len(leaf.devices()) > 1 for leaf in leaves if isinstance(leaf, jax.Array))
-    program = _program(function, tuple(sorted(static.items())), is_sharded, structure, shapes)
+    program = _program(function, tuple(sorted(static.items())), structure, shapes)
     with _ALL_DEVICES if is_sharded else contextlib.nullcontext():
         return jax.device_get(program(*traced))
 
 
 @functools.lru_cache(MAX_PROGRAMS)
 def _program(
-    function: Callable[..., Any], static: tuple, is_sharded: bool, _structure: Any, shapes: tuple
+    function: Callable[..., Any], static: tuple, _structure: Any, shapes: tuple
 ) -> Callable[..., Any]:
-    def call(arguments: tuple, keywords: dict[str, Any]) -> Any:
-        return function(*arguments, **keywords, **dict(static))
-
     # JAX keeps a program for as long as its function lives, so each gets a function of its own.
-    def program(*traced: Any) -> Any:
-        name = f"{function.__module__} {function.__qualname__} {function.__name__} {static}"
-        return call(*traced) if is_sharded else trace_cache.call(call, name, *traced)
+    def program(arguments: tuple, keywords: dict[str, Any]) -> Any:
+        return function(*arguments, **keywords, **dict(static))
 
     program.__name__ = function.__name__
     is_short = all(size <= _SHORT_AXIS for shape, _ in shapes for size in shape)

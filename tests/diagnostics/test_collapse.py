@@ -31,3 +31,19 @@ def test_a_sound_model_that_seldom_predicts_a_rare_class_raises_no_alarm(interce
 def test_a_collapse_is_caught_beside_a_rare_class(slope, drift):
     (source, labels), (target, _) = (rows(seed, [-slope - 0.2], slope) for seed in (0, 1))
     assert has_failed(shiftax.adapt(source, labels, target + drift, method="source_only"))
+
+
+@pytest.mark.parametrize("method", ["source_only", "class_weighting"])
+def test_a_collapse_lowers_the_estimate_however_sure_the_model_is(method):
+    (source, labels), (target, truth) = (rows(seed, [0.0], 8) for seed in (0, 1))
+    steps = {"preprocessing": ["source_zscore"]}
+    model = shiftax.adapt(source, labels, target + 6, method=method, **steps)
+    assert has_failed(model) and model.estimate.value < 0.55
+    assert model.estimate.low < np.mean(model.predict(target + 6) == truth) < model.estimate.high
+
+
+@pytest.mark.slow
+def test_a_target_that_really_has_one_class_keeps_its_estimate():
+    (source, labels), (target, truth) = (rows(seed, [0.0], 8) for seed in (0, 1))
+    model = shiftax.adapt(source, labels, target[truth == 1])
+    assert not has_failed(model) and model.estimate.value > 0.85

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Label shift is ambiguous")
 # Most problems here share a shape, to compile once.
 SOURCE, LABELS, TARGET, TRUTH = blobs(rows=(150, 150), columns=12, classes=4, noise=1.1, shift=0)
 DRIFTED = TARGET * np.linspace(0.3, 3, 12) + np.random.default_rng(0).normal(0, 3, 12)
+MEMBERS = len(auto.members(Problem.of(SOURCE, LABELS, DRIFTED, num_classes=4), True))
 
 
 def accuracy(model, x, truth):
@@ -35,7 +36,7 @@ def test_auto_undoes_a_drift_in_gain_and_offset(drifted):
     plain = shiftax.adapt(SOURCE, LABELS, DRIFTED, method="source_only")
     assert accuracy(drifted, DRIFTED, TRUTH) > accuracy(plain, DRIFTED, TRUTH) + 0.15
     assert sum(row["weight"] for row in drifted.ranking) == pytest.approx(1)
-    assert len({row["candidate"] for row in drifted.ranking}) == len(auto.SHIFTED) + 1
+    assert len({row["candidate"] for row in drifted.ranking}) == MEMBERS + 1
 
 
 @slow_to_compile
@@ -81,7 +82,7 @@ def test_skewed_and_missing_classes_do_no_harm(shares):
 def test_the_users_classifier_is_a_member_and_is_the_baseline():
     model = shiftax.adapt(SOURCE, LABELS, DRIFTED, classifier=KNeighborsClassifier())
     (own,) = (row for row in model.ranking if "KNeighbors" in row["candidate"])
-    assert own["weight"] > 0 and len(model.ranking) == len(auto.SHIFTED) + 2
+    assert own["weight"] > 0 and len(model.ranking) == MEMBERS + 2
 
 
 def two_classes(seed, share, separation, rows=300):
@@ -179,22 +180,32 @@ def test_a_few_rows_are_left_unadapted():
     assert "too few" in model.reasons[0]
 
 
-def member(score=0.9, errors=None, is_aligned=True, **flags):
+def member(score=0.9, errors=np.zeros((4, 2)), is_aligned=True, **flags):
     return FittedMember("", None, Validation(score, errors), is_aligned, **flags)
 
 
-BASELINE = member(is_aligned=False, is_baseline=True)
+BASELINE = member(is_aligned=False, is_supervised=True)
 
 
 def test_an_assumption_that_seems_false_loses_its_weight_and_a_new_member_moves_no_ratio():
     problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
     found = [member(fixed_prior=True), member(), BASELINE]
     even, skewed = (np.tile(mix, (4, 4, 1)) for mix in ([0.5, 0.5], [0.9, 0.1]))
-    np.testing.assert_allclose(7 * weights.for_classes(found, even[:3], problem, 0), [2, 1, 4])
+    np.testing.assert_allclose(5 * weights.for_classes(found, even[:3], problem, 0), [2, 1, 2])
     assert weights.for_classes(found, skewed[:3], problem, 0)[0] < 1e-6
     assert weights.for_classes(found, even[:3], problem, 4)[2] < 1e-6
     shares = weights.for_classes([member(0.8), *found], even, problem, 0)[1:]
-    np.testing.assert_allclose(7 * shares / shares.sum(), [2, 1, 4])
+    np.testing.assert_allclose(5 * shares / shares.sum(), [2, 1, 2])
+
+
+@pytest.mark.parametrize(("on_target", "factor"), [(0.9, 1), (0.99, 1), (0.51, 64)])
+def test_a_member_that_learns_a_map_gains_only_where_the_margins_shrink(on_target, factor):
+    problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
+    truth = np.eye(2)[np.asarray(TOY_LABELS)]
+    held_out, outputs = (np.where(truth, one, 1 - one) for one in (0.9, on_target))
+    found = [member(learns_map=True), member(errors=held_out - truth, is_supervised=True)]
+    shares = weights.for_classes(found, np.array([outputs] * 2), problem, 0)
+    assert shares[0] / shares[1] == pytest.approx(factor)
 
 
 def test_a_collapse_that_aligning_undoes_takes_all_weight_from_the_unaligned():

@@ -7,7 +7,7 @@ import scipy.stats
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax.diagnostics import active_learning, calibration, metrics
+from shiftax.diagnostics import active_learning, calibration, constants, metrics
 from shiftax.ensemble import correction
 from shiftax.pipeline import MemberOutputs
 from shiftax.problem import Problem
@@ -87,7 +87,7 @@ def test_a_correction_is_the_posterior_mean_of_its_gaussian_process():
     roots = np.sqrt(outputs) / np.sqrt(outputs).sum(axis=2, keepdims=True)
     pooled, embeddings = np.tensordot(weights / weights.sum(), roots, 1), fitted.embedding(features)
     near, alike = (np.square(one[:, None] - one[:8]).sum(axis=2) for one in (embeddings, pooled))
-    kernel = 0.2 + 0.12 * np.exp(-near / 0.4) + 0.2 * np.exp(-2 * alike)
+    kernel = 0.12 * np.exp(-near / 0.4) + 0.2 * np.exp(-2 * alike)
     residuals = (
         kernel @ np.linalg.inv(kernel[:8] + 0.15 * np.eye(8)) @ (np.eye(3)[labels[:8]] - pooled[:8])
     )
@@ -96,48 +96,54 @@ def test_a_correction_is_the_posterior_mean_of_its_gaussian_process():
 
 
 def test_labels_count_less_where_they_disagree_no_more_than_the_sources_do():
-    quarter = np.arange(20) % 4 == 0
-    noisy, shifted = (correction.label_free_part(quarter, accuracy) for accuracy in (0.7, 0.99))
-    assert noisy == correction.MOST_LABEL_FREE and shifted < 0.1
-    assert correction.label_free_part(np.tile(quarter, 4), 0.7) == pytest.approx(noisy / 2)
-    learned, label_free, is_new = np.array([[0.1, 0.9]]), np.array([[0.9, 0.1]]), np.zeros(2, bool)
-    assert correction.mixed(learned, learned, label_free, noisy, is_new).argmax() == 0
-    assert correction.mixed(learned, learned, label_free, shifted, is_new).argmax() == 1
+    def part(labels, source_accuracy):
+        x, label_free = np.zeros((len(labels), 1)), np.tile([0.9, 0.1, 0], (len(labels), 1))
+        problem = Problem.of(x, np.arange(len(x)) % 2, x, num_classes=3, target_y=labels)
+        return correction.label_free_part(problem, label_free, source_accuracy)
+
+    quarter = 1 * (np.arange(20) % 4 == 0)
+    assert part(quarter, 0.7) == constants.MOST_LABEL_FREE and part(quarter, 0.99) < 0.1
+    assert part(np.tile(quarter, 4), 0.7) == pytest.approx(constants.MOST_LABEL_FREE / 2)
+    assert part(2 * quarter, 0.7) == 0  # It could never predict the new class.
 
 
-def test_active_learning_takes_a_row_from_each_cluster_that_has_no_label():
+def test_active_learning_takes_the_centre_of_each_cluster_that_has_no_label():
     cluster = np.repeat(np.arange(4), [40, 30, 20, 5])
-    features = 10 * np.eye(4)[cluster] + np.random.default_rng(0).normal(0, 0.1, (95, 4))
-    outputs, is_labelled = np.full((1, 95, 2), 0.5), np.arange(95) == 0
-    chosen = active_learning.draw(outputs, features, np.ones(95), 3, is_labelled)
-    assert cluster[chosen].tolist() == [1, 2, 3]
+    noise = np.random.default_rng(0).normal(0, 0.1, (95, 4))
+    members, is_labelled = MemberOutputs(np.full((1, 95, 2), 0.5), np.ones(1)), np.arange(95) == 0
+    features = 10 * np.eye(4)[cluster] + noise
+    chosen = active_learning.centres(members, features, np.ones(95), 3, is_labelled)
+    centred = noise - np.array([noise[cluster == at].mean(axis=0) for at in cluster])
+    distances = np.linalg.norm(centred, axis=1)
+    assert chosen.tolist() == [np.where(cluster == at, distances, 9).argmin() for at in (1, 2, 3)]
+
+
+def test_active_learning_asks_for_more_rows_where_the_model_is_unsure():
+    features = np.linspace(0, 1, 400)[:, None]
+    outputs = np.where(features < 0.5, [[0.5, 0.5]], [[1.0, 0.0]])
+    members = MemberOutputs(outputs[None], np.ones(1))
+    chosen = active_learning.centres(members, features, np.ones(400), 20, np.zeros(400, bool))
+    assert 10 < np.sum(chosen < 200) < 15
+
+
+def test_copies_of_a_row_are_asked_for_once(unlabelled):
+    assert sorted(unlabelled.rows_to_label(TARGET[[3, 0, 3, 1, 0]])) in (
+        sorted([first, second, 3]) for first in (0, 2) for second in (1, 4)
+    )
 
 
 @slow_to_compile
-def test_drawn_rows_weighted_by_their_clusters_are_an_unbiased_sample():
+def test_labels_narrow_the_interval_and_move_it_to_the_truth():
     random = np.random.default_rng(0)
-    cluster = np.repeat(np.arange(3), [40, 15, 5])
-    features, outputs = 10 * np.eye(3)[cluster] + random.normal(size=(60, 3)), np.ones((1, 60, 2))
-    seen, counted = (outputs, features, random.integers(1, 4, 60)), np.zeros(60)
-    for seed in range(300):
-        chosen = np.sort(active_learning.draw(*seen, 3, np.zeros(60, bool), seed))
-        counted[chosen] += active_learning.label_weights(*seen, np.isin(np.arange(60), chosen))
-    values = np.linalg.norm(features - 10 * np.eye(3)[cluster], axis=1) + cluster
-    np.testing.assert_allclose(np.bincount(cluster, counted), 300 * np.bincount(cluster, seen[2]))
-    assert counted @ values == pytest.approx(300 * seen[2] @ values, rel=0.04)
-
-
-def test_a_fit_finds_the_clusters_of_the_draw_again(unlabelled, monkeypatch):
-    found, clusters = [], active_learning._clusters
-
-    def recorded(outputs, features, *others):
-        result = clusters(outputs, features, *others)
-        found.append(result[np.argsort(features[:, 0])])
-        return result
-
-    monkeypatch.setattr(active_learning, "_clusters", recorded)
-    shiftax.adapt(SOURCE, LABELS, TARGET, target_y=known(unlabelled.rows_to_label(TARGET), TRUTH))
-    np.testing.assert_array_equal(*found)
+    noisy = np.where(random.random(150) < 0.5, random.integers(4, size=150), TRUTH)
+    widths = []
+    for count in 20, 100:
+        given = known(random.permutation(150)[:count], noisy)
+        model = shiftax.adapt(SOURCE, LABELS, TARGET, method="source_only", target_y=given)
+        estimate, is_left = model.estimate, np.equal(given, None)
+        assert estimate.low < np.mean((model.predict(TARGET) == noisy)[is_left]) < estimate.high
+        widths.append(estimate.high - estimate.low)
+    assert widths[1] < 0.6 * widths[0] < 0.27
 
 
 @slow_to_compile
@@ -177,12 +183,3 @@ def test_sinkhorn_scaling_meets_the_shares_and_a_temperature_meets_the_confidenc
         rows, calibration.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))
     )
     assert calibration.weighted_mean(sharp.max(axis=1), weights) == pytest.approx(0.8, abs=5e-3)
-
-
-@pytest.mark.parametrize("telling", [slice(0, 2), slice(98, 100)])
-@pytest.mark.parametrize("rows", [[3, 0, 2, 1], [3, 0, 3, 1, 0]])
-def test_wide_rows_are_told_apart_by_any_of_their_columns(telling, rows):
-    x = np.zeros((len(rows), 100))
-    x[:, telling] = np.array([[0, 1], [0, -1], [2, 0], [-2, 5]])[rows]
-    wanted = np.unique(x, axis=0, return_index=True, return_counts=True)[1:]
-    np.testing.assert_array_equal(active_learning._unique_rows(x), wanted)

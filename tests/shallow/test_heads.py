@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 from shallow_reference import blobs, gaussian
 from shiftax import ShiftaxError, jit_cache
 from shiftax.shallow import heads
-from shiftax.shallow.heads import folds, regressors
+from shiftax.shallow.heads import boosting, folds, regressors
 from shiftax.shallow.heads.scikit_learn import Estimator
 from shiftax.shallow.heads.trees import Trees
 
@@ -153,3 +153,16 @@ def test_an_estimator_that_works_in_place_leaves_the_rows_as_they_were():
     rows = QUERIES.copy()
     Estimator(estimator).fit(X, LABELS, num_classes=3, weights=ONES).outputs(rows)
     np.testing.assert_array_equal(rows, QUERIES)
+
+
+def test_bundling_keeps_which_category_a_row_has_and_every_other_column():
+    random = np.random.default_rng(0)
+    codes, counts = random.integers(5, size=(2, 400)), random.poisson(0.05, (400, 6))
+    first, second = np.eye(5)[codes]
+    first[:20] = first[20:].mean(axis=0)  # Blanks.
+    counts[np.arange(6), np.arange(6)] = 2  # Three values, and no two high in one row.
+    others = np.c_[counts, random.normal(size=400)]
+    x = np.c_[first, second, others]
+    bundled = boosting._Bundles.of(x)(x)
+    np.testing.assert_array_equal(bundled[:, 0], np.r_[np.zeros(20), codes[0, 20:] + 1])
+    np.testing.assert_array_equal(bundled[:, 1:], np.c_[codes[1] + 6, others])

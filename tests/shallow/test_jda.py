@@ -10,7 +10,8 @@ from marks import slow_to_compile
 from shallow_reference import TOY, TOY_LABELS, blobs, unit
 from shiftax import ShiftaxError
 from shiftax.problem import Problem
-from shiftax.shallow import jda
+from shiftax.shallow import jda, jda_means
+from shiftax.shallow.classifiers import LogisticRegression
 from shiftax.shallow.linalg import spectral
 from shiftax.shallow.linalg.transfer_components import mean_contrasts, prepare, projection
 
@@ -143,3 +144,17 @@ def test_mistakes_name_the_argument(change, message):
     arguments = {"source_x": TOY, "source_y": TOY_LABELS, "target_x": TOY, "dim": 2} | change
     with pytest.raises(ShiftaxError, match=message):
         jda.fit(**arguments, num_classes=2, regularization=1.0)
+
+
+def test_jda_means_adds_the_margins_of_class_means_to_those_of_logistic_regression():
+    source, y, target, _ = reference.blobs()
+    fitted = jda_means.fit(source, y, target, num_classes=3, dim=6, cost=2.0, sharpness=3.0)
+    plain = jda.fit(source, y, target, num_classes=3, dim=6, regularization=1.0)
+    x, queries = (np.float64(jda_means.transform(fitted, one)) for one in (source, target))
+    np.testing.assert_allclose(np.abs(x), np.abs(jda.transform(plain, source)), atol=2e-3)
+
+    means = np.array([x[y == label].mean(axis=0) for label in range(3)])
+    distances = np.square(queries[:, None] - means).sum(axis=2) / x.var(axis=0).sum()
+    logistic = LogisticRegression(2.0).fit(np.float32(x), y, num_classes=3, weights=np.ones(len(y)))
+    expected = scipy.special.softmax(logistic.margins(queries) - 3 * distances, axis=1)
+    np.testing.assert_allclose(jda_means.predict_proba(fitted, target), expected, atol=2e-3)

@@ -187,8 +187,8 @@ def fit_model(
             "default preprocessing, or choose milder settings."
         )
     warnings = [*checks.target_size(config, problem), *result.warnings]
-    warnings += checks.collapse(result.outputs, problem, np.asarray(classes), result.assessment)
-    warnings += checks.label_shift(config, result.assessment)
+    predicted = result.outputs[problem.target_weights > 0].argmax(axis=1)
+    warnings += checks.result(config, result.assessment, predicted, np.asarray(classes))
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
     origins = np.array([column for column, _ in prepared.encoder.pieces])

@@ -4,7 +4,6 @@ Writes predictions.csv, model/, report.html and to_label.csv in the work folder,
 summary.
 """
 
-import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -70,7 +69,6 @@ def main(flag_values: flags.FlagValues) -> None:
             raise ShiftaxError(f"--set={setting} needs a value: --set={setting}=VALUE.")
         settings[key.strip()] = parse_setting(key.strip(), value)
 
-    from shiftax import methods, trace_cache
     from shiftax.api import on_files
     from shiftax.api.reading import Reader
     from shiftax.encoding.kinds import Declared
@@ -81,18 +79,16 @@ def main(flag_values: flags.FlagValues) -> None:
     check_seed(flag_values.seed)
     config = MethodConfig.of(_method(flag_values.method), steps, **settings)
     reading |= {name: flag_values[name].value for name in ("label", "backbone", "domain")}
-    is_built_in = flag_values.method in ("auto", *methods.SHALLOW)
-    with trace_cache.enabled() if is_built_in else contextlib.nullcontext():
-        summary, to_label = on_files.fit(
-            *(sources, target, workdir, config, Reader(**reading, source_labels=source_labels)),
-            seed=flag_values.seed,
-            declared=Declared(**declared, resample=flag_values.resample),
-            task=flag_values.task,
-            target_labels=target_labels,
-            target_shares=shares,
-            metric=flag_values.metric,
-            unknown=flag_values.unknown,
-        )
+    summary, to_label = on_files.fit(
+        *(sources, target, workdir, config, Reader(**reading, source_labels=source_labels)),
+        seed=flag_values.seed,
+        declared=Declared(**declared, resample=flag_values.resample),
+        task=flag_values.task,
+        target_labels=target_labels,
+        target_shares=shares,
+        metric=flag_values.metric,
+        unknown=flag_values.unknown,
+    )
     print(summary, file=file_flags.utf8_output())
     print(f"Wrote predictions.csv, model/ and report.html in {workdir}.", file=sys.stderr)
     if to_label:

@@ -1,101 +1,52 @@
 """Estimates a classifier's performance on the target, and calibrates its probabilities to that.
 
-Without target labels the accuracy is predicted from signs that need none. With them it is measured,
-with each labelled row weighted by the inverse of its chance of being drawn. The other metrics and
-the class shares follow from the calibrated probabilities. docs/trust.md says how well this holds.
+Without target labels the accuracy is predicted from signs that need none. Labels then measure how
+far off that is, as in prediction-powered inference (Angelopoulos et al. 2023). The other metrics
+and the class shares follow from the calibrated probabilities. docs/trust.md says how well it holds.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy
 from scipy.special import expit, logit, ndtri
 
-from shiftax.diagnostics import calibration, class_shares, metrics
+from shiftax.diagnostics import calibration, class_shares, constants, metrics
 from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
 from shiftax.preprocessing import MIN_ROWS
-from shiftax.problem import Problem
 
-
-class Fit(NamedTuple):
-    """What experiments/estimate_study.py fits to the suites of real tables.
-
-    Attributes:
-      coefficients: Of the logistic regression of an ensemble's accuracy on its `signs`.
-      half_width: Of the interval under a drift. It is on the scale arcsin √p, where the noise of
-        a proportion is the same at every level, and where an interval can reach 100%.
-      share_width: The same for a class's share, as a multiple of √(1 − accuracy).
-    """
-
-    coefficients: tuple[float, ...] = (0.55, 0.1, 0.56, 0.39, -0.92)
-    half_width: float = 0.26
-    share_width: float = 0.58
-
-
-# With no drift only the labels' meaning can have changed, which this half-width allows for.
-UNSHIFTED_HALF_WIDTH = 0.04
-# The estimate without labels counts as this many of them, as its typical error implies.
-PRIOR_LABELS = 10
-# k labels that are learned from raise the log-odds of the accuracy by about this × log(1 + k).
-GAIN_FROM_LABELS = 0.15
-# A fit that lacks a row's label has none from its cluster, and so does worse on it than the full
-# fit would. The high end of the interval allows this much for that.
-LEFT_OUT_MARGIN = 0.08
 # Adapting "changed nothing" if it changed less than this share of the predictions.
-NOTICEABLE = 0.01
-# Without labels, adapting "helped" if the method gives its own labels this much more probability.
-CLEAR_GAIN = 0.12
-# Class shares this far from the source's move a boundary between two classes by a lot.
-FAR_SHARES = 0.25
+_NOTICEABLE = 0.01
+# Predictions have collapsed if all the other classes together get at most this share of them.
+_FEW = 0.05
 _Z = float(ndtri((1 + COVERAGE) / 2))
 
 
-def assess(
-    predictor: Calibrated, evidence: Evidence, fit: Fit = Fit()
-) -> tuple[Calibrated, Assessment]:
+def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
     """Gives the predictor with its probabilities calibrated, and the estimates."""
     problem, weights = evidence.problem, evidence.problem.target_weights
     outputs = predictor.correct(evidence.outputs)
-    likeliest = np.eye(outputs.shape[1])[outputs.argmax(axis=1)]
-    expected = _expected_accuracy(predictor, evidence, fit)
-    accuracy = _with_labels(evidence, expected, likeliest, "accuracy")[0]
+    one_hot = np.eye(outputs.shape[1])
+    expected = _expected_accuracy(predictor, evidence)
+    truth = _likely_truth(outputs, weights, expected)
+    accuracy = _estimate(evidence, truth, one_hot[outputs.argmax(axis=1)], "accuracy").value
     predictor = _calibrated(predictor, evidence, outputs, accuracy)
     probabilities = predictor.correct(evidence.outputs, predictor.lost(problem.target_blanks))
     predictor = predictor.with_threshold(problem, probabilities)
 
     decided = predictor.decide(probabilities)
-    shares = _shares(evidence, probabilities, accuracy, fit)
-    ours, plain, constant = (
-        np.eye(outputs.shape[1])[labels]
-        for labels in (
-            decided,
-            evidence.unadapted.argmax(axis=1),
-            0 * decided + shares.value.argmax(),
-        )
-    )
+    shares = _shares(evidence, probabilities, accuracy)
     truth = _likely_truth(probabilities, weights, expected)
-    half_width = fit.half_width if evidence.may_have_drifted else UNSHIFTED_HALF_WIDTH
+    labels = one_hot[decided], one_hot[evidence.unadapted.argmax(axis=1)]
+    constant = one_hot[np.full(len(decided), shares.value.argmax())]
     estimates = {}
     for metric in dict.fromkeys(("accuracy", "balanced_accuracy", problem.metric)):
-        compared = (probabilities, evidence.unadapted) if metric == "roc_auc" else (ours, plain)
-        (value, measured, count), (unadapted, *_), (guess, *_) = (
-            _with_labels(evidence, metrics.soft_score(truth, one, metric), one, metric)
-            for one in (*compared, constant)
-        )
-        if count:
-            low = _wilson_low(measured, count)
-            high = float(
-                _around(max(measured, value), _Z / 2 / np.sqrt(count) + LEFT_OUT_MARGIN)[1]
-            )
-        else:
-            rows = 1 / sum(1 / _rows(one, metric) for one in _class_counts(evidence, truth))
-            low, high = map(float, _around(value, np.hypot(half_width, _Z / 2 / np.sqrt(rows))))
-        ends = float(min(low, value)), float(max(high, value))
-        estimate = Estimate(value, *ends, metric, evidence.basis())
-        estimates[metric] = Comparison(estimate, unadapted, guess)
+        compared = (probabilities, evidence.unadapted) if metric == "roc_auc" else labels
+        ours, plain, guess = (_estimate(evidence, truth, x, metric) for x in (*compared, constant))
+        estimates[metric] = Comparison(ours, plain.value, guess.value)
     is_ambiguous = _is_label_shift_ambiguous(evidence)
     return predictor, Assessment(
         estimates=estimates,
@@ -103,20 +54,11 @@ def assess(
         num_labels=evidence.num_labels,
         assumes=evidence.assumes,
         shift=evidence.shift,
-        recalls=np.where(shares.high > 0, metrics.recalls(truth, ours), np.nan),
+        recalls=np.where(shares.high > 0, metrics.recalls(truth, labels[0]), np.nan),
         shares=shares,
         is_label_shift_ambiguous=is_ambiguous,
-        usual_predictions=_usual_predictions(problem, evidence.held_out),
+        has_collapsed=_share_if_collapsed(evidence, outputs) < 1,
     )
-
-
-def _usual_predictions(problem: Problem, held_out: np.ndarray) -> np.ndarray:
-    """The source is reweighted to the target's class shares, if those are known."""
-    own = problem.source_shares
-    shares = own if problem.target_shares is None else problem.target_shares
-    factors = (shares + 1e-12) / np.where(own > 0, own, np.inf)
-    weights = problem.source_weights * factors[problem.source_y]
-    return np.bincount(np.argmax(held_out * factors, axis=1), weights, len(own)) / weights.sum()
 
 
 def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessment:
@@ -149,35 +91,54 @@ def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessm
     )
 
 
-def signs(evidence: Evidence, outputs: np.ndarray) -> np.ndarray:
-    """The signs of accuracy that need no target label, given the probabilities [m, C].
+def signs(evidence: Evidence, labels: np.ndarray) -> np.ndarray:
+    """The signs of accuracy that need no target label, given the predicted labels [m].
 
     They are the log-odds of the accuracy on held-out source rows, of the share of members that
-    agree, and of the mean confidence; the change in the members' confidence from source to target;
-    and 1.
+    agree, and of the members' probability of those labels; the change in the members' confidence
+    from source to target; and 1.
     """
-    problem, members = evidence.problem, evidence.members
-    agreement = members.weights @ (members.outputs.argmax(axis=2) == outputs.argmax(axis=1))
-    on_target = [agreement, outputs.max(axis=1), members.pooled().max(axis=1)]
+    problem, pooled = evidence.problem, evidence.members.pooled()
+    agreement = np.mean(evidence.members.outputs.argmax(axis=2) == labels, axis=0)
+    on_target = [agreement, pooled[np.arange(len(labels)), labels], pooled.max(axis=1)]
     means = [weighted_mean(values, problem.target_weights) for values in on_target]
     on_source = weighted_mean(evidence.held_out.max(axis=1), problem.source_weights)
     odds = logit(np.clip([evidence.source_score, *means, on_source], 0.005, 0.995))
     return np.array([*odds[:3], odds[3] - odds[4], 1])
 
 
-def _expected_accuracy(predictor: Calibrated, evidence: Evidence, fit: Fit) -> float:
+def _expected_accuracy(predictor: Calibrated, evidence: Evidence) -> float:
     """The accuracy that is to be expected before any target label is scored."""
-    problem, found = evidence.problem, signs(evidence, predictor.correct(evidence.label_free))
-    if not evidence.may_have_drifted:
+    problem, outputs = evidence.problem, predictor.correct(evidence.label_free)
+    if evidence.may_have_drifted:
+        value = expit(signs(evidence, outputs.argmax(axis=1)) @ constants.COEFFICIENTS)
+    else:
         value = _on_source(predictor, evidence) - _cost_of_blanks(predictor, evidence)
-    elif evidence.are_own_members:
-        value = expit(found @ fit.coefficients)
-    else:  # A single method's probabilities can be on any scale, so only its labels are read.
-        value = expit(found[0]) * np.sqrt(expit(found[1]))
+    value = min(value, _share_if_collapsed(evidence, outputs))
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
         value = max(value, problem.target_shares.max())
-    gain = GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
+    gain = constants.GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
     return float(expit(logit(np.clip(value, 0.005, 0.998)) + gain))
+
+
+def _share_if_collapsed(evidence: Evidence, outputs: np.ndarray) -> float:
+    """The usual share of a class that has taken nearly all of the target for no reason, or else 1.
+
+    A sound model seldom predicts a class that is rare and hard to tell. So the yardstick is also
+    how often held-out source rows get each class, and how often the target's labels have it.
+    """
+    problem = evidence.problem
+    counts = np.bincount(outputs.argmax(axis=1))
+    top, others = counts.argmax(), 1 - counts.max() / counts.sum()
+    own = problem.source_shares
+    shares = own if problem.target_shares is None else problem.target_shares
+    factors = (shares + 1e-12) / np.where(own > 0, own, np.inf)
+    gets_top = np.argmax(evidence.held_out * factors, axis=1) == top
+    usual = weighted_mean(gets_top, problem.source_weights * factors[problem.source_y])
+    given = np.mean(problem.target_y[problem.is_labelled] == top) if evidence.num_labels else 0
+    expected = 1 - max(usual, shares[top], given)
+    is_explained = evidence.is_label_shift or len(outputs) == 1 or expected <= 2 * _FEW
+    return 1.0 if is_explained or others > min(_FEW, expected / 4) else max(shares[top], given)
 
 
 def _on_source(predictor: Calibrated, evidence: Evidence) -> float:
@@ -238,45 +199,50 @@ def _likely_truth(probabilities: np.ndarray, weights: np.ndarray, accuracy: floa
     return weights[:, None] * (is_right * is_top + (1 - is_right) * others)
 
 
-def _with_labels(
-    evidence: Evidence, prior: float, outputs: np.ndarray, metric: str
-) -> tuple[float, float, float]:
-    """The estimate, the metric on the labelled rows alone, and the rows that those are worth."""
-    problem, weights = evidence.problem, evidence.label_weights
-    if weights is None:
-        return prior, prior, 0
-    truth = np.eye(outputs.shape[1])[problem.target_y[problem.is_labelled]] * weights[:, None]
-    counts = truth.sum(axis=0) ** 2 / np.maximum(np.square(truth).sum(axis=0), 1e-300)
-    count = weights.sum() ** 2 / np.square(weights).sum()
-    if metric != "accuracy":  # These need a label of each class that is predicted.
-        is_wanted = (counts > 0) | np.isin(np.arange(len(counts)), evidence.outputs.argmax(axis=1))
-        if not counts[is_wanted].all() or is_wanted.sum() < 2:
-            return prior, prior, 0
-        count = _rows(counts, metric)
-    measured = metrics.soft_score(truth, outputs[problem.is_labelled], metric)
-    return float(np.average([prior, measured], weights=[PRIOR_LABELS, count])), measured, count
+def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric: str) -> Estimate:
+    """The metric under the `_likely_truth`, corrected by how it errs on the labelled rows."""
+    problem, is_labelled = evidence.problem, evidence.problem.is_labelled
+    value = metrics.soft_score(truth, outputs, metric)
+    labels = np.zeros((0, outputs.shape[1]))
+    if evidence.num_labels:
+        labels = np.eye(outputs.shape[1])[problem.target_y[is_labelled]]
+    counts = labels.sum(axis=0)
+    # A mean over the classes needs a label of each one that is predicted.
+    is_covered = counts[evidence.outputs.argmax(axis=1)].all() and np.count_nonzero(counts) > 1
+    if evidence.num_labels and (metric == "accuracy" or is_covered):
+        on_labels, on_likely = (
+            metrics.soft_score(one, outputs[is_labelled], metric)
+            for one in (labels, calibration.normalised(truth[is_labelled]))
+        )
+        measured = np.clip(value + on_labels - on_likely, 0, 1)
+        value, half_width = _weighed(value, measured, _rows(counts, metric))
+    else:
+        in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
+        domains = np.bincount(problem.source_y), np.maximum(in_target, in_target == in_target.max())
+        noise = _Z / 2 * np.sqrt(sum(1 / _rows(one, metric) for one in domains))
+        widths = constants.UNSHIFTED_HALF_WIDTH, constants.HALF_WIDTH
+        half_width = np.hypot(widths[evidence.may_have_drifted], noise)
+    low, high = map(float, _around(value, half_width))
+    return Estimate(float(value), low, high, metric, evidence.basis())
 
 
-def _class_counts(evidence: Evidence, truth: np.ndarray) -> list[np.ndarray]:
-    """The distinct rows of each class, in the source and in the target."""
-    in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
-    return [
-        np.bincount(evidence.problem.source_y),
-        np.maximum(in_target, in_target == in_target.max()),
-    ]
+def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
+    """The mean of a label-free estimate and a measurement on `count` rows, and its half-width.
+
+    The first counts as the labels that its interval is worth, and as fewer if the two are further
+    apart than their intervals allow.
+    """
+    gap = (angle(measured) - angle(prior)) / _Z
+    prior_count = 1 / np.maximum(4 * (constants.HALF_WIDTH / _Z) ** 2, 4 * gap**2 - 1 / count)
+    total = prior_count + count
+    half_width = _Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)
+    return (prior_count * prior + count * measured) / total, half_width
 
 
 def _rows(counts: np.ndarray, metric: str) -> float:
     """The sample size of a metric, from each class's. A mean over classes feels the rarest most."""
     counts = counts[counts > 0]
     return float(counts.sum() if metric == "accuracy" else len(counts) ** 2 / np.sum(1 / counts))
-
-
-def _wilson_low(share: float, count: float) -> float:
-    """The low end of Wilson's score interval. SciPy's takes only whole counts."""
-    extra = _Z**2 / count
-    half = np.sqrt(extra * share * (1 - share) + extra**2 / 4)
-    return max((share + extra / 2 - half) / (1 + extra), 0)
 
 
 def angle(share: np.ndarray | float) -> np.ndarray:
@@ -289,23 +255,20 @@ def _around(share: np.ndarray | float, half_width: np.ndarray | float) -> list[n
     return [np.sin(np.clip(end, 0, np.pi / 2)) ** 2 for end in ends]
 
 
-def _shares(evidence: Evidence, probabilities: np.ndarray, accuracy: float, fit: Fit) -> Shares:
+def _shares(evidence: Evidence, probabilities: np.ndarray, accuracy: float) -> Shares:
     problem, posterior = evidence.problem, evidence.shares
     if problem.target_shares is not None:
         return Shares(*[np.asarray(problem.target_shares)] * 3)
     value = weighted_mean(probabilities, problem.target_weights)
-    if (weights := evidence.label_weights) is not None:
-        # Prediction-powered inference (Angelopoulos et al. 2023): the labels measure the bias.
-        labels = np.eye(len(value))[problem.target_y[problem.is_labelled]]
-        residuals = labels - probabilities[problem.is_labelled]
-        count = weights.sum() ** 2 / np.square(weights).sum()
-        bias = weighted_mean(residuals, weights) * count / (count + PRIOR_LABELS)
-        least = np.minimum(value, weighted_mean(labels, weights))
-        value = calibration.normalised(np.maximum(value + bias, least))
-        low, high = _around(value, _Z / 2 / np.sqrt(count + PRIOR_LABELS))
+    if evidence.num_labels:
+        labels = np.eye(len(value))[problem.target_y[problem.is_labelled]].mean(axis=0)
+        measured = value + labels - probabilities[problem.is_labelled].mean(axis=0)
+        weighed, half_widths = _weighed(value, measured, evidence.num_labels)
+        value = calibration.normalised(np.maximum(weighed, np.minimum(value, labels)))
+        low, high = _around(value, half_widths)
     elif evidence.may_have_drifted or posterior is None:
         noise = _Z / 2 / np.sqrt(len(problem.source_x))
-        low, high = _around(value, np.hypot(fit.share_width * np.sqrt(1 - accuracy), noise))
+        low, high = _around(value, np.hypot(constants.SHARE_WIDTH * np.sqrt(1 - accuracy), noise))
     else:
         # With no shift, the posterior of a weak classifier is noisier than its mean probability.
         slack = 0 if evidence.is_label_shift else posterior.deviation
@@ -320,7 +283,7 @@ def _verdict(
     problem, weights = evidence.problem, evidence.problem.target_weights
     unadapted = evidence.unadapted.argmax(axis=1)
     changed = weighted_mean(predicted != unadapted, weights)
-    if not changed or (changed < NOTICEABLE and problem.metric == "accuracy"):
+    if not changed or (changed < _NOTICEABLE and problem.metric == "accuracy"):
         return "same"
     if evidence.num_labels:
         is_ranked = problem.metric == "roc_auc"
@@ -332,7 +295,7 @@ def _verdict(
         return "unknown"
     rows, outputs = np.arange(len(predicted)), evidence.outputs
     gain = weighted_mean(outputs[rows, predicted] - outputs[rows, unadapted], weights)
-    return "helped" if gain > CLEAR_GAIN else "unknown"
+    return "helped" if gain > constants.CLEAR_GAIN else "unknown"
 
 
 def _is_label_shift_ambiguous(evidence: Evidence) -> bool:
@@ -344,4 +307,4 @@ def _is_label_shift_ambiguous(evidence: Evidence) -> bool:
     counts = np.bincount(evidence.unadapted.argmax(axis=1), problem.target_weights, len(shares))
     total_variation = np.abs(counts / counts.sum() - shares).sum() / 2
     # With more classes, changed shares move the target's mean less towards any one of them.
-    return bool(total_variation * np.sqrt(2 / len(shares)) > FAR_SHARES)
+    return bool(total_variation * np.sqrt(2 / len(shares)) > constants.FAR_SHARES)

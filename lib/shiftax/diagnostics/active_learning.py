@@ -1,24 +1,19 @@
-"""Active learning by stratified sampling: one row, at random, from each cluster of the target.
+"""Active learning: the row at the centre of each cluster of the target.
 
-The clusters make the labels teach much. The known chances let them also test the model without
-bias, as in active testing (Kossen et al. 2021).
+As in CLUE (Prabhu et al. 2021), a row counts more in k-means the less sure the model is of it.
 """
 
-import functools
-
 import numpy as np
+import scipy.special
 from numpy.typing import ArrayLike
 
+from shiftax.diagnostics import constants
 from shiftax.diagnostics.validation import TARGET_ROWS, ranks_in_group
-from shiftax.pipeline import Predictor
+from shiftax.pipeline import MemberOutputs, Predictor
 
-# The scale of the features in k-means, relative to the outputs.
-FEATURE_SPREAD = 0.3
 _MOST_CLUSTERS_FOR_LABELLED_ROWS = 200
 # A model keeps no seed, and gives the same rows each time it is asked.
 _SEED = 0
-# NumPy is slow to compare long rows, and this many columns usually tell them all apart.
-_LEADING_COLUMNS = 64
 
 
 def rows_to_label(
@@ -32,78 +27,46 @@ def rows_to_label(
     order = order[~np.isin(order, barred)]
     labelled, free = order[is_labelled[order]][:TARGET_ROWS], order[~is_labelled[order]]
     rows = np.concatenate([labelled, np.sort(free[: max(TARGET_ROWS, count)])])
-    first, copies = _unique_rows(x[rows])
+    cells = np.ascontiguousarray(x[rows] + 0.0)  # Adding 0 makes −0 into 0.
+    as_bytes = cells.view(f"V{cells.itemsize * x.shape[1]}").ravel()
+    first, copies = np.unique(as_bytes, return_index=True, return_counts=True)[1:]
     rows = rows[first]
-    outputs, features = predictor.member_outputs(x[rows]).outputs, predictor.transform(x[rows])
+    (outputs, weights), features = predictor.member_outputs(x[rows]), predictor.transform(x[rows])
     is_finite = np.isfinite(outputs).all(axis=(0, 2)) & np.isfinite(features).all(axis=1)
-    rows, outputs, features = rows[is_finite], outputs[:, is_finite], features[is_finite]
+    rows, members = rows[is_finite], MemberOutputs(outputs[:, is_finite], weights)
     if is_labelled[rows].all():
         return rows[:0]
-    return rows[draw(outputs, features, copies[is_finite], count, is_labelled[rows])]
+    return rows[centres(members, features[is_finite], copies[is_finite], count, is_labelled[rows])]
 
 
-def _unique_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The position of one of each row, in sorted order, and the number of its copies."""
-    unique = functools.partial(np.unique, axis=0, return_index=True, return_counts=True)
-    first, copies = unique(x[:, :_LEADING_COLUMNS] + 0.0)[1:]  # Adding 0 makes −0 into 0.
-    if len(first) < len(x) and x.shape[1] > _LEADING_COLUMNS:
-        first, copies = unique(x + 0.0)[1:]
-    return first, copies
-
-
-def draw(
-    outputs: np.ndarray,
+def centres(
+    members: MemberOutputs,
     features: np.ndarray,
     weights: np.ndarray,
     count: int,
     is_labelled: np.ndarray,
-    seed: int = _SEED,
 ) -> np.ndarray:
-    """The position of a random row of each cluster. Large clusters come first, and those that hold
-    a labelled row come last.
+    """Up to `count` of n weighted rows: large clusters' first, and last those that hold a label."""
+    from sklearn.cluster import KMeans
 
-    Args:
-      outputs: The members' outputs, [M, n, C].
-      features: The adapted features, [n, d].
-      weights: How many rows each stands for, [n]. Its chance is in proportion to that.
-      count: How many rows to give, at most.
-      is_labelled: Which rows have a label already, [n].
-      seed: Decides the draw, and not the clusters.
-    """
+    joined = np.hstack(list(members.outputs)) / np.sqrt(len(members.outputs))
+    if members.outputs.shape[2] == 1:
+        joined = _at_unit_spread(joined)
+    else:
+        entropies = scipy.special.entr(members.pooled()).sum(axis=1)
+        weights = weights * (1 + entropies / (entropies.mean() or 1))
+    points = np.float32(np.c_[constants.FEATURE_SPREAD * _at_unit_spread(features), joined])
+    # Sorted, so that the order of the rows changes nothing.
+    distinct, places = np.unique(points, axis=0, return_inverse=True)
     wanted = count + min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
-    clusters = _clusters(outputs, features, weights, wanted)
-    order = np.argsort(-weights / np.random.default_rng(seed).exponential(size=len(weights)))
+    means = KMeans(min(wanted, len(distinct)), n_init=2, random_state=_SEED)
+    clusters = means.fit(distinct, sample_weight=np.bincount(places, weights)).labels_[places]
+    order = np.argsort(np.square(points - means.cluster_centers_[clusters]).sum(axis=1))
     free = order[~is_labelled[order]]
     sizes = np.bincount(clusters, weights)
     priority = sizes / (1 + weights.sum() * np.bincount(clusters, is_labelled))
     return free[np.lexsort((-priority[clusters[free]], ranks_in_group(clusters[free])))][:count]
 
 
-def label_weights(
-    outputs: np.ndarray, features: np.ndarray, weights: np.ndarray, is_labelled: np.ndarray
-) -> np.ndarray:
-    """How many rows each of the k labelled ones stands for, [k]. The arguments are as for `draw`.
-
-    The clusters are found again, and each is shared out among its labelled rows. For the rows of
-    `draw` that is the inverse of their chances, and for any others it is post-stratification.
-    """
-    count = min(is_labelled.sum(), _MOST_CLUSTERS_FOR_LABELLED_ROWS)
-    clusters = _clusters(outputs, features, weights, count)
-    own = clusters[is_labelled]
-    return np.bincount(clusters, weights)[own] / np.bincount(own)[own]
-
-
-def _clusters(
-    outputs: np.ndarray, features: np.ndarray, weights: np.ndarray, count: int
-) -> np.ndarray:
-    """Each row's cluster by k-means. It is the same for any order of the rows."""
-    from sklearn.cluster import KMeans
-
-    joined = np.hstack(list(outputs)) / np.sqrt(len(outputs))
-    if outputs.shape[2] == 1:
-        joined = joined / (np.sqrt(joined.var(axis=0).sum()) or 1)
-    spread = np.sqrt(features.var(axis=0).sum()) or 1
-    points = np.hstack([FEATURE_SPREAD * features / spread, joined]).astype(np.float32)
-    points, places = np.unique(np.nan_to_num(points), axis=0, return_inverse=True)
-    means = KMeans(min(count, len(points)), n_init=2, random_state=_SEED)
-    return means.fit(points, sample_weight=np.bincount(places, weights)).labels_[places]
+def _at_unit_spread(x: np.ndarray) -> np.ndarray:
+    return x / (np.sqrt(x.var(axis=0).sum()) or 1)

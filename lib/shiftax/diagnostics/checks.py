@@ -8,9 +8,6 @@ from shiftax.pipeline import MethodConfig
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
 
-# Predictions have collapsed if all the other classes together get at most this share of them.
-_FEW = 0.05
-
 
 def target_size(config: MethodConfig, problem: Problem) -> list[str]:
     rows, warnings = np.count_nonzero(problem.target_weights), []
@@ -42,35 +39,21 @@ def kept_rows(kept: np.ndarray | None, problem: Problem, classes: np.ndarray) ->
     ]
 
 
-def collapse(
-    outputs: np.ndarray, problem: Problem, classes: np.ndarray, assessment: Assessment
+def result(
+    config: MethodConfig, assessment: Assessment, predicted: np.ndarray, classes: np.ndarray
 ) -> list[str]:
-    """Whether one class has taken nearly all of the target, for no reason that the data shows.
-
-    A sound model seldom predicts a class that is rare and hard to tell. So the yardstick is how
-    often held-out source rows get each class, and not how often they have it.
-    """
-    usual, shift = assessment.usual_predictions, assessment.shift
-    if usual is None or (shift and shift.is_label_shift):
-        return []
-    counts = np.bincount(outputs[problem.target_weights > 0].argmax(axis=1), minlength=len(classes))
-    shares = problem.source_shares if problem.target_shares is None else problem.target_shares
-    expected = 1 - np.maximum(usual, shares)[counts.argmax()]
-    found = 1 - counts.max() / counts.sum()
-    if counts.sum() <= 1 or expected <= 2 * _FEW or found > min(_FEW, expected / 4):
-        return []
-    sizes = ", ".join(f"{classes[label]}: {counts[label]}" for label in np.argsort(-counts)[:10])
-    return [
-        f"Nearly every target row was predicted as one class ({sizes}). "
-        "Unless the target really is like that, the method has failed."
-    ]
-
-
-def label_shift(config: MethodConfig, assessment: Assessment) -> list[str]:
-    """A single method is the user's choice of assumption, but an ensemble has had to guess."""
-    if not (config.method.is_ensemble and assessment.is_label_shift_ambiguous):
-        return []
-    return [
-        "Label shift is ambiguous: other class shares and a drift would explain the target "
-        "equally well. Give target_shares if you know them, or label a few target rows."
-    ]
+    """`predicted` holds the target's classes. Only an ensemble has had to guess at label shift."""
+    warnings = []
+    if assessment.has_collapsed:
+        counts = np.bincount(predicted, minlength=len(classes))
+        sizes = ", ".join(f"{classes[at]}: {counts[at]}" for at in np.argsort(-counts)[:10])
+        warnings.append(
+            f"Nearly every target row was predicted as one class ({sizes}). "
+            "Unless the target really is like that, the method has failed."
+        )
+    if config.method.is_ensemble and assessment.is_label_shift_ambiguous:
+        warnings.append(
+            "Label shift is ambiguous: other class shares and a drift would explain the target "
+            "equally well. Give target_shares if you know them, or label a few target rows."
+        )
+    return warnings

@@ -9,17 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import calibration
+from shiftax.diagnostics import calibration, constants
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.class_mix import MIX_VARIANCE
 from shiftax.problem import Problem
 
-# These constants were developed on the suites of real tables, with experiments/auto_study.py.
-# A drift of one deviation moves the mean probabilities as much as a sample of 100 rows does.
-_VARIANCE_FROM_DRIFT = 0.01
-# Under a drift the confusion matrix is only roughly right, so the prior is corrected this far.
-_STEP_UNDER_DRIFT = 0.5
 # No class is taken to keep less than this part of its share, so that it can still be predicted.
 _LEAST_PART = 0.05
 # Filled cells bias the mean output, if the target has this much more of them in a column.
@@ -64,7 +59,7 @@ def posterior(
         noise += np.cov(outputs.T, aweights=weights, bias=True) / np.count_nonzero(weights)
     else:
         weights = problem.target_weights
-        part = 1 / len(held_out) + 1 / len(outputs) + _VARIANCE_FROM_DRIFT * drift**2
+        part = 1 / len(held_out) + 1 / len(outputs) + constants.VARIANCE_FROM_DRIFT * drift**2
         noise = part * multinomial
     cross = confusion.T @ prior
     gain = np.linalg.solve(cross @ confusion + noise + 1e-9 * identity, cross)
@@ -80,7 +75,7 @@ def prior_factors(
     shares = calibration.normalised(np.maximum(shares, _LEAST_PART * problem.source_shares))
     weights = problem.target_weights if is_drift else comparable_weights(problem)
     factors = calibration.sinkhorn_factors(shares, outputs, weights)
-    return factors**_STEP_UNDER_DRIFT if is_drift else factors
+    return factors**constants.STEP_UNDER_DRIFT if is_drift else factors
 
 
 def comparable_weights(problem: Problem) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import active_learning, class_shares, shifts, validation
+from shiftax.diagnostics import calibration, class_shares, constants, shifts, validation
 from shiftax.diagnostics.class_shares import Posterior, Shares
 from shiftax.diagnostics.shifts import Shift
 from shiftax.pipeline import MemberOutputs, MethodConfig, Predictor
@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
       outputs: The method's outputs on them, [m, C]. Those of a labelled row come from a fit that
         lacked its label.
       label_free: The same, without what the target labels taught.
-      members: The outputs of several models, whose agreement is a sign of accuracy.
+      members: The outputs of several models, whose support is a sign of accuracy.
       are_own_members: Whether those are the method's own, so that new rows have them too.
       source_score, held_out: Their accuracy or mean squared error on held-out source rows, and
         their outputs there, [n, C].
@@ -36,7 +36,6 @@ class Evidence(NamedTuple):
       drift: How far the features have moved, if the method measured that, and otherwise 0.
       shares: Among classes, the target's class shares if only those have changed.
       class_factors: The method's correction of the prior to those, if it made one, [C].
-      label_weights: How many rows each labelled one stands for, [k].
     """
 
     problem: Problem
@@ -53,7 +52,6 @@ class Evidence(NamedTuple):
     drift: float = 0.0
     shares: Posterior | None = None
     class_factors: np.ndarray | None = None
-    label_weights: np.ndarray | None = None
 
     @property
     def may_have_drifted(self) -> bool:
@@ -78,7 +76,7 @@ class Evidence(NamedTuple):
             noun = "target label" if self.num_labels == 1 else "target labels"
             return (
                 f"It rests on {self.num_labels:,} {noun}, each scored by a fit that had not seen "
-                "it, and weighted by how many rows it stands for."
+                "it, and on how sure the model is of the other rows."
             )
         if not self.may_have_drifted:
             found = "only the class shares changed" if self.is_label_shift else "no shift was found"
@@ -128,7 +126,7 @@ class Assessment(NamedTuple):
       shares: The target's class shares.
       is_label_shift_ambiguous: Whether changed class shares and a drift explain the target alike.
       held_out: In regression, each given label beside the prediction of a fit without it, [k, 2].
-      usual_predictions: The share of held-out source rows that gets each class, [C].
+      has_collapsed: Whether one class has nearly all the target, for no reason that it shows.
     """
 
     estimates: dict[str, Comparison]
@@ -140,7 +138,7 @@ class Assessment(NamedTuple):
     shares: Shares | None = None
     is_label_shift_ambiguous: bool = False
     held_out: np.ndarray | None = None
-    usual_predictions: np.ndarray | None = None
+    has_collapsed: bool = False
 
 
 def shift_of(problem: Problem) -> Shift | None:
@@ -154,41 +152,39 @@ def from_reference_models(
 ) -> Evidence:
     """Gathers evidence on a single method, which has no members to compare.
 
-    It is compared with two reference models: its own head with no adaptation, and the same on each
-    domain's z-scores. `problem` is a subsample of the one that `predictor` was fitted to.
+    It is compared with its own head on the source's z-scores. Under a drift that is joined by the
+    same head on each domain's z-scores, and in a wide table by `jda_means`. `problem` is a
+    subsample of the one that `predictor` was fitted to.
     """
     unlabelled = problem.replace(target_y=None)
     linear, shift = validation.baseline(unlabelled), shift_of(problem)
     plain = linear if shift is None else validation.baseline(unlabelled, config.head)
     scaling, scaled = plain.scale(unlabelled)
     unaligned = plain.fit_scaled(scaling, scaled, seed=seed)
-    by_domain = dataclasses.replace(plain, preprocessing=("domain_zscore",))
-    models = predictor, unaligned, by_domain.fit(unlabelled, seed=seed)
-    outputs = np.stack([model.predict(problem.target_x) for model in models], dtype=np.float64)
-
-    labelled, label_weights = np.flatnonzero(problem.is_labelled), None
-    if len(labelled):
-        label_weights = active_learning.label_weights(
-            outputs[1:],
-            unaligned.transform(problem.target_x),
-            problem.target_weights,
-            problem.is_labelled,
-        )
-        folds = validation.stratified_folds(problem.target_y[labelled], _LABEL_FOLDS)
-        for fold in np.unique(folds):
-            held, known = labelled[folds == fold], problem.target_y.copy()
-            known[held] = -1 if problem.num_classes else np.nan
-            refitted = config.fit(problem.replace(target_y=known), seed=seed)
-            outputs[0, held] = refitted.predict(problem.target_x[held])
-
     baseline = unaligned if plain.head == linear.head else linear.fit(unlabelled, seed=seed)
     score, errors = validation.cross_validate(plain, scaled, seed=seed)
-    held_out = validation.outputs_of(errors, problem)
+    held_out, shares = validation.outputs_of(errors, problem), None
+    own, *references = (one.predict(problem.target_x) for one in (predictor, unaligned))
+    has_drifted = shift is None or shift.is_drift
+    if has_drifted:
+        by_domain = dataclasses.replace(plain, preprocessing=("domain_zscore",))
+        references.append(by_domain.fit(unlabelled, seed=seed).predict(problem.target_x))
+    if problem.num_classes:
+        shares = class_shares.posterior(problem, held_out, references[0], None)
+        # A head's probabilities can be on any scale.
+        value = calibration.fit_to_labels(problem, held_out, np.zeros(1))
+        held_out, *references = (calibration.tempered(x, value) for x in (held_out, *references))
+        if shift and has_drifted and problem.source_x.shape[1] >= constants.COLUMNS_FOR_JDA:
+            projected = MethodConfig.of("jda_means").fit(unlabelled, seed=seed)
+            references.append(projected.predict(problem.target_x))
+    else:
+        references.append(own)
+    outputs = _out_of_fold(config, problem, own.astype(np.float64), seed)
     return Evidence(
         problem=problem,
-        outputs=outputs[0],
-        label_free=outputs[0],
-        members=MemberOutputs(outputs, np.full(len(models), 1 / len(models))),
+        outputs=outputs,
+        label_free=outputs,
+        members=MemberOutputs(np.stack(references, dtype=np.float64), np.ones(len(references))),
         are_own_members=False,
         source_score=score,
         held_out=held_out,
@@ -196,8 +192,20 @@ def from_reference_models(
         unadapted=baseline.predict(problem.target_x),
         shift=shift,
         assumes=config.method.assumes,
-        shares=class_shares.posterior(problem, held_out, outputs[1], None)
-        if problem.num_classes
-        else None,
-        label_weights=label_weights,
+        shares=shares,
     )
+
+
+def _out_of_fold(
+    config: MethodConfig, problem: Problem, outputs: np.ndarray, seed: int
+) -> np.ndarray:
+    """Overwrites the outputs of each labelled row with those of a fit that lacks its label."""
+    labelled = np.flatnonzero(problem.is_labelled)
+    labels = problem.target_y[labelled] if len(labelled) else labelled
+    folds = validation.stratified_folds(labels, _LABEL_FOLDS)
+    for fold in np.unique(folds):
+        held, known = labelled[folds == fold], problem.target_y.copy()
+        known[held] = -1 if problem.num_classes else np.nan
+        refitted = config.fit(problem.replace(target_y=known), seed=seed)
+        outputs[held] = refitted.predict(problem.target_x[held])
+    return outputs

@@ -10,23 +10,14 @@ import dataclasses
 import numpy as np
 import scipy.special
 
-from shiftax.diagnostics import metrics
+from shiftax.diagnostics import constants, metrics
 from shiftax.diagnostics.calibration import Calibrated, Noise, weighted_mean
 from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
 from shiftax.problem import Problem
 
-# These constants were developed on the suites of real tables, with experiments/label_study.py.
-# The prior of s, as a typical value and the number of labels that it is worth.
-PRIOR = (1.5, 5.0)
-UNSHIFTED_PRIOR = (1.0, 100.0)
-DISAGREEMENT_FACTOR = 0.3
 # Adapting "changed nothing" if it moved the predictions by less than this share of the RMSE.
 NOTICEABLE = 0.02
-# Errors have heavy tails, so a label says less of their mean square than a normal one would.
-_LABELS_FOR_A_DEGREE = 2.5
 _ROWS_AT_A_LEVEL, _MOST_LEVELS = 75, 10
-# This part of the variance is the same at all levels: with no drift, and with one.
-_EVEN_PARTS = (0.02, 0.25)
 # An end of the labels' range is a bound if this share of them lies exactly on it.
 _SHARE_ON_A_BOUND = 0.05
 
@@ -40,7 +31,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
         for one in (evidence.outputs, evidence.unadapted)
     )
     disagreement = evidence.members.disagreement()
-    floor, factor = evidence.source_score + 1e-12, DISAGREEMENT_FACTOR
+    floor, factor = evidence.source_score + 1e-12, constants.DISAGREEMENT_FACTOR
     if not evidence.are_own_members:  # New rows will have no disagreement, so all get the mean.
         floor, factor = floor + factor * float(weighted_mean(disagreement, weights)), 0
     noise = Noise(floor, factor, 0, *_by_level(evidence))
@@ -51,13 +42,14 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     ours, unadapted, _ = predictions[problem.is_labelled].T
     errors = np.square(predictions[problem.is_labelled] - truth[:, None])
 
-    prior_scale, prior_degrees = PRIOR if evidence.may_have_drifted else UNSHIFTED_PRIOR
+    priors = constants.UNSHIFTED_ERROR_PRIOR, constants.ERROR_PRIOR
+    prior_scale, prior_degrees = priors[evidence.may_have_drifted]
     prior_degrees = min(prior_degrees, len(problem.source_x) / 2 + 2)
     degrees = prior_degrees + len(truth)
     observed = np.sum(errors[:, 0] / variances[problem.is_labelled])
     scale = (prior_scale * prior_degrees + observed) / degrees
     mse = scale * weighted_mean(variances, weights)
-    effective = 1 / (_LABELS_FOR_A_DEGREE / degrees + 1 / len(weights))
+    effective = 1 / (constants.LABELS_FOR_A_DEGREE / degrees + 1 / len(weights))
     quantiles = scipy.special.chdtri(effective, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     value, low, high = (label_spread * np.sqrt(mse * np.r_[1, effective / quantiles])).tolist()
 
@@ -66,7 +58,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     others = mse + distances
     if len(truth):
         measured = mse * errors.mean(axis=0) / (errors[:, 0].mean() + 1e-30)
-        others = np.average([others, measured], axis=0, weights=[PRIOR[1], len(truth)])
+        others = np.average([others, measured], axis=0, weights=[priors[1][1], len(truth)])
     estimate = Estimate(value, low, high, "rmse", evidence.basis())
     is_same = distances[1] < NOTICEABLE**2 * mse
     assessment = Assessment(
@@ -117,5 +109,5 @@ def _by_level(evidence: Evidence) -> tuple[np.ndarray | None, np.ndarray | None]
     # Past the last level, the standard deviation goes on rising as it does from the first.
     deviations, span = np.sqrt(variances), levels[-1] - levels[0]
     furthest = deviations[-1] + 3 * max(deviations[-1] - deviations[0], 0)
-    even = _EVEN_PARTS[evidence.may_have_drifted]
+    even = constants.EVEN_PARTS[evidence.may_have_drifted]
     return np.r_[levels, levels[-1] + 3 * span], even + (1 - even) * np.r_[variances, furthest**2]

@@ -51,7 +51,7 @@ def cross_validate(
     """Scores a method in three folds of the scaled source. Each fold in turn is its target.
 
     If `rows` is given, only that many are dealt into folds, and the later ones always train, up to
-    a limit that keeps the folds of a long table cheaper than its one fit.
+    a limit. If those have as many of each class, one fold holds out all the `rows`.
     """
     if rows is not None and len(scaled.source_y) > rows + _LATER_ROWS:
         scaled = scaled.rows(slice(rows + _LATER_ROWS), slice(None))
@@ -62,7 +62,9 @@ def cross_validate(
         return Validation(float(not classes), outputs)
     if config.head == "trees":
         config = config.with_head(Trees(seed, _TREES_IN_A_FOLD))
-    folds = stratified_folds(labels, FOLDS)
+    groups = scaled.source_y if classes else np.zeros(len(scaled.source_y), int)
+    is_long = np.all(np.bincount(groups) >= 2 * np.bincount(groups[:rows], None, groups.max() + 1))
+    folds = stratified_folds(labels, 1 if is_long else FOLDS)
     for fold in np.unique(folds):
         held = folds == fold
         if classes and len(left := np.unique(labels[~held])) == 1:  # scikit-learn would refuse.

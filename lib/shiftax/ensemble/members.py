@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib
 import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -12,19 +11,19 @@ import numpy as np
 
 from shiftax import methods, preprocessing, threads
 from shiftax.diagnostics.validation import Validation, cross_validate
+from shiftax.ensemble import views
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.methods import contract
 from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast, cast_rows, in_batches
 from shiftax.preprocessing import Scaling, geometry
-from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
 from shiftax.shallow.heads import Boosting
 
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
-# Above this many cells, scikit-learn is imported in another thread while the table is scaled.
-_CELLS_TO_LOAD_MEANWHILE = 2_000_000
+# Of a wider table, boosting reads the principal components.
+_MOST_COLUMNS_TO_BOOST = 512
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -83,7 +82,8 @@ class FittedMember(NamedTuple):
       validation: Its own on held-out source rows, or its proxy's.
       is_aligned: Whether it undoes a drift in the features.
       fixed_prior: Whether it assumes, without being told, that the class shares are the source's.
-      is_baseline: Whether it is the one that stands for no adaptation.
+      learns_map: Whether its method undoes a linear change of the features.
+      is_supervised: Whether its method reads nothing of the target.
     """
 
     description: str
@@ -91,7 +91,8 @@ class FittedMember(NamedTuple):
     validation: Validation
     is_aligned: bool
     fixed_prior: bool = False
-    is_baseline: bool = False
+    learns_map: bool = False
+    is_supervised: bool = False
 
 
 class _Scaled(NamedTuple):
@@ -101,14 +102,15 @@ class _Scaled(NamedTuple):
 
 
 class PreprocessingCache:
-    """Fits each sequence of preprocessing steps to one problem only once.
+    """Fits each sequence of preprocessing steps to one view of a problem only once.
 
     `whole` is that problem with further rows after its own, for members that take them all.
     """
 
-    def __init__(self, problem: Problem, whole: Problem | None = None) -> None:
-        self.problem, self._whole = problem, whole or problem
-        self._scaled: dict[tuple[str, ...], _Scaled] = {(): _Scaled((), Scaling(), problem)}
+    def __init__(self, problem: Problem, whole: Problem, view: str) -> None:
+        select, self.problem = views.restricted(problem, view)
+        self.view, self._whole = view, whole
+        self._scaled: dict[tuple[str, ...], _Scaled] = {(): _Scaled((), select, self.problem)}
         self._last_steps: Scaling | None = None
 
     @functools.cached_property
@@ -127,11 +129,13 @@ class PreprocessingCache:
         """The member's config, its fitted preprocessing, and the problem as it is to see it."""
         config = member.config().suited_to(self.problem)
         if member.alignment is None:
-            scaling, problem = config.scale(self.problem)
+            own, problem = config.scale(self.problem)
+            scaling = self._scaled[()].scaling.then(own)
         else:
             scaled = self._aligned(member.alignment)
             # Trees split on the user's own columns, which the last steps would mix.
-            is_narrow = self.problem.source_x.shape[1] <= COMPONENTS
+            x = self.problem.source_x
+            is_narrow = x.shape[1] <= _MOST_COLUMNS_TO_BOOST and geometry.has_units(x)
             if config.head != "trees" and not (isinstance(config.head, Boosting) and is_narrow):
                 scaled = self._with_last_steps(scaled)
             config = dataclasses.replace(config, preprocessing=scaled.steps)
@@ -139,7 +143,7 @@ class PreprocessingCache:
         if member.all_rows and len(self._whole.source_x) > len(problem.source_x):
             source_x = in_batches(lambda x: cast(scaling(x, domain="source")), self._whole.source_x)
             whole = self._whole.rows(slice(None), slice(len(problem.target_x)))
-            problem = whole.replace(source_x=source_x, target_x=problem.target_x, target_y=None)
+            problem = whole.replace(source_x=source_x, target_x=problem.target_x, views=())
         if member.gets_source_shares and problem.target_shares is None:
             problem = problem.replace(target_shares=problem.source_shares)
         return config, scaling, problem
@@ -170,61 +174,47 @@ class PreprocessingCache:
 
 
 def fit_members(
-    members: Sequence[Member],
-    cache: PreprocessingCache,
-    *,
-    seed: int,
-    progress: Callable[[int, int], object] | None = None,
+    members: Sequence[Member], cache: PreprocessingCache, seed: int, progress: Callable
 ) -> list[FittedMember]:
     """Fits and cross-validates the members, several at a time."""
-    with threads.Pool(1) as pool:
-        if cache.problem.source_x.size > _CELLS_TO_LOAD_MEANWHILE:
-            pool.submit(_load_scikit_learn)
-        prepared = {member: cache.prepare(member) for member in members}
+    prepared = {member: cache.prepare(member) for member in members}
     same_fit = {member: _member_with_same_fit(member, prepared) for member in members}
     jobs: dict[Hashable, Callable[[], Any]] = {}
+    for member in same_fit.values():
+        config, _, problem = prepared[member]
+        jobs[member] = functools.partial(config.fit_scaled, Scaling(), problem, seed=seed)
     rows = len(cache.problem.source_x)
-    # Each kind of member compiles on its first fit, so those start first.
-    kinds = [*map(_kind, members)]
-    earlier = {member: kinds[:at].count(kinds[at]) for at, member in enumerate(members)}
-    for member in sorted(dict.fromkeys(same_fit.values()), key=earlier.__getitem__):
-        config, scaling, problem = prepared[member]
-        jobs[member] = functools.partial(config.fit_scaled, scaling, problem, seed=seed)
     validated = {member: _validated_for(member, cache.problem) for member in members}
     for name, one in {(_kind(one), one.alignment): one for one in validated.values()}.items():
         config, _, problem = prepared.get(one) or cache.prepare(one)
         jobs[name] = functools.partial(cross_validate, config, problem, seed=seed, rows=rows)
 
-    is_long = rows > _ROWS_FOR_FEWER_THREADS
+    results = threads.run(jobs.values(), 2 if rows > _ROWS_FOR_FEWER_THREADS else threads.THREADS)
     done = {}
-    for key, result in zip(
-        jobs, threads.run(jobs.values(), 2 if is_long else threads.THREADS), strict=True
-    ):
+    for key, result in zip(jobs, results, strict=True):
         done[key] = result
-        if progress:
-            progress(len(done), len(jobs))
+        progress(len(done), len(jobs))
 
     def fitted(member: Member) -> FittedMember:
         config, scaling, _ = prepared[member]
         predictor, assumes = done[same_fit[member]], config.method.assumes
-        changes = {"scaling": scaling} if isinstance(predictor, Pipeline) else {"explanation": None}
+        changes = {} if predictor.explanation is None else {"explanation": None}
         fixed_prior = (
             contract.SAME_MIX in assumes if member.fixed_prior is None else member.fixed_prior
         )
         return FittedMember(
-            description=config.describe(),
-            predictor=dataclasses.replace(predictor, **changes),
+            description=config.describe() + (f", on the {cache.view}" if cache.view else ""),
+            predictor=dataclasses.replace(
+                predictor, scaling=scaling.then(predictor.scaling), **changes
+            ),
             validation=done[_kind(validated[member]), validated[member].alignment],
             is_aligned=config.aligns or _has_map_for_each_domain(predictor),
             fixed_prior=fixed_prior and cache.problem.target_shares is None,
+            learns_map=contract.LINEAR_SHIFT in assumes,
+            is_supervised=config.method.name == "source_only",
         )
 
     return [*map(fitted, members)]
-
-
-def _load_scikit_learn() -> None:
-    with threads.IMPORTING:
-        importlib.import_module("sklearn.ensemble")
 
 
 def _has_map_for_each_domain(predictor: Predictor) -> bool:

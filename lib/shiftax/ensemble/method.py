@@ -2,14 +2,16 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import scipy.special
 
 from shiftax import threads
-from shiftax.diagnostics import active_learning, calibration, class_shares, evidence, validation
+from shiftax.diagnostics import calibration, class_shares, evidence, validation
 from shiftax.diagnostics.evidence import Evidence
 from shiftax.diagnostics.shifts import Shift
 from shiftax.ensemble import correction, student, views, weights
@@ -17,25 +19,26 @@ from shiftax.ensemble.correction import Correction
 from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
-from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
+from shiftax.pipeline import MemberOutputs, in_batches
 from shiftax.preprocessing import MIN_ROWS, Scaling, domains, projection
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Setting
 from shiftax.shallow import heads
-from shiftax.shallow.heads.trees import Forest
 
 # Gives the members for a problem, and for whether its features have drifted.
 MemberChoice = Callable[[Problem, bool], Sequence[Member]]
+# As a part of the greatest weight.
+_LEAST_WEIGHT = 0.02
 
 
 class Explanation(NamedTuple):
-    """The by-products of an ensemble's fit. `teacher` is the ensemble behind a student."""
+    """The by-products of an ensemble's fit. `teacher` is the ensemble behind its student."""
 
     ranking: list[dict[str, Any]]
     reasons: list[str]
     evidence: Evidence
-    teacher: Predictor | None = None
+    teacher: "Ensemble"
 
 
 @pytree
@@ -46,43 +49,41 @@ class Ensemble:
       members: The first one gives the features.
       weights: Their weights, from no target label, [M].
       class_factors: They correct the prior to the estimated class shares, [C].
-      correction, forest: What target labels taught, if there were any.
-      label_free_part: The part that the members keep beside those two.
-      is_new: Which classes only those labels have, [C].
-      scaling: For its student, if the members see different views.
-      explanation: It is not needed to predict, and is not saved.
+      correction: What target labels taught, if there were any.
+      label_free_part: The part of each probability that does without the correction.
     """
 
-    members: tuple[Predictor, ...]
+    members: tuple[Any, ...]
     weights: np.ndarray
     class_factors: np.ndarray | None = None
     correction: Correction | None = None
-    forest: Forest | None = None
-    label_free_part: float | None = None
-    is_new: np.ndarray | None = None
-    scaling: Scaling | None = None
-    explanation: Explanation | None = None
+    label_free_part: float = 0.0
+    explanation = None
 
     def predict(self, x: Rows) -> np.ndarray:
         def on_batch(rows: np.ndarray) -> np.ndarray:
             features = self.transform(rows) if self.correction else rows
-            return self.combined(self.member_outputs(rows).outputs, rows, features)
+            return self.combined(self.member_outputs(rows).outputs, features)
 
         return in_batches(on_batch, x)
 
-    def combined(self, outputs: np.ndarray, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+    def combined(self, outputs: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The ensemble's outputs, from its members' [M, n, C] on rows with these features."""
         pooled = MemberOutputs(outputs, np.asarray(self.weights)).pooled()
         if self.class_factors is not None:
             pooled = calibration.reweighted(pooled, self.class_factors)
         if self.correction is None:
             return pooled
-        corrected = self.correction(outputs, features)
-        if self.forest is None:
-            return corrected
-        voted = self.forest.outputs(correction.forest_inputs(x, features, is_target=True))
-        assert self.label_free_part is not None and self.is_new is not None
-        return correction.mixed(corrected, voted, pooled, self.label_free_part, self.is_new)
+        part = self.label_free_part
+        return part * pooled + (1 - part) * self.correction(outputs, features)
+
+    def pruned(self) -> "Ensemble":
+        """Without the members whose weight is too small to be worth their predictions."""
+        is_kept = self.weights >= _LEAST_WEIGHT * self.weights.max()
+        if self.correction:  # It reads them all.
+            return self
+        members = tuple(itertools.compress(self.members, is_kept))
+        return dataclasses.replace(self, members=members, weights=self.weights[is_kept])
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
         if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
@@ -94,22 +95,13 @@ class Ensemble:
 
     def member_outputs(self, x: Rows) -> MemberOutputs:
         # Many members share their preprocessing, which on a wide table is most of the work.
-        groups: dict[int, list[int]] = {}
-        for at, member in enumerate(self.members):
-            groups.setdefault(id(getattr(member, "scaling", member)), []).append(at)
-
-        def predict(places: list[int]) -> dict[int, np.ndarray]:
-            members: list[Any] = [self.members[at] for at in places]
-            if len(members) == 1:
-                return {places[0]: members[0].predict(x)}
-            scaled = in_batches(members[0].scaling, x)
-            bare = (dataclasses.replace(member, scaling=Scaling()) for member in members)
-            return {at: one.predict(scaled) for at, one in zip(places, bare, strict=True)}
-
-        jobs = [functools.partial(predict, places) for places in groups.values()]
-        found = {at: one for part in threads.run(jobs) for at, one in part.items()}
-        outputs = np.stack([found[at] for at in range(len(found))], dtype=float)
-        return MemberOutputs(outputs, np.asarray(self.weights))
+        keys = [tuple(map(id, member.scaling.target)) for member in self.members]
+        scalings = {key: member.scaling for key, member in zip(keys, self.members, strict=True)}
+        scaled = {key: in_batches(scaling, x) for key, scaling in scalings.items()}
+        bare = (dataclasses.replace(member, scaling=Scaling()) for member in self.members)
+        pairs = zip(bare, keys, strict=True)
+        outputs = threads.run([functools.partial(one.predict, scaled[key]) for one, key in pairs])
+        return MemberOutputs(np.stack([*outputs], dtype=float), np.asarray(self.weights))
 
 
 def combine(
@@ -139,10 +131,8 @@ def combine(
         problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None
     ) -> student.Student:
         sample, whole = validation.with_all_rows(problem, seed := int(seed))
-        weighted = fit_weighted(
-            choose, sample, whole, seed=seed, head=classifier, progress=progress
-        )
-        return distilled(finished(weighted, sample, seed), whole, seed)
+        weighted = fit_weighted(choose, sample, whole, seed, classifier, progress)
+        return distilled(finished(weighted, sample), weighted.scaling, whole, seed)
 
     settings = {"classifier": Setting(None, heads.checked)}
     return Method(name, summary, fit, settings, (), regresses=True, is_ensemble=True)
@@ -161,198 +151,138 @@ class Weighted(NamedTuple):
     """Fitted members that have seen no target label.
 
     Attributes:
-      members: The members.
+      members: The last is the baseline.
       on_target: Their outputs on the target, and their weights.
-      source_features, features: The adapted features of the source and the target.
-      reasons: Why they are weighted so, in sentences.
-      shift, assumes, drift: As in `Evidence`.
-      scaling: As in `Ensemble`.
+      features: The target's adapted features.
+      scaling: The preprocessing that a student starts from.
+      shift, drift: As in `Evidence`.
+      notes: Sentences on the members.
     """
 
     members: list[FittedMember]
     on_target: MemberOutputs
-    source_features: np.ndarray
     features: np.ndarray
-    reasons: list[str]
+    scaling: Scaling
     shift: Shift | None
-    assumes: tuple[str, ...]
     drift: float
-    scaling: Scaling | None = None
-
-
-class _View(NamedTuple):
-    """The members that were fitted to one view, with their outputs, weights and drift there."""
-
-    members: list[FittedMember]
-    on_target: MemberOutputs
-    drift: float
+    notes: list[str]
 
 
 def fit_weighted(
     choose: MemberChoice,
     sample: Problem,
-    whole: Problem | None = None,
-    *,
+    whole: Problem,
     seed: int,
     head: Any = None,
     progress: Any = None,
 ) -> Weighted:
     """Fits and weights the members, on what `with_all_rows` gives. `head` is the baseline's."""
-    problem = sample.replace(target_y=None)
+    problem, whole = sample.replace(target_y=None), whole.replace(target_y=None)
     shift = evidence.shift_of(problem)
-    is_adapted = shift is not None and shift.is_drift
-    baseline = Member("source_only", {} if head is None else {"classifier": head})
-    names = views.names(problem) if len(problem.source_x) >= MIN_ROWS else [""]
-    wanted: list[Member] = []
-    chosen: list[Member] = []
-    fitted: dict[str, _View] = {}
+    has_drifted = shift is not None and shift.is_drift
+    baselines = [Member("source_only")]
+    baselines += [] if head is None else [Member("source_only", {"classifier": head})]
+    is_tiny = len(problem.source_x) < MIN_ROWS
+    names = [""] if is_tiny else views.names(problem)
+    parts, asked = {}, list[Member]()
     for done, name in enumerate(names):
-        own = views.restricted(problem, name)
-        wanted += (asked := choose(own, is_adapted))
-        chosen += (suited := _suited(asked, baseline, own))
-        cache = PreprocessingCache(own, whole and views.restricted(whole, name))
-        report = progress and functools.partial(_report_part, progress, done, len(names))
-        fitted[name] = _fit_view(suited, cache, is_adapted, seed, report)
-    leading, scaling, on_views = fitted[names[0]], None, []
-    members, on_target = leading.members, leading.on_target
+        cache = PreprocessingCache(problem, whole, name)
+        asked += (wanted := choose(cache.problem, has_drifted))
+        chosen = [*_suited(wanted, problem), *baselines][-1 if is_tiny else 0 :]
+        report = functools.partial(_report_part, progress, done, len(names))
+        parts[name] = _weighted(fit_members(chosen, cache, seed, report), cache, problem, shift)
     if names != [""]:
-        fitted[""] = _fit_view([baseline], PreprocessingCache(problem, whole), False, seed, None)
-        members, on_target, shares = _joined(fitted, problem, is_adapted)
-        leading = fitted[max(names, key=shares.__getitem__)]
-        scaling = views.scaling(problem, shares, has_drifted=is_adapted)
-        listed = ", ".join(f"the {name} {shares[name]:.0%}" for name in names)
-        on_views = [f"Each member sees one view of the rows. The views' weights are: {listed}."]
-
-    drift = leading.drift
-    if is_adapted:
-        reason, assumes = _explain_shift(problem, drift)
-        reasons = [f"{len(members)} members are weighted by how they do on held-out source rows."]
-        reasons += [reason, *on_views]
-    else:
-        reason, assumes = _explain_no_drift(shift)
-        reasons = [reason, "The members were stacked on held-out source rows.", *on_views]
-    if whole is not None and len(whole.source_x) > len(problem.source_x):
-        rest = (
-            "Boosting trains on all of them, and the others"
-            if any(one.all_rows for one in chosen)
-            else "The members train"
-        )
-        reasons.append(
-            f"The source has {len(whole.source_x):,} distinct rows. {rest} on a sample of "
-            f"{len(problem.source_x):,}."
-        )
-    if unsuited := [one.config().method.name for one in wanted if not one.suits(problem)]:
-        reasons.append(
-            f"Left out as unsuited to this problem: {', '.join(dict.fromkeys(unsuited))}."
-        )
-    transform = members[0].predictor.transform
-    features = transform(problem.source_x, domain="source"), transform(problem.target_x)
-    return Weighted(members, on_target, *features, reasons, shift, assumes, drift, scaling)
+        cache = PreprocessingCache(problem, whole, "")
+        baseline = fit_members(baselines[-1:], cache, seed, lambda *_: None)
+        parts[""] = _joined(parts, _weighted(baseline, cache, problem, None), problem)
+    notes = [*parts[""].notes]
+    if len(whole.source_x) > len(problem.source_x):
+        boosts = any(member.all_rows for member in asked)
+        rest = "Boosting trains on all of them, and the others" if boosts else "The members train"
+        rows = f"The source has {len(whole.source_x):,} distinct rows."
+        notes.append(f"{rows} {rest} on a sample of {len(problem.source_x):,}.")
+    if unsuited := {one.config().method.name for one in asked if not one.suits(problem)}:
+        notes.append(f"Left out as unsuited to this problem: {', '.join(sorted(unsuited))}.")
+    return parts[""]._replace(notes=notes)
 
 
-def _suited(wanted: Sequence[Member], baseline: Member, problem: Problem) -> list[Member]:
-    """Those members that suit the problem, and then the baseline."""
-    others = [member for member in wanted if member.suits(problem)]
-    if not others:
-        raise ShiftaxError(
-            "No member of the ensemble suits this problem. For regression, a method of your own "
-            "needs Method.of(..., regresses=True)."
-        )
-    others += [Member("source_only")] if baseline.settings else []
-    return [*others, baseline] if len(problem.source_x) >= MIN_ROWS else [baseline]
+def _suited(wanted: Sequence[Member], problem: Problem) -> list[Member]:
+    if suited := [member for member in wanted if member.suits(problem)]:
+        return suited
+    raise ShiftaxError(
+        "No member of the ensemble suits this problem. For regression, a method of your own "
+        "needs Method.of(..., regresses=True)."
+    )
 
 
 def _report_part(progress: Any, parts_done: int, parts: int, done: int, total: int) -> None:
-    progress(parts_done * total + done, parts * total)
+    if progress:
+        progress(parts_done * total + done, parts * total)
 
 
-def _fit_view(
-    chosen: list[Member], cache: PreprocessingCache, is_adapted: bool, seed: int, progress: Any
-) -> _View:
-    """Takes what `_suited` gives."""
-    problem, drift = cache.problem, 0.0
-    *others, baseline = fit_members(chosen, cache, seed=seed, progress=progress)
-    members = [*others, baseline._replace(is_baseline=True)]
+def _weighted(
+    members: list[FittedMember], cache: PreprocessingCache, problem: Problem, shift: Shift | None
+) -> Weighted:
     equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
-    outputs = equal.member_outputs(problem.target_x).outputs
-    if not is_adapted:
-        member_weights = weights.by_stacking(members, problem)
+    outputs, drift = equal.member_outputs(problem.target_x).outputs, 0.0
+    if shift is None or not shift.is_drift:
+        found = weights.by_stacking(members, problem)
     elif problem.num_classes:
-        drift = cache.drift()
-        member_weights = weights.for_classes(members, outputs, problem, drift)
+        found = weights.for_classes(members, outputs, problem, drift := cache.drift())
     else:
-        drift = domains.drift_probability(problem)
-        member_weights = weights.for_regression(members, drift)
-    return _View(members, MemberOutputs(outputs, member_weights), drift)
+        found = weights.for_regression(members, drift := domains.drift_probability(cache.problem))
+    features, scaling = equal.transform(problem.target_x), equal.members[0].scaling
+    return Weighted(members, MemberOutputs(outputs, found), features, scaling, shift, drift, [])
 
 
-def _joined(
-    fitted: dict[str, _View], problem: Problem, is_adapted: bool
-) -> tuple[list[FittedMember], MemberOutputs, dict[str, float]]:
-    """All views' members, those of the heaviest first, with their outputs; and the views' weights.
-
-    The view "" holds the baseline on all columns.
-    """
-    members = {name: views.widened(view.members, problem, name) for name, view in fitted.items()}
-    if is_adapted:
-        named = {name: view for name, view in fitted.items() if name}
-        found = weights.for_views([view[:2] for view in named.values()], problem)
-        shares = dict(zip(named, found.tolist(), strict=True)) | {"": 0.0}
-        each = {name: shares[name] * view.on_target.weights for name, view in fitted.items()}
+def _joined(by_view: dict[str, Weighted], baseline: Weighted, problem: Problem) -> Weighted:
+    """All views' members, those of the heaviest first, and then the baseline on all columns."""
+    parts, shift = by_view | {"": baseline}, next(iter(by_view.values())).shift
+    if has_drifted := shift is not None and shift.is_drift:
+        logits = [weights.for_view(one.members, one.on_target, problem) for one in by_view.values()]
+        pairs = zip(parts.values(), scipy.special.softmax([*logits, -np.inf]), strict=True)
+        found = [share * part.on_target.weights for part, share in pairs]
     else:
-        stacked = weights.by_stacking([one for own in members.values() for one in own], problem)
-        ends = np.cumsum([*map(len, members.values())])
-        each = dict(zip(fitted, np.split(stacked, ends[:-1]), strict=True))
-        shares = {name: float(own.sum()) for name, own in each.items()}
-    order = sorted(fitted, key=lambda name: -shares[name])
-    outputs = np.concatenate([fitted[name].on_target.outputs for name in order])
-    on_target = MemberOutputs(outputs, np.concatenate([each[name] for name in order]))
-    return [one for name in order for one in members[name]], on_target, shares
+        stacked = weights.by_stacking([m for one in parts.values() for m in one.members], problem)
+        found = np.split(stacked, np.cumsum([len(one.members) for one in by_view.values()]))
+    each = dict(zip(parts, found, strict=True))
+    shares = {name: own.sum() for name, own in each.items()}
+    order = [*sorted(by_view, key=lambda name: -shares[name]), ""]
+    outputs = np.concatenate([parts[name].on_target.outputs for name in order])
+    listed = ", ".join(f"the {name} {shares[name]:.0%}" for name in by_view)
+    return parts[order[0]]._replace(
+        members=[member for name in order for member in parts[name].members],
+        on_target=MemberOutputs(outputs, np.concatenate([each[name] for name in order])),
+        scaling=views.scaling(problem, shares, has_drifted=has_drifted),
+        notes=[f"Each member sees one view of the rows. The views' weights are: {listed}."],
+    )
 
 
-def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
-    """The weighted members as an ensemble, with the prior corrected and target labels learned."""
-    members, on_target, reasons = weighted.members, weighted.on_target, list(weighted.reasons)
-    shift, features, member_weights = weighted.shift, weighted.features, on_target.weights
-    source_score = float(member_weights @ [member.validation.score for member in members])
-    errors = np.tensordot(member_weights, [member.validation.errors for member in members], 1)
+def finished(weighted: Weighted, sample: Problem) -> Explanation:
+    """Corrects the prior, learns from the target's labels, and gathers the evidence."""
+    members, on_target, features, _, shift, drift, notes = weighted
+    source_score = float(on_target.weights @ [member.validation.score for member in members])
+    errors = np.tensordot(on_target.weights, [member.validation.errors for member in members], 1)
     held_out, shares, factors = validation.outputs_of(errors, sample), None, None
+    has_drifted, pooled = shift is not None and shift.is_drift, on_target.pooled()
     if sample.num_classes:
-        drift = weighted.drift if shift and shift.is_drift else None
-        shares = class_shares.posterior(sample, held_out, on_target.pooled(), drift)
+        shares = class_shares.posterior(sample, held_out, pooled, drift if has_drifted else None)
         if shift and shift.is_found and sample.target_shares is None:
-            factors = class_shares.prior_factors(
-                sample, on_target.pooled(), shares.mean, is_drift=shift.is_drift
-            )
-    predictors = tuple(member.predictor for member in members)
-    ensemble = Ensemble(predictors, member_weights, factors, scaling=weighted.scaling)
-    outputs = label_free = ensemble.combined(on_target.outputs, sample.target_x, features)
+            factors = class_shares.prior_factors(sample, pooled, shares.mean, is_drift=has_drifted)
+    ensemble = Ensemble(tuple(member.predictor for member in members), on_target.weights, factors)
+    outputs = label_free = ensemble.combined(on_target.outputs, features)
+    reasons, assumes = _explained(weighted, sample)
+    reasons += notes
 
-    is_labelled, label_weights = sample.is_labelled, None
-    if is_labelled.any():
+    if (is_labelled := sample.is_labelled).any():
         learned, out_of_fold = correction.fit(sample, on_target, features, source_score)
-        ensemble, member_weights = (
-            dataclasses.replace(ensemble, correction=learned),
-            learned.weights,
-        )
-        if sample.num_classes:
-            forest, voted = correction.fit_forest(sample, weighted.source_features, features, seed)
-            is_new, unlearned = sample.source_shares == 0, label_free[is_labelled]
-            is_wrong = unlearned.argmax(axis=1) != sample.target_y[is_labelled]
-            part = correction.label_free_part(is_wrong, source_score)
-            ensemble = dataclasses.replace(
-                ensemble, forest=forest, label_free_part=part, is_new=is_new
-            )
-            out_of_fold = correction.mixed(out_of_fold, voted, unlearned, part, is_new)
-            label_weights = active_learning.label_weights(
-                on_target.outputs, features, sample.target_weights, is_labelled
-            )
-        outputs = ensemble.combined(on_target.outputs, sample.target_x, features)
-        outputs[is_labelled] = out_of_fold
+        part = correction.label_free_part(sample, label_free, source_score)
+        ensemble = dataclasses.replace(ensemble, correction=learned, label_free_part=part)
+        outputs = ensemble.combined(on_target.outputs, features)
+        outputs[is_labelled] = part * label_free[is_labelled] + (1 - part) * out_of_fold
         what = "the weights, the class shares" if sample.num_classes else "the offset, the gain"
         reasons.append(f"The target labels then corrected {what} and the predictions near them.")
 
-    baseline = [member.is_baseline for member in members].index(True)
     found = Evidence(
         problem=sample,
         outputs=outputs,
@@ -361,45 +291,38 @@ def finished(weighted: Weighted, sample: Problem, seed: int) -> Ensemble:
         are_own_members=True,
         source_score=source_score,
         held_out=held_out,
-        baseline=members[baseline].predictor,
-        unadapted=on_target.outputs[baseline],
+        baseline=members[-1].predictor,
+        unadapted=on_target.outputs[-1],
         shift=shift,
-        assumes=weighted.assumes,
-        drift=weighted.drift,
+        assumes=assumes,
+        drift=drift,
         shares=shares,
         class_factors=factors,
-        label_weights=label_weights,
     )
-    ranking = [
-        _ranked(members[at], member_weights[at], sample)
-        for at in np.argsort(-member_weights, kind="stable")
-    ]
-    return dataclasses.replace(ensemble, explanation=Explanation(ranking, reasons, found))
+    final = (ensemble.correction or ensemble).weights
+    order = np.argsort(-final, kind="stable")
+    ranking = [_ranked(members[at], final[at], sample) for at in order]
+    return Explanation(ranking, reasons, found, ensemble)
 
 
-def distilled(ensemble: Ensemble, whole: Problem, seed: int) -> student.Student:
+def distilled(
+    explanation: Explanation, scaling: Scaling, whole: Problem, seed: int
+) -> student.Student:
     """The student that is shipped, with the ensemble's explanation and its own outputs in that."""
-    assert ensemble.explanation is not None
-    found = ensemble.explanation.evidence
-    problem, shipped = found.problem, None
-    is_single = np.count_nonzero(ensemble.weights) == 1 and ensemble.correction is None
+    teacher, found, shipped = explanation.teacher, explanation.evidence, None
+    is_single = np.count_nonzero(teacher.weights) == 1 and teacher.correction is None
     if is_single and not projection.is_needed(whole):
-        only = ensemble.members[ensemble.weights.argmax()]
-        shipped = student.of_linear(only, ensemble.class_factors)
+        shipped = student.of_linear(
+            teacher.members[teacher.weights.argmax()], teacher.class_factors
+        )
+    has_drifted = found.shift is not None and found.shift.is_drift
     if shipped is None:
-        first = ensemble.members[0]
-        assert isinstance(first, Pipeline | student.Student)
-        has_drifted = found.shift is not None and found.shift.is_drift
-        scaling = ensemble.scaling or first.scaling
-        shipped = student.distil(ensemble, scaling, whole, has_drifted=has_drifted, seed=seed)
+        pruned = teacher.pruned()
+        shipped = student.distil(pruned, scaling, whole, has_drifted=has_drifted, seed=seed)
     # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
-    outputs = np.where(
-        problem.is_labelled[:, None], found.outputs, shipped.predict(problem.target_x)
-    )
-    explanation = ensemble.explanation._replace(
-        evidence=found._replace(outputs=outputs),
-        teacher=dataclasses.replace(ensemble, explanation=None),
-    )
+    is_labelled = found.problem.is_labelled[:, None]
+    outputs = np.where(is_labelled, found.outputs, shipped.predict(found.problem.target_x))
+    explanation = explanation._replace(evidence=found._replace(outputs=outputs))
     return dataclasses.replace(shipped, explanation=explanation)
 
 
@@ -409,21 +332,19 @@ def _ranked(member: FittedMember, weight: float, problem: Problem) -> dict[str, 
     return {"candidate": member.description, "weight": float(weight), **scored}
 
 
-def _explain_no_drift(shift: Shift | None) -> tuple[str, tuple[str, ...]]:
-    """The reason for aligning nothing, and what that assumes."""
+def _explained(weighted: Weighted, problem: Problem) -> tuple[list[str], tuple[str, ...]]:
+    """The reasons for the weights, and what they assume."""
+    shift, drift = weighted.shift, weighted.drift
+    stacked = "The members were stacked on held-out source rows."
     if shift is None:
         reason = f"Under {MIN_ROWS} distinct rows in a domain are too few to adapt to."
-        return reason, (contract.SAME_RULE,)
-    if not shift.is_label_shift:
-        return "No shift was found.", (contract.SAME_RULE,)
-    reason = (
-        "Other class shares explain the target, so the prior was corrected and nothing aligned."
-    )
-    return reason, (contract.SAME_CLASSES,)
-
-
-def _explain_shift(problem: Problem, drift: float) -> tuple[str, tuple[str, ...]]:
-    """The reason for the weights, and what they assume."""
+        return [reason, stacked], (contract.SAME_RULE,)
+    if not shift.is_found:
+        return ["No shift was found.", stacked], (contract.SAME_RULE,)
+    if shift.is_label_shift:
+        reason = "Other class shares explain the target, so the prior was corrected and nothing"
+        return [f"{reason} aligned.", stacked], (contract.SAME_CLASSES,)
+    first = f"{len(weighted.members)} members are weighted by how they do on held-out source rows."
     if problem.num_classes is None:
         reason = (
             f"Members that undo the move in the features' means were given {drift:.0%} of the "
@@ -431,16 +352,17 @@ def _explain_shift(problem: Problem, drift: float) -> tuple[str, tuple[str, ...]
             "instrument's."
         )
         cause = "the instrument did, and the labels' mean did not"
-        if drift <= 0.5:
-            cause = "the labels did, and the instrument did not"
-        return reason, (f"the features' means moved because {cause}",)
+        cause = cause if drift > 0.5 else "the labels did, and the instrument did not"
+        return [first, reason], (f"the features' means moved because {cause}",)
     reason = (
         f"A typical feature has drifted by {drift:.2g} standard deviations. The further that is, "
         "the less weight have the members that assume no drift."
     )
+    if any(member.learns_map for member in weighted.members):
+        reason += " Those that learn a projection gain as the others' margins shrink on the target."
     looks = "each class looks as it does in the source, but for a drift in the features"
     if problem.target_shares is not None:
-        return reason, (looks, "the class shares that were given are right")
+        return [first, reason], (looks, "the class shares that were given are right")
     reason += " Those that keep the source's class shares count less if the others see them change."
     reason += " The prior was then moved halfway to the estimated class shares."
-    return reason, (looks, "the target's class mix is not far from the source's")
+    return [first, reason], (looks, "the target's class mix is not far from the source's")

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from shiftax import jit_cache
+from shiftax.diagnostics import constants
 from shiftax.diagnostics.calibration import normalised
 from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
 from shiftax.preprocessing import MIN_ROWS, Scaling, projection, steps
@@ -20,18 +21,9 @@ from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
 from shiftax.shallow.classifiers import Linear
 
-# These constants were developed on the suites of real tables.
-HIDDEN = (128, 64)
-BATCH = 128
-LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
-# A step for each row, within these limits. Regression must be matched more closely than a class.
-CLASS_STEPS, REGRESSION_STEPS = (400, 800), (1000, 1500)
 # A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
 _ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000
-# The target rows that have a label get at least this share of the training, so that they keep it.
-_LABELLED_SHARE = 0.08
-# The teacher also labels made-up rows, which get this share of the training.
-MADE_UP_ROWS, MADE_UP_SHARE = 3000, 0.6
+MADE_UP_ROWS = 3000
 _SWAPPED_SHARE = 0.2
 _MADE_UP_CELLS = 10_000_000
 _RIDGE = 1e-4
@@ -143,7 +135,7 @@ def distil(
         weights = np.concatenate([weights, problem.source_weights[:room]])
     made_up = _made_up(rows, random)
     rows = np.concatenate([rows, made_up])
-    made_up_share = MADE_UP_SHARE * min(2 * MADE_UP_ROWS / len(weights), 1)
+    made_up_share = constants.MADE_UP_SHARE * min(2 * MADE_UP_ROWS / len(weights), 1)
     shares = np.r_[
         (1 - made_up_share) * weights / weights.sum(),
         np.full(len(made_up), made_up_share / len(made_up)),
@@ -152,7 +144,7 @@ def distil(
         wanted = teacher.predict(rows)
         if len(labelled := np.flatnonzero(problem.is_labelled[:MOST_ROWS])):
             wanted[labelled] = np.eye(problem.num_classes)[problem.target_y[labelled]]
-            shares[labelled] += _LABELLED_SHARE / len(labelled)
+            shares[labelled] += constants.LABELLED_SHARE / len(labelled)
     else:
         members = teacher.member_outputs(rows)
         pooled = members.pooled() if problem.target_y is None else teacher.predict(rows)
@@ -176,8 +168,8 @@ def distil(
         coefficients = _ridge(scaling(rows), wanted, shares, is_regression).coef_.T
         scaling = standardised(projection.fit(scaling, problem, coefficients))
     features = steps.Sample(scaling(rows).astype(np.float32), shares)
-    count = int(np.clip(len(weights), *(REGRESSION_STEPS if is_regression else CLASS_STEPS)))
-    count = max(count, len(weights) // _ROWS_FOR_A_STEP)
+    limits = constants.REGRESSION_STEPS if is_regression else constants.CLASS_STEPS
+    count = max(int(np.clip(len(weights), *limits)), len(weights) // _ROWS_FOR_A_STEP)
     linear, layers = _fit(features, wanted, is_regression, count, random)
     return Student(scaling, linear, layers, is_regression)
 
@@ -219,14 +211,15 @@ def _fit(
     factor = 1 / (np.sqrt(shares @ np.square(inputs).mean(axis=1)) or 1)
     used, width = axes.shape[1], next(one for one in _WIDTHS if one >= axes.shape[1])
     inputs = np.pad(factor * inputs, ((0, 0), (0, width - used)))
-    sizes = list(itertools.pairwise((width, *HIDDEN, wanted.shape[1])))
-    deviations = (used**-0.5, HIDDEN[0] ** -0.5, 0)
+    sizes = list(itertools.pairwise((width, *constants.HIDDEN, wanted.shape[1])))
+    deviations = (used**-0.5, constants.HIDDEN[0] ** -0.5, 0)
     layers = tuple(
         (random.normal(0, deviation, size).astype(np.float32), np.zeros(size[1], np.float32))
         for deviation, size in zip(deviations, sizes, strict=True)
     )
-    most = REGRESSION_STEPS[1] if count <= REGRESSION_STEPS[1] else MOST_ROWS // _ROWS_FOR_A_STEP
-    batches = random.choice(len(x), (most, BATCH), p=shares).astype(np.int32)
+    usual = constants.REGRESSION_STEPS[1]
+    most = usual if count <= usual else MOST_ROWS // _ROWS_FOR_A_STEP
+    batches = random.choice(len(x), (most, constants.BATCH), p=shares).astype(np.int32)
     size = jit_cache.padded_size(len(x))
     data = [jit_cache.padded(one.astype(np.float32), size) for one in (inputs, offsets, wanted)]
     (first, bias), *middle, last = jit_cache.run(
@@ -249,7 +242,7 @@ def _train(
     import optax
 
     def rate(step: Any) -> jax.Array:  # Optax's schedules cannot take a traced length.
-        return LEARNING_RATE * jnp.minimum((step + 1) / 30, 1) * (1 - step / count)
+        return constants.LEARNING_RATE * jnp.minimum((step + 1) / 30, 1) * (1 - step / count)
 
     def loss(layers: Layers, inputs: jax.Array, offsets: jax.Array, wanted: jax.Array) -> jax.Array:
         outputs = offsets + _perceptron(layers, inputs)
@@ -263,5 +256,5 @@ def _train(
         updates, moments = optimizer.update(gradients, moments, layers)
         return optax.apply_updates(layers, updates), moments
 
-    optimizer = optax.adamw(rate, b2=0.99, weight_decay=WEIGHT_DECAY)
+    optimizer = optax.adamw(rate, b2=0.99, weight_decay=constants.WEIGHT_DECAY)
     return jax.lax.fori_loop(0, count, step, (layers, optimizer.init(layers)))[0]

@@ -17,6 +17,7 @@ from shiftax.shallow import (
     gfs,
     graph,
     jda,
+    jda_means,
     label_shift,
     landmarks,
     linear_ot,
@@ -67,6 +68,11 @@ SHALLOW: dict[str, Method] = {
         _shallow(scl, defaults={"dim": 25}, assumes=(contract.SAME_PIVOTS,), reads_head=False),
         _shallow(coral, assumes=_LINEAR, **_ANY_HEAD),
         _shallow(jda, assumes=(*_LINEAR, contract.CLUSTERS), **_AS_JDA),
+        _shallow(
+            jda_means,
+            preprocessing=("domain_auto",),
+            assumes=(contract.LINEAR_SHIFT, contract.CLUSTERS),
+        ),
         _shallow(
             score,
             # Scaling each domain by itself would hide which source rows are unlike the target.

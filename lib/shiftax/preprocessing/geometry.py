@@ -26,16 +26,27 @@ class Geometry(NamedTuple):
         return *self.before, f"{by}_{self.scale}", *self.after
 
 
+def has_units(x: np.ndarray) -> bool:
+    """Whether each column has a unit of its own. Many are taken to be of one kind, as pixels are.
+
+    Columns that stay from 0 to 1 and are mostly at an end, as those of categories, do not count.
+    """
+    x = x[:: -(-len(x) // ROWS)]
+    is_indicator = (np.mean(x * (1 - x) == 0, axis=0) > 0.5) & np.all((x >= 0) & (x <= 1), axis=0)
+    return x.shape[1] <= COMPONENTS or 0 < int(np.count_nonzero(~is_indicator)) <= COMPONENTS
+
+
 def options(problem: Problem) -> list[Geometry]:
-    """The usual one comes first. Few columns each have a unit; many are of one kind, as pixels."""
+    """The usual one comes first."""
     columns, unit = problem.source_x.shape[1], ("unit_length",)
-    if columns <= COMPONENTS:
+    last = ("components",) * (columns > COMPONENTS) + ("source_centre",)
+    if has_units(problem.source_x):
         lengths = [unit, ()] if columns >= _UNIT_LENGTH_USUAL_FROM else [(), unit]
-        found = [Geometry(("tails",), "zscore", (*one, "source_centre")) for one in lengths]
+        found = [Geometry(("tails",), "zscore", one + last) for one in lengths]
         return found if columns >= MIN_FEATURES_FOR_UNIT_LENGTH else found[:1]
     least = min(problem.source_x.min(), problem.target_x.min())
     roots: list[tuple[str, ...]] = [("square_root",), ()] if least >= 0 else [()]
-    after = (*unit, "components", "source_centre")
+    after = unit + last
     return [
         Geometry(roots[0], "zscore", after),
         *(Geometry(r + unit, "centre", after) for r in roots),

@@ -75,7 +75,7 @@ class Linear:
     def margins(self, x: jax.Array) -> jax.Array:
         return matmul(x, self.weights) + self.bias
 
-    def times(self, factor: float) -> "Linear":
+    def times(self, factor: ArrayLike) -> "Linear":
         return Linear(self.weights * factor, self.bias * factor)
 
 

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from shiftax import threads
 from shiftax.shallow.heads.scikit_learn import TrainedEstimator
 
 # Each round grows a tree for each class. Fewer rounds, at a higher rate, bound their number.
-_MOST_TREES = 150
+_MOST_TREES, _MOST_TREES_IF_LONG = 150, 500
 _FEWEST_ROUNDS = 15
-# From this many rows it gets scikit-learn's 100 rounds of 31 leaves, or more.
+# From this many rows it gets scikit-learn's 31 leaves, and up to its 100 rounds.
 _LONG = 5000
 
 
@@ -25,7 +26,7 @@ class Boosting:
 
     def fit(
         self, x: np.ndarray, y: np.ndarray, *, num_classes: int | None, weights: np.ndarray
-    ) -> TrainedEstimator:
+    ) -> "_Boosted":
         with threads.IMPORTING:
             from sklearn.ensemble import (
                 HistGradientBoostingClassifier,
@@ -35,11 +36,12 @@ class Boosting:
         used = weights > 0
         rows, trees = used.sum(), 1 if (num_classes or 1) <= 2 else len(np.unique(y[used]))
         is_long = rows >= _LONG
-        rounds = 100 if is_long else int(np.clip(_MOST_TREES // trees, _FEWEST_ROUNDS, 50))
+        most_trees, most_rounds = (_MOST_TREES_IF_LONG, 100) if is_long else (_MOST_TREES, 50)
+        rounds = int(np.clip(most_trees // trees, _FEWEST_ROUNDS, most_rounds))
         kind = HistGradientBoostingClassifier if num_classes else HistGradientBoostingRegressor
         estimator = kind(
             max_iter=rounds,
-            learning_rate=0.15 if is_long else min(6 / rounds, 0.3),
+            learning_rate=min((15 if is_long else 6) / rounds, 0.3),
             max_leaf_nodes=31 if is_long else 12,
             min_samples_leaf=int(np.clip(rows // 20, 2, 20)),
             max_bins=255 if is_long else 63,
@@ -47,16 +49,56 @@ class Boosting:
             early_stopping=False,
             random_state=int(self.seed),
         )
+        bundles = _Bundles.of(x[used]) if is_long else np.asarray
         with _on_one_thread():
             is_even = np.ptp(weights[used]) == 0 and weights[used][0] == 1
-            estimator.fit(x[used], y[used], sample_weight=None if is_even else weights[used])
-        return _Boosted(estimator, np.arange(num_classes) if num_classes else None)
+            estimator.fit(bundles(x[used]), y[used], None if is_even else weights[used])
+        classes = np.arange(num_classes) if num_classes else None
+        return _Boosted(bundles, TrainedEstimator(estimator, classes))
 
 
-class _Boosted(TrainedEstimator):
+class _Bundles(NamedTuple):
+    """Exclusive feature bundling (Ke et al. 2017), which makes a table of categories narrow again.
+
+    Each run of indicator columns, of which no two are high in one row, becomes one column: the
+    place of the high one. Any other column is kept as it is.
+    """
+
+    thresholds: np.ndarray
+    is_bundled: np.ndarray
+    starts: np.ndarray
+
+    @staticmethod
+    def of(x: np.ndarray) -> "_Bundles":
+        low, high = x.min(axis=0), x.max(axis=0)
+        # A blank category is filled with each indicator's mean, which is a third value.
+        is_high = x == high
+        is_filled, fill = (x > low) & ~is_high, np.where(is_high, low, x).max(axis=0)
+        is_indicator = np.all(~is_filled | (x == fill), axis=0)
+        starts = [0]
+        for at in range(1, x.shape[1]):
+            is_alike = np.array_equal(is_filled[:, at - 1], is_filled[:, at])
+            is_exclusive = not is_high[is_high[:, at], starts[-1] : at].any()
+            if not (is_indicator[at - 1 : at + 1].all() and is_alike and is_exclusive):
+                starts.append(at)
+        sizes = np.diff(starts, append=x.shape[1])
+        return _Bundles((fill + high) / 2, np.repeat(sizes > 1, sizes), np.array(starts))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        places = (x > self.thresholds) * np.arange(1, x.shape[1] + 1, dtype=x.dtype)
+        return np.maximum.reduceat(np.where(self.is_bundled, places, x), self.starts, axis=1)
+
+
+class _Boosted(NamedTuple):
+    bundles: Callable[[np.ndarray], np.ndarray]
+    trained: TrainedEstimator
+
     def outputs(self, x: np.ndarray) -> np.ndarray:
         with _on_one_thread():
-            return super().outputs(x)
+            return self.trained.outputs(self.bundles(x))
+
+    def apply(self, x: Any) -> Any:
+        return self.trained.apply(x)
 
 
 def _on_one_thread() -> Any:
