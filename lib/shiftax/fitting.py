@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import accuracy, blanks, checks, novelty, rmse, validation
+from shiftax.diagnostics import accuracy, checks, importance, novelty, rmse, validation
 from shiftax.diagnostics.calibration import Calibrated
 from shiftax.diagnostics.evidence import Assessment, Evidence, from_reference_models
 from shiftax.errors import ShiftaxError
@@ -30,6 +30,7 @@ class Result(NamedTuple):
       teacher: The ensemble that the predictor was distilled from, if it was.
       assessment: The performance estimate. None if none was asked for, or if the fit diverged.
       baseline: The model with no adaptation. None without an assessment.
+      importance: Each column's total-effect index. None without an assessment.
     """
 
     predictor: Calibrated
@@ -42,6 +43,7 @@ class Result(NamedTuple):
     teacher: Predictor | None
     assessment: Assessment | None = None
     baseline: Calibrated | None = None
+    importance: np.ndarray | None = None
 
 
 def fit(
@@ -52,6 +54,7 @@ def fit(
     classes: np.ndarray | None = None,
     estimate: bool = True,
     unknown: int | None = None,
+    columns: np.ndarray | None = None,
     **context: Any,
 ) -> Result:
     """Fits a method, adjusts it to the class prior, estimates its performance and calibrates it.
@@ -63,11 +66,12 @@ def fit(
       classes: The user's labels of the classes, for messages and for their own estimator.
       estimate: Whether to estimate and calibrate. For a single method that takes a few more fits.
       unknown: The class for target rows that are like no other class.
+      columns: For each encoded column, the position of the table's column that it comes from.
       **context: A `progress` function and, for a deep method, a `monitor`.
     """
     if unknown is not None:
-        options = {"seed": seed, "classes": classes, "estimate": estimate, **context}
-        return _with_unknown(functools.partial(fit, config, **options), problem, unknown, seed)
+        context |= {"seed": seed, "classes": classes, "estimate": estimate, "columns": columns}
+        return _with_unknown(functools.partial(fit, config, **context), problem, unknown, seed)
     mean, spread = label_scale(problem)
     config = _with_own_labels(config, problem, classes).suited_to(problem)
     standard = standardised(problem)
@@ -101,13 +105,15 @@ def fit(
     if evidence is None:
         sample = validation.subsample(standard, seed)
         evidence = from_reference_models(config, fitted, sample, seed=seed)
-    variances = blanks.variances(fitted, evidence.problem, seed)
+    columns = np.arange(problem.source_x.shape[1]) if columns is None else columns
+    indices, variances = importance.effects(fitted, problem, columns, seed)
     predictor = dataclasses.replace(predictor, blank_variances=variances)
     predictor, assessment = calibrate(predictor, evidence)
     return result._replace(
         predictor=predictor,
         outputs=predictor.correct(uncorrected, predictor.lost(problem.target_blanks)),
         assessment=assessment,
+        importance=indices,
         baseline=Calibrated(
             evidence.baseline, label_mean=mean, label_spread=spread, support=predictor.support
         ),

@@ -238,6 +238,21 @@ def test_no_row_is_rejected_from_a_target_that_has_no_new_class():
         shiftax.adapt(source, labels, target, unknown=3)
 
 
+@pytest.mark.parametrize("classes", [4, 5])
+def test_a_drift_that_bends_the_classes_rejects_only_a_new_one(classes):
+    random = np.random.default_rng(0)
+    means, labels, truth = random.normal(size=(5, 24)), np.arange(320) % 4, np.arange(400) % classes
+    source, target = (means[y] + random.normal(0, 0.5, (len(y), 24)) for y in (labels, truth))
+    # The drift takes one class away from the others, and nearly every column is bent a little.
+    target = target + 0.1 * target**2 + 0.7 * (means[1] - means[0])
+    found = novelty.fit(Problem.of(source, labels, target, num_classes=5), 4, seed=0)
+    if classes == 4:
+        assert found is None
+    else:
+        is_rejected = (found.prototypes.predict(target) @ found.outcomes)[:, 4] > 0.5
+        assert np.mean(is_rejected == (truth == 4)) > 0.9
+
+
 def test_list_files_of_office31_give_the_task_of_its_folders(benchmark_data, tmp_path):
     data = benchmark_data("office31")
     (tmp_path / "lists").mkdir()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax import fitting, memory
-from shiftax.diagnostics import checks, importance
+from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
 from shiftax.encoding import labels
 from shiftax.encoding.kinds import Declared
@@ -179,9 +179,10 @@ def fit_model(
         seed=seed,
         classes=classes,
         unknown=prepared.labels.unknown_class,
+        columns=np.array([column for column, _ in prepared.encoder.pieces]),
         progress=progress,
     )
-    if result.assessment is None:
+    if result.assessment is None or result.importance is None:
         raise ShiftaxError(
             "The fit gave values that are not finite. Scale the features with the method's "
             "default preprocessing, or choose milder settings."
@@ -191,9 +192,7 @@ def fit_model(
     warnings += checks.result(config, result.assessment, predicted, np.asarray(classes))
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
-    origins = np.array([column for column, _ in prepared.encoder.pieces])
-    indices = importance.indices(result.predictor.predictor, problem, origins, seed)
-    indices = np.pad(indices, (0, len(prepared.source.columns) - len(indices)))
+    indices = np.pad(result.importance, (0, len(prepared.source.columns) - len(result.importance)))
     model = Model(
         method=config.method.name,
         classes=classes,

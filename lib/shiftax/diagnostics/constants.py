@@ -47,9 +47,9 @@ MOST_LABEL_FREE, FEW_LABELS = 0.6, 20
 
 # The estimate of the accuracy. Widths are on the scale arcsin √p.
 # Of the logistic regression of the accuracy on its `signs`. Fitted.
-COEFFICIENTS = (0.3, 0.22, 0.48, 0.15, -0.47)
+COEFFICIENTS = (0.45, 0.19, 0.35, 0.45, -0.41)
 # Half the interval under a drift. A class share's is the second times √(1 − accuracy). Fitted.
-HALF_WIDTH, SHARE_WIDTH = 0.26, 0.58
+HALF_WIDTH, SHARE_WIDTH = 0.24, 0.63
 # With no drift only the labels' meaning can have changed. An allowance, and not measured.
 UNSHIFTED_HALF_WIDTH = 0.04
 # k labels raise the log-odds of the accuracy by this × log(1 + k). Tables.
@@ -70,6 +70,14 @@ DISAGREEMENT_FACTOR = 0.3
 LABELS_FOR_A_DEGREE = 2.5
 # This part of the variance is the same at all levels of the prediction: without a drift, and with.
 EVEN_PARTS = (0.02, 0.25)
+
+# New classes. All from Office-31. A score is smoothed over a row's neighbours, to this degree.
+NEIGHBOURS, SMOOTHING, SMOOTHING_STEPS = 10, 0.8, 20
+# Unknown rows score under the first part of the others, and under that quantile of the source. They
+# are also more than the third share of the target, which can fall so low by chance.
+LOWER_PART, SOURCE_QUANTILE, BY_CHANCE = 0.7, 0.02, 0.08
+# A typical row's squared distance from its prototype is this many log-odds.
+PROTOTYPE_SHARPNESS = 16
 
 # The student. All from tables, with experiments/distillation_study.py.
 HIDDEN, BATCH, LEARNING_RATE, WEIGHT_DECAY = (128, 64), 128, 0.01, 0.05

@@ -1,9 +1,8 @@
-"""Novelty detection: finds the target's rows that are of no known class, with no tuned threshold.
+"""Novelty detection: finds the target's rows that are of no known class.
 
 A row's score is its nearness to the nearest class's mean, relative to that of the class's own rows,
 and smoothed over its neighbours. A mixture of two Gaussians splits the scores, and the source's own
-scores check the split. Prototypes of both parts then decide new rows. The constants were developed
-on Office-31.
+scores check the split. Prototypes of both parts then decide new rows.
 """
 
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shiftax import preprocessing
-from shiftax.diagnostics import shifts, validation
+from shiftax.diagnostics import constants, shifts, validation
 from shiftax.diagnostics.calibration import Novelty
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import MIN_ROWS, projection
@@ -21,17 +20,8 @@ from shiftax.problem import Problem
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit
 
-NEIGHBOURS, SMOOTHING, _SMOOTHING_STEPS = 10, 0.8, 20
-# A mixture splits any scores. The lower part is unknown only if it is under this part of the upper.
-LOWER_PART = 0.7
-# Nor is a row unknown if it scores above this quantile of the source. Under a shift, a few times
-# that share of the target falls below it by chance.
-SOURCE_QUANTILE, _BY_CHANCE = 0.02, 4
 # A prototype is the mean of at least this many rows, so that it reveals none.
-_FEWEST_ROWS = 5
-_MOST_UNKNOWN_PROTOTYPES = 30
-# A typical row's squared distance from its prototype is this many log-odds.
-_SHARPNESS = 16
+_FEWEST_ROWS, _MOST_UNKNOWN_PROTOTYPES = 5, 30
 
 
 def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
@@ -44,39 +34,37 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
         return None
     # In a narrow table, a far row's length and tails are what give it away.
     is_wide = sample.source_x.shape[1] > COMPONENTS
-    geometry = preprocessing.suited(sample) if is_wide else Geometry((), "zscore", ())
-    scaling, scaled = preprocessing.fit(geometry.steps("source"), sample)
-    x = scaled.target_x
-    given = np.full(len(x), -1) if sample.target_y is None else sample.target_y
+    steps = (preprocessing.suited(sample) if is_wide else Geometry((), "zscore", ())).steps
+    given = np.full(len(sample.target_x), -1) if sample.target_y is None else sample.target_y
     is_known = (given >= 0) & (given != unknown)
-    labels = np.unique(np.r_[scaled.source_y, given[is_known]], return_inverse=True)[1]
+    labels = np.unique(np.r_[sample.source_y, given[is_known]], return_inverse=True)[1]
     members = np.eye(labels.max() + 1)[labels].T
 
-    def split(scaled: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def split(by: str, weights: np.ndarray) -> tuple[Any, ...]:
+        scaling, scaled = preprocessing.fit(steps(by), sample.replace(target_weights=weights))
         rows = np.r_[scaled.source_x, scaled.target_x[is_known]]
         means = members @ rows / members.sum(axis=1, keepdims=True)
         in_source, scores = _scores(rows, scaled.target_x, means, members)
-        return means, scores, _is_low(scores.max(axis=1), in_source.max(axis=1), seed)
+        return scaling, scaled, means, scores, *_lower_part(scores.max(1), in_source.max(1), seed)
 
-    def is_only_drift() -> bool:
-        """Whether scaling each domain by itself leaves no low scores, and no shift either."""
-        aligned = preprocessing.fit(geometry.steps("domain"), sample)[1]
-        return not split(aligned)[2].any() and not shifts.measure(aligned).is_found
-
-    means, scores, is_unknown = split(scaled)
-    if is_unknown.any() and is_only_drift():
-        is_unknown[:] = False
+    scaling, scaled, means, scores, is_low, is_clear = split("source", sample.target_weights)
+    is_unknown, x = is_low & is_clear, scaled.target_x
+    if is_unknown.any():
+        is_low, is_clear = split("domain", sample.target_weights)[-2:]
+        if shifts.measure(sample.rows(slice(None), np.flatnonzero(~is_unknown))).is_drift:
+            # A drift lowers the scores too, so they must stay low once the domains are aligned.
+            # New classes distort that alignment, so it is repeated without the suspects.
+            is_low, is_clear = split("domain", sample.target_weights * ~is_low)[-2:]
+            is_unknown &= is_low & is_clear
+        else:  # In a small table, some scores are low by chance.
+            is_unknown &= is_clear or shifts.measure(sample).is_drift
     is_unknown = np.where(given >= 0, given == unknown, is_unknown)
-    count = min(
-        len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2, _MOST_UNKNOWN_PROTOTYPES
-    )
-    if not count:
+    if not (count := len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2):
         return None
 
-    clusters = KMeans(count, n_init=1, random_state=seed).fit(x[is_unknown])
-    others = clusters.cluster_centers_[
-        np.bincount(clusters.labels_, minlength=count) >= _FEWEST_ROWS
-    ]
+    clusters = KMeans(min(count, _MOST_UNKNOWN_PROTOTYPES), n_init=1, random_state=seed)
+    sizes = np.bincount(clusters.fit_predict(x[is_unknown]), minlength=clusters.n_clusters)
+    others = clusters.cluster_centers_[sizes >= _FEWEST_ROWS]
     # Each class's mean moves towards the target's rows of it.
     taken = np.eye(len(means))[scores.argmax(axis=1)].T * ~is_unknown
     sizes = taken.sum(axis=1, keepdims=True)
@@ -88,7 +76,9 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     if not len(known) or not len(others):
         return None
     prototypes = np.r_[known, others]
-    factor = _SHARPNESS / (_squared_distances(x, prototypes).min(axis=1).mean() + 1e-12)
+    factor = constants.PROTOTYPE_SHARPNESS / (
+        _squared_distances(x, prototypes).min(axis=1).mean() + 1e-12
+    )
     weights, bias = 2 * factor * prototypes.T, -factor * np.square(prototypes).sum(axis=1)
     if projection.is_needed(sample):  # The same logits, from axes that can be saved.
         logits = np.r_[scaled.source_x, x] @ weights + bias
@@ -101,21 +91,18 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)
 
 
-def _is_low(scores: np.ndarray, in_source: np.ndarray, seed: int) -> np.ndarray:
-    """Which of the target's scores [m] are those of unknown rows."""
+def _lower_part(scores: np.ndarray, in_source: np.ndarray, seed: int) -> tuple[np.ndarray, bool]:
+    """Which of the target's rows score low, and whether those are clearly apart from the rest."""
     from sklearn.mixture import GaussianMixture
 
+    mixture = GaussianMixture(2, covariance_type="tied", random_state=seed)
     if scores.std() < 1e-3:
-        return np.zeros(len(scores), bool)
-    mixture = GaussianMixture(2, covariance_type="tied", random_state=seed).fit(scores[:, None])
-    is_low = mixture.predict(scores[:, None]) == mixture.means_.argmin()
-    is_low &= scores < np.quantile(in_source, SOURCE_QUANTILE)
-    is_apart = mixture.means_.min() < LOWER_PART * mixture.means_.max()
-    return (
-        is_low
-        & is_apart
-        & (is_low.sum() > _BY_CHANCE * SOURCE_QUANTILE * len(scores) + _FEWEST_ROWS)
-    )
+        return np.zeros(len(scores), bool), False
+    is_low = mixture.fit_predict(scores[:, None]) == mixture.means_.argmin()
+    is_low &= scores < np.quantile(in_source, constants.SOURCE_QUANTILE)
+    is_low &= is_low.sum() > constants.BY_CHANCE * len(scores) + _FEWEST_ROWS
+    is_apart = mixture.means_.min() < constants.LOWER_PART * mixture.means_.max()
+    return is_low, is_apart and is_low.any()
 
 
 def _scores(
@@ -135,11 +122,11 @@ def _scores(
 
     def smoothed(x: np.ndarray, squared: np.ndarray) -> np.ndarray:
         scores = smooth = np.clip((usual - squared) / np.maximum(usual - own, 1e-12), -0.5, 3)
-        graph = kneighbors_graph(x, NEIGHBOURS)
+        graph = kneighbors_graph(x, constants.NEIGHBOURS)
         graph += graph.T
         degrees = np.asarray(graph.sum(axis=1)).reshape(-1, 1)
-        for _ in range(_SMOOTHING_STEPS):
-            smooth = (1 - SMOOTHING) * scores + SMOOTHING * (graph @ smooth) / degrees
+        for _ in range(constants.SMOOTHING_STEPS):
+            smooth = scores + constants.SMOOTHING * (graph @ smooth / degrees - scores)
         return smooth
 
     return [*map(smoothed, (labelled, target), distances)]

@@ -20,7 +20,7 @@ from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, f
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
 from shiftax.pipeline import MemberOutputs, in_batches
-from shiftax.preprocessing import MIN_ROWS, Scaling, domains, projection
+from shiftax.preprocessing import MIN_ROWS, Scaling, domains
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Setting
@@ -179,7 +179,6 @@ def fit_weighted(
     """Fits and weights the members, on what `with_all_rows` gives. `head` is the baseline's."""
     problem, whole = sample.replace(target_y=None), whole.replace(target_y=None)
     shift = evidence.shift_of(problem)
-    has_drifted = shift is not None and shift.is_drift
     baselines = [Member("source_only")]
     baselines += [] if head is None else [Member("source_only", {"classifier": head})]
     is_tiny = len(problem.source_x) < MIN_ROWS
@@ -187,7 +186,7 @@ def fit_weighted(
     parts, asked = {}, list[Member]()
     for done, name in enumerate(names):
         cache = PreprocessingCache(problem, whole, name)
-        asked += (wanted := choose(cache.problem, has_drifted))
+        asked += (wanted := choose(cache.problem, _has_drifted(shift)))
         chosen = [*_suited(wanted, problem), *baselines][-1 if is_tiny else 0 :]
         report = functools.partial(_report_part, progress, done, len(names))
         parts[name] = _weighted(fit_members(chosen, cache, seed, report), cache, problem, shift)
@@ -204,6 +203,10 @@ def fit_weighted(
     if unsuited := {one.config().method.name for one in asked if not one.suits(problem)}:
         notes.append(f"Left out as unsuited to this problem: {', '.join(sorted(unsuited))}.")
     return parts[""]._replace(notes=notes)
+
+
+def _has_drifted(shift: Shift | None) -> bool:
+    return shift is not None and shift.is_drift
 
 
 def _suited(wanted: Sequence[Member], problem: Problem) -> list[Member]:
@@ -225,7 +228,7 @@ def _weighted(
 ) -> Weighted:
     equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
     outputs, drift = equal.member_outputs(problem.target_x).outputs, 0.0
-    if shift is None or not shift.is_drift:
+    if not _has_drifted(shift):
         found = weights.by_stacking(members, problem)
     elif problem.num_classes:
         found = weights.for_classes(members, outputs, problem, drift := cache.drift())
@@ -238,7 +241,7 @@ def _weighted(
 def _joined(by_view: dict[str, Weighted], baseline: Weighted, problem: Problem) -> Weighted:
     """All views' members, those of the heaviest first, and then the baseline on all columns."""
     parts, shift = by_view | {"": baseline}, next(iter(by_view.values())).shift
-    if has_drifted := shift is not None and shift.is_drift:
+    if has_drifted := _has_drifted(shift):
         logits = [weights.for_view(one.members, one.on_target, problem) for one in by_view.values()]
         pairs = zip(parts.values(), scipy.special.softmax([*logits, -np.inf]), strict=True)
         found = [share * part.on_target.weights for part, share in pairs]
@@ -264,7 +267,7 @@ def finished(weighted: Weighted, sample: Problem) -> Explanation:
     source_score = float(on_target.weights @ [member.validation.score for member in members])
     errors = np.tensordot(on_target.weights, [member.validation.errors for member in members], 1)
     held_out, shares, factors = validation.outputs_of(errors, sample), None, None
-    has_drifted, pooled = shift is not None and shift.is_drift, on_target.pooled()
+    has_drifted, pooled = _has_drifted(shift), on_target.pooled()
     if sample.num_classes:
         shares = class_shares.posterior(sample, held_out, pooled, drift if has_drifted else None)
         if shift and shift.is_found and sample.target_shares is None:
@@ -309,16 +312,10 @@ def distilled(
     explanation: Explanation, scaling: Scaling, whole: Problem, seed: int
 ) -> student.Student:
     """The student that is shipped, with the ensemble's explanation and its own outputs in that."""
-    teacher, found, shipped = explanation.teacher, explanation.evidence, None
-    is_single = np.count_nonzero(teacher.weights) == 1 and teacher.correction is None
-    if is_single and not projection.is_needed(whole):
-        shipped = student.of_linear(
-            teacher.members[teacher.weights.argmax()], teacher.class_factors
-        )
-    has_drifted = found.shift is not None and found.shift.is_drift
-    if shipped is None:
-        pruned = teacher.pruned()
-        shipped = student.distil(pruned, scaling, whole, has_drifted=has_drifted, seed=seed)
+    teacher, found = explanation.teacher.pruned(), explanation.evidence
+    shipped = student.distil(
+        teacher, scaling, whole, has_drifted=_has_drifted(found.shift), seed=seed
+    )
     # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
     is_labelled = found.problem.is_labelled[:, None]
     outputs = np.where(is_labelled, found.outputs, shipped.predict(found.problem.target_x))

@@ -15,11 +15,10 @@ import numpy as np
 from shiftax import jit_cache
 from shiftax.diagnostics import constants
 from shiftax.diagnostics.calibration import normalised
-from shiftax.pipeline import MemberOutputs, Pipeline, Predictor, in_batches
+from shiftax.pipeline import MemberOutputs, Predictor, in_batches
 from shiftax.preprocessing import MIN_ROWS, Scaling, projection, steps
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
-from shiftax.shallow.classifiers import Linear
 
 # A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
 _ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000
@@ -42,7 +41,7 @@ class Student:
     Attributes:
       scaling: The preprocessing.
       linear: The linear model's matrix and bias.
-      layers: Each layer's matrix and bias, with ReLU between them. There may be none.
+      layers: Each layer's matrix and bias, with ReLU between them. Format 3 can have none.
       is_regression: If so, the outputs are the prediction and, with layers, the members' standard
         deviation. Otherwise they are logits.
       explanation: The ensemble's. It is not saved.
@@ -97,22 +96,6 @@ def _perceptron(layers: Layers, x: Array) -> Array:
     for matrix, bias in layers[:-1]:
         x = x.__array_namespace__().maximum(x @ matrix + bias, 0)
     return x @ layers[-1][0] + layers[-1][1]
-
-
-def of_linear(predictor: Predictor, class_factors: np.ndarray | None) -> Student | None:
-    """The exact student of a linear model on scaled rows, and None for any other."""
-    if not isinstance(predictor, Pipeline) or predictor.head is not None:
-        return None
-    fitted = predictor.fitted
-    if not isinstance(getattr(fitted, "classifier", None), Linear):
-        return None
-    if fitted.target_map or fitted.correction is not None:
-        return None
-    if any(isinstance(step, steps.Select) for step in predictor.scaling.target):
-        return None  # A member of one view is distilled, since a saved model has no such step.
-    offsets = 0 if class_factors is None else np.log(class_factors + 1e-30).astype(np.float32)
-    linear = fitted.classifier.weights, fitted.classifier.bias + offsets
-    return Student(predictor.scaling, linear, (), fitted.is_regression)
 
 
 def distil(
