@@ -141,9 +141,10 @@ def test_labels_narrow_the_interval_and_move_it_to_the_truth():
         given = known(random.permutation(150)[:count], noisy)
         model = shiftax.adapt(SOURCE, LABELS, TARGET, method="source_only", target_y=given)
         estimate, is_left = model.estimate, np.equal(given, None)
-        assert estimate.low < np.mean((model.predict(TARGET) == noisy)[is_left]) < estimate.high
+        expected = 1 / 8 + np.mean((model.predict(TARGET) == TRUTH)[is_left]) / 2
+        assert estimate.low < expected < estimate.high < 0.9
         widths.append(estimate.high - estimate.low)
-    assert widths[1] < 0.6 * widths[0] < 0.27
+    assert widths[1] < 0.75 * widths[0] < 0.35
 
 
 @slow_to_compile

@@ -232,7 +232,7 @@ def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
     The first counts as the labels that its interval is worth, and as fewer if the two are further
     apart than their intervals allow.
     """
-    gap = (angle(measured) - angle(prior)) / _Z
+    gap, count = (angle(measured) - angle(prior)) / _Z, count**constants.LABEL_POWER
     prior_count = 1 / np.maximum(4 * (constants.HALF_WIDTH / _Z) ** 2, 4 * gap**2 - 1 / count)
     total = prior_count + count
     half_width = _Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)

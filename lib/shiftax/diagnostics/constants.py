@@ -54,8 +54,9 @@ HALF_WIDTH, SHARE_WIDTH = 0.24, 0.63
 UNSHIFTED_HALF_WIDTH = 0.04
 # k labels raise the log-odds of the accuracy by this × log(1 + k). Tables.
 GAIN_FROM_LABELS = 0.15
-# Labelled rows are no random sample, so they are worth this part of their number. Tables.
-SAMPLE_EFFICIENCY = 0.64
+# Chosen rows are no random sample, so k of them are worth k to this power. Beside the label-free
+# estimate, whose errors are partly theirs, that counts by the second factor. Tables.
+LABEL_POWER, SAMPLE_EFFICIENCY = 0.8, 0.85
 # Adapting "probably helped" if it gives its own labels this much more probability. Tables.
 CLEAR_GAIN = 0.12
 # Class shares this far from the source's make label shift ambiguous. Tables.

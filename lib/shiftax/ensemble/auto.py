@@ -48,10 +48,6 @@ SHIFTED = (
     *_on("domain", GRAPH),
     *_on("source", LOGISTIC, TREES, BOOSTING, SELF_TRAINING, GRAPH, FREE_GRAPH),
 )
-SHIFTED_WITH_KNOWN_SHARES = (
-    *_on("domain_mix", GRAPH, JDA, TREES, LOGISTIC, BOOSTING, SELF_TRAINING),
-    *_on("source", LOGISTIC, SELF_TRAINING, GRAPH),
-)
 UNSHIFTED = _on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING)
 UNSHIFTED_REGRESSION = _on("source", KERNEL_RIDGE, TREES, BOOSTING)
 SHIFTED_REGRESSION = (
@@ -64,10 +60,8 @@ SHIFTED_REGRESSION = (
 def members(problem: Problem, has_drifted: bool) -> Sequence[Member]:
     if problem.num_classes is None:
         chosen = SHIFTED_REGRESSION if has_drifted else UNSHIFTED_REGRESSION
-    elif has_drifted:
-        chosen = SHIFTED if problem.target_shares is None else SHIFTED_WITH_KNOWN_SHARES
     else:
-        chosen = UNSHIFTED
+        chosen = SHIFTED if has_drifted else UNSHIFTED
     rows, columns = problem.source_x.shape
     classes = problem.num_classes or 0
     needs_many_rows = columns > COMPONENTS or (classes and has_drifted)
