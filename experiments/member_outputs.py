@@ -28,9 +28,9 @@ class Stored(NamedTuple):
         weighted = self.weighted._replace(  # No member predicts a class that only the labels have.
             on_target=members._replace(outputs=np.pad(members.outputs, ((0, 0), *new))),
             members=[
-                one._replace(validation=Validation(score, np.pad(errors, new)))
+                one._replace(validation=Validation(score, np.pad(held_out, new)))
                 for one in self.weighted.members
-                for score, errors in [one.validation]
+                for score, held_out in [one.validation]
             ],
         )
         explanation = method.finished(weighted, task.problem)

@@ -189,8 +189,7 @@ def _with_own_labels(
         return config
     labels = classes
     if problem.num_classes is None:
-        known = () if problem.target_y is None else problem.target_y[problem.is_labelled]
-        labels = np.union1d(problem.source_y, known)
+        labels = np.union1d(problem.source_y, problem.given_labels)
     return config.with_head(heads.Estimator(config.head, 0, labels, *label_scale(problem)))
 
 

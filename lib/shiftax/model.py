@@ -190,7 +190,7 @@ class Model:
     def rows_to_label(
         self, target_x: Any, count: int = 20, *, target_domains: Any = None
     ) -> np.ndarray:
-        """The positions of up to `count` rows to label: a random one from each cluster.
+        """The positions of up to `count` rows to label: the centre of each cluster.
 
         Copies and outliers are left out. So are the rows whose labels the model has learned, unless
         it has since been saved or pickled.

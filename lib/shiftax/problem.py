@@ -140,6 +140,11 @@ class Problem:
         """The problem of some rows of each domain."""
         return self._by_row(lambda values: values[source], lambda values: values[target])
 
+    @property
+    def given_labels(self) -> np.ndarray:
+        """The labels of the target's rows that have one, [k]."""
+        return self.source_y[:0] if self.target_y is None else self.target_y[self.is_labelled]
+
     def masked(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows at these positions in each domain, with NaN for cells that were filled in."""
 

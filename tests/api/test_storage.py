@@ -68,11 +68,7 @@ def test_every_field_that_predicts_has_a_key():
     unsaved = {"explanation", "details", "training"}
     for kind, keys in serialization._LAYOUTS.values():
         # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
-        newer = (
-            {"class_factors", "forest", "label_free_part", "is_new", "scaling"}
-            if kind.__name__ == "Ensemble"
-            else set()
-        )
+        newer = {"class_factors", "label_free_part"} if kind.__name__ == "Ensemble" else set()
         assert set(inspect.signature(kind).parameters) - unsaved - newer == set(keys.values()), kind
 
 

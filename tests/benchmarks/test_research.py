@@ -253,6 +253,15 @@ def test_a_drift_that_bends_the_classes_rejects_only_a_new_one(classes):
         assert np.mean(is_rejected == (truth == 4)) > 0.9
 
 
+@pytest.mark.parametrize("known", [1, 3])
+def test_a_slight_drift_hides_no_plain_new_class(known):
+    (source, labels), (target, truth) = clusters(0, 3, 100), clusters(1, 4, 100)
+    target, truth = (one[(truth < known) | (truth == 3)] for one in (target + 0.15, truth))
+    found = novelty.fit(Problem.of(source, labels, target, num_classes=4), 3, seed=0)
+    is_rejected = (found.prototypes.predict(target) @ found.outcomes)[:, 3] > 0.5
+    assert np.mean(is_rejected == (truth == 3)) > 0.95
+
+
 def test_list_files_of_office31_give_the_task_of_its_folders(benchmark_data, tmp_path):
     data = benchmark_data("office31")
     (tmp_path / "lists").mkdir()

@@ -47,3 +47,11 @@ def test_a_target_that_really_has_one_class_keeps_its_estimate():
     (source, labels), (target, truth) = (rows(seed, [0.0], 8) for seed in (0, 1))
     model = shiftax.adapt(source, labels, target[truth == 1])
     assert not has_failed(model) and model.estimate.value > 0.85
+
+
+def test_a_drifted_target_of_one_class_stays_in_the_interval_and_two_rows_raise_no_alarm():
+    (source, labels), (target, truth) = (rows(seed, [0.0], 8) for seed in (0, 1))
+    model = shiftax.adapt(source, labels, target[truth == 1] + 0.4, method="source_only")
+    assert has_failed(model) and model.estimate.high == 1
+    two = target[target[:, 0] > 1][:2]
+    assert not has_failed(shiftax.adapt(source, labels, two, method="source_only"))

@@ -91,6 +91,15 @@ def test_confidence_falls_only_where_a_blank_matters():
         np.testing.assert_allclose(served, probabilities, atol=1e-4)
 
 
+def test_the_rmse_allows_for_blanks_in_a_column_that_matters():
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    y, target = x @ [3, 1, 0] + x[:, 2] ** 2 / 4, x[300:].copy()
+    target[30:, 0] = np.nan
+    model = shiftax.adapt(x[:300], y[:300], target, method="source_only")
+    rmse = np.sqrt(np.mean(np.square(model.predict(target) - y[300:])))
+    assert model.estimate.value == pytest.approx(rmse, rel=0.3)
+
+
 def test_shrinking_keeps_every_label_and_the_shares_themselves():
     random, shares = np.random.default_rng(0), np.array([0.9, 0.09, 0.01])
     rows = np.r_[[shares], random.dirichlet([1, 1, 1], 200)]

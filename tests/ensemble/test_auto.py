@@ -180,8 +180,8 @@ def test_a_few_rows_are_left_unadapted():
     assert "too few" in model.reasons[0]
 
 
-def member(score=0.9, errors=np.zeros((4, 2)), is_aligned=True, **flags):
-    return FittedMember("", None, Validation(score, errors), is_aligned, **flags)
+def member(score=0.9, outputs=np.full((4, 2), 0.5), is_aligned=True, **flags):
+    return FittedMember("", None, Validation(score, outputs), is_aligned, **flags)
 
 
 BASELINE = member(is_aligned=False, is_supervised=True)
@@ -198,13 +198,18 @@ def test_an_assumption_that_seems_false_loses_its_weight_and_a_new_member_moves_
     np.testing.assert_allclose(5 * shares / shares.sum(), [2, 1, 2])
 
 
-@pytest.mark.parametrize(("on_target", "factor"), [(0.9, 1), (0.99, 1), (0.51, 64)])
-def test_a_member_that_learns_a_map_gains_only_where_the_margins_shrink(on_target, factor):
+@pytest.mark.parametrize(
+    ("supervised", "mapped", "factor"),
+    [(0.9, 0.9, 1), (0.99, 0.9, 1), (0.51, 0.9, 64), (0.51, 0.51, 1)],
+)
+def test_a_member_that_learns_a_map_gains_only_if_it_alone_keeps_its_margins(
+    supervised, mapped, factor
+):
     problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
     truth = np.eye(2)[np.asarray(TOY_LABELS)]
-    held_out, outputs = (np.where(truth, one, 1 - one) for one in (0.9, on_target))
-    found = [member(learns_map=True), member(errors=held_out - truth, is_supervised=True)]
-    shares = weights.for_classes(found, np.array([outputs] * 2), problem, 0)
+    held_out, *outputs = (np.where(truth, one, 1 - one) for one in (0.9, mapped, supervised))
+    found = [member(0.9, held_out, learns_map=True), member(0.9, held_out, is_supervised=True)]
+    shares = weights.for_classes(found, np.array(outputs), problem, 0)
     assert shares[0] / shares[1] == pytest.approx(factor)
 
 
@@ -219,7 +224,7 @@ def test_a_collapse_that_aligning_undoes_takes_all_weight_from_the_unaligned():
 def test_stacking_weighs_independent_errors_by_their_precision():
     errors = np.random.default_rng(0).normal(size=(2, 5000, 1)) * [[[1]], [[2]]]
     problem = Problem.of(errors[0], errors[0, :, 0], errors[0], num_classes=None)
-    found = [member(errors=one) for one in (*errors, 3 * errors[1])]
+    found = [member(outputs=errors[0] + one) for one in (*errors, 3 * errors[1])]
     np.testing.assert_allclose(weights.by_stacking(found, problem), [0.8, 0.2, 0], atol=0.02)
 
 

@@ -132,6 +132,12 @@ def test_copies_of_a_row_are_asked_for_once(unlabelled):
     )
 
 
+def test_one_wrong_row_does_not_overturn_the_estimate():
+    given = known([0], (TRUTH + 1) % 4)
+    model = shiftax.adapt(SOURCE, LABELS, SOURCE + 0.01, method="source_only", target_y=given)
+    assert model.estimate.value > 0.8
+
+
 @slow_to_compile
 def test_labels_narrow_the_interval_and_move_it_to_the_truth():
     random = np.random.default_rng(0)

@@ -43,7 +43,7 @@ def test_auto_follows_classes_that_have_turned(rows):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("shares", "move"), [(0.9, 0), (0.05, 0), (0.8, 0.2)])
+@pytest.mark.parametrize(("shares", "move"), [(0.9, 0), (0.05, 1), (0.9, 2), (1, 0.5)])
 def test_label_shift_in_embeddings_is_not_undone_as_a_drift(shares, move):
     (source, labels), (target, truth) = embeddings(1, 0.3), embeddings(2, shares, move=move)
     assert np.mean(shiftax.adapt(source, labels, target).predict(target) == truth) > 0.95
@@ -56,5 +56,7 @@ def test_columns_of_categories_leave_the_numbers_their_units():
         np.eye(200)[random.integers(200, size=300)],
     )
     assert geometry.has_units(np.c_[numbers[:, :20], indicators])
-    for of_one_kind in numbers, indicators, random.poisson(0.5, (300, 200)):
+    pixels = np.clip(numbers * (np.arange(200) < 120) - 0.5, 0, 1)
+    counts = random.poisson(np.geomspace(0.002, 0.5, 200), (300, 200))
+    for of_one_kind in numbers, indicators, pixels, counts:
         assert not geometry.has_units(of_one_kind)

@@ -42,10 +42,12 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     truth = _likely_truth(probabilities, weights, expected)
     labels = one_hot[decided], one_hot[evidence.unadapted.argmax(axis=1)]
     constant = one_hot[np.full(len(decided), shares.value.argmax())]
-    estimates = {}
+    estimates, has_collapsed = {}, _share_if_collapsed(evidence, outputs) < 1
     for metric in dict.fromkeys(("accuracy", "balanced_accuracy", problem.metric)):
         compared = (probabilities, evidence.unadapted) if metric == "roc_auc" else labels
         ours, plain, guess = (_estimate(evidence, truth, x, metric) for x in (*compared, constant))
+        if has_collapsed and metric == "accuracy" and not evidence.num_labels:
+            ours = dataclasses.replace(ours, high=1.0)  # The target may really be of one class.
         estimates[metric] = Comparison(ours, plain.value, guess.value)
     is_ambiguous = _is_label_shift_ambiguous(evidence)
     return predictor, Assessment(
@@ -57,7 +59,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
         recalls=np.where(shares.high > 0, metrics.recalls(truth, labels[0]), np.nan),
         shares=shares,
         is_label_shift_ambiguous=is_ambiguous,
-        has_collapsed=_share_if_collapsed(evidence, outputs) < 1,
+        has_collapsed=has_collapsed,
     )
 
 
@@ -113,8 +115,10 @@ def _expected_accuracy(predictor: Calibrated, evidence: Evidence) -> float:
     if evidence.may_have_drifted:
         value = expit(signs(evidence, outputs.argmax(axis=1)) @ constants.COEFFICIENTS)
     else:
-        value = _on_source(predictor, evidence) - _cost_of_blanks(predictor, evidence)
-    value = min(value, _share_if_collapsed(evidence, outputs))
+        value = _on_source(predictor, evidence)
+    value = min(
+        value - _cost_of_blanks(predictor, evidence), _share_if_collapsed(evidence, outputs)
+    )
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
         value = max(value, problem.target_shares.max())
     gain = constants.GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
@@ -135,9 +139,10 @@ def _share_if_collapsed(evidence: Evidence, outputs: np.ndarray) -> float:
     factors = (shares + 1e-12) / np.where(own > 0, own, np.inf)
     gets_top = np.argmax(evidence.held_out * factors, axis=1) == top
     usual = weighted_mean(gets_top, problem.source_weights * factors[problem.source_y])
-    given = np.mean(problem.target_y[problem.is_labelled] == top) if evidence.num_labels else 0
+    given = np.mean(problem.given_labels == top) if evidence.num_labels else 0
     expected = 1 - max(usual, shares[top], given)
-    is_explained = evidence.is_label_shift or len(outputs) == 1 or expected <= 2 * _FEW
+    is_chance = (1 - expected) ** (len(outputs) - 1) > _FEW or expected <= 2 * _FEW
+    is_explained = evidence.is_label_shift or is_chance
     return 1.0 if is_explained or others > min(_FEW, expected / 4) else max(shares[top], given)
 
 
@@ -203,9 +208,7 @@ def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric
     """The metric under the `_likely_truth`, corrected by how it errs on the labelled rows."""
     problem, is_labelled = evidence.problem, evidence.problem.is_labelled
     value = metrics.soft_score(truth, outputs, metric)
-    labels = np.zeros((0, outputs.shape[1]))
-    if evidence.num_labels:
-        labels = np.eye(outputs.shape[1])[problem.target_y[is_labelled]]
+    labels = np.eye(outputs.shape[1])[problem.given_labels]
     counts = labels.sum(axis=0)
     # A mean over the classes needs a label of each one that is predicted.
     is_covered = counts[evidence.outputs.argmax(axis=1)].all() and np.count_nonzero(counts) > 1
@@ -230,10 +233,11 @@ def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
     """The mean of a label-free estimate and a measurement on `count` rows, and its half-width.
 
     The first counts as the labels that its interval is worth, and as fewer if the two are further
-    apart than their intervals allow.
+    apart than their intervals allow, which a label or two cannot show.
     """
     gap, count = (angle(measured) - angle(prior)) / _Z, count**constants.LABEL_POWER
-    prior_count = 1 / np.maximum(4 * (constants.HALF_WIDTH / _Z) ** 2, 4 * gap**2 - 1 / count)
+    variance = 4 * (constants.HALF_WIDTH / _Z) ** 2
+    prior_count = 1 / np.clip(4 * gap**2 - 1 / count, variance, max(count, 1) * variance)
     total = prior_count + count
     half_width = _Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)
     return (prior_count * prior + count * measured) / total, half_width
@@ -261,7 +265,7 @@ def _shares(evidence: Evidence, probabilities: np.ndarray, accuracy: float) -> S
         return Shares(*[np.asarray(problem.target_shares)] * 3)
     value = weighted_mean(probabilities, problem.target_weights)
     if evidence.num_labels:
-        labels = np.eye(len(value))[problem.target_y[problem.is_labelled]].mean(axis=0)
+        labels = np.eye(len(value))[problem.given_labels].mean(axis=0)
         measured = value + labels - probabilities[problem.is_labelled].mean(axis=0)
         weighed, half_widths = _weighed(value, measured, evidence.num_labels)
         value = calibration.normalised(np.maximum(weighed, np.minimum(value, labels)))

@@ -40,11 +40,6 @@ class Noise:
         relative = np.interp(predictions, self.levels, self.relative_variances)
         return self.floor * relative + self.factor * disagreement
 
-    def half_widths(self, variances: np.ndarray, coverage: float) -> np.ndarray:
-        return scipy.special.stdtrit(self.degrees_of_freedom, (1 + coverage) / 2) * np.sqrt(
-            variances
-        )
-
 
 @pytree
 class Novelty:
@@ -157,7 +152,8 @@ class Calibrated:
         )
         levels = (predictions - self.label_mean) / self.label_spread
         variances = self.noise.variances(levels, disagreement) + lost
-        widths = self.label_spread * self.noise.half_widths(variances, coverage)
+        quantile = scipy.special.stdtrit(self.noise.degrees_of_freedom, (1 + coverage) / 2)
+        widths = self.label_spread * quantile * np.sqrt(variances)
         return self.within_support(predictions - widths), self.within_support(predictions + widths)
 
     def with_known_shares(self, problem: Problem, outputs: np.ndarray) -> "Calibrated":
@@ -178,8 +174,8 @@ class Calibrated:
             shares = weighted_mean(probabilities[is_live], problem.target_weights[is_live])
             # Part of the source's shares, so that a class that seems absent is not blown up.
             shares = 0.9 * shares + 0.1 * problem.source_shares
-            given = () if problem.target_y is None else problem.target_y
-            shares *= (problem.source_shares > 0) | np.isin(np.arange(len(shares)), given)
+            is_given = np.isin(range(len(shares)), problem.given_labels)
+            shares *= (problem.source_shares > 0) | is_given
         return dataclasses.replace(self, class_weights=1 / np.where(shares > 0, shares, np.inf))
 
 

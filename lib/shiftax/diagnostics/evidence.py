@@ -162,8 +162,8 @@ def from_reference_models(
     scaling, scaled = plain.scale(unlabelled)
     unaligned = plain.fit_scaled(scaling, scaled, seed=seed)
     baseline = unaligned if plain.head == linear.head else linear.fit(unlabelled, seed=seed)
-    score, errors = validation.cross_validate(plain, scaled, seed=seed)
-    held_out, shares = validation.outputs_of(errors, problem), None
+    score, held_out = validation.cross_validate(plain, scaled, seed=seed)
+    shares = None
     own, *references = (one.predict(problem.target_x) for one in (predictor, unaligned))
     has_drifted = shift is None or shift.is_drift
     if has_drifted:
@@ -201,8 +201,7 @@ def _out_of_fold(
 ) -> np.ndarray:
     """Overwrites the outputs of each labelled row with those of a fit that lacks its label."""
     labelled = np.flatnonzero(problem.is_labelled)
-    labels = problem.target_y[labelled] if len(labelled) else labelled
-    folds = validation.stratified_folds(labels, _LABEL_FOLDS)
+    folds = validation.stratified_folds(problem.given_labels, _LABEL_FOLDS)
     for fold in np.unique(folds):
         held, known = labelled[folds == fold], problem.target_y.copy()
         known[held] = -1 if problem.num_classes else np.nan

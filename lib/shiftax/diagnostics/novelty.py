@@ -50,14 +50,13 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     scaling, scaled, means, scores, is_low, is_clear = split("source", sample.target_weights)
     is_unknown, x = is_low & is_clear, scaled.target_x
     if is_unknown.any():
-        is_low, is_clear = split("domain", sample.target_weights)[-2:]
-        if shifts.measure(sample.rows(slice(None), np.flatnonzero(~is_unknown))).is_drift:
-            # A drift lowers the scores too, so they must stay low once the domains are aligned.
-            # New classes distort that alignment, so it is repeated without the suspects.
-            is_low, is_clear = split("domain", sample.target_weights * ~is_low)[-2:]
-            is_unknown &= is_low & is_clear
-        else:  # In a small table, some scores are low by chance.
-            is_unknown &= is_clear or shifts.measure(sample).is_drift
+        # A drift lowers the scores too. So it must not explain the target and, unless the parts are
+        # a whole unit apart, the rows must also score low once the others are aligned.
+        _, aligned, _, _, is_low, is_clear = split("domain", sample.target_weights)
+        if not (is_clear or shifts.measure(aligned).is_found):
+            is_unknown[:] = False
+        elif scores[~is_unknown].max(axis=1).mean() - scores[is_unknown].max(axis=1).mean() < 1:
+            is_unknown &= np.logical_and(*split("domain", sample.target_weights * ~is_low)[-2:])
     is_unknown = np.where(given >= 0, given == unknown, is_unknown)
     if not (count := len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2):
         return None
@@ -76,9 +75,8 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     if not len(known) or not len(others):
         return None
     prototypes = np.r_[known, others]
-    factor = constants.PROTOTYPE_SHARPNESS / (
-        _squared_distances(x, prototypes).min(axis=1).mean() + 1e-12
-    )
+    typical = _squared_distances(x, prototypes).min(axis=1).mean()
+    factor = constants.PROTOTYPE_SHARPNESS / (typical + 1e-12)
     weights, bias = 2 * factor * prototypes.T, -factor * np.square(prototypes).sum(axis=1)
     if projection.is_needed(sample):  # The same logits, from axes that can be saved.
         logits = np.r_[scaled.source_x, x] @ weights + bias

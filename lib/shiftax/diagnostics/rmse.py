@@ -1,8 +1,8 @@
 """Estimates the RMSE on the target, with an interval, and the noise behind prediction intervals.
 
 A row's squared error is s × (the error on held-out source rows at its level + the members'
-disagreement on it). The factor s has a broad scaled inverse chi-squared prior, which target labels
-update.
+disagreement on it + what its blanks leave unknown). The factor s has a broad scaled inverse
+chi-squared prior, which target labels update.
 """
 
 import dataclasses
@@ -34,11 +34,13 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     floor, factor = evidence.source_score + 1e-12, constants.DISAGREEMENT_FACTOR
     if not evidence.are_own_members:  # New rows will have no disagreement, so all get the mean.
         floor, factor = floor + factor * float(weighted_mean(disagreement, weights)), 0
-    noise = Noise(floor, factor, 0, *_by_level(evidence))
-    variances = noise.variances(outputs[:, 0], disagreement)
+    by_level = _by_level(evidence)
+    variances = Noise(floor, factor, 0, *by_level).variances(outputs[:, 0], disagreement)
+    in_source, in_target = map(predictor.lost, (problem.source_blanks, problem.target_blanks))
+    variances += np.maximum(in_target - in_source.mean(), 0)
     # The columns are the method, no adaptation, and the source's mean.
     predictions = np.hstack([outputs, plain, 0 * outputs])
-    truth = problem.target_y[problem.is_labelled] if evidence.num_labels else np.zeros(0)
+    truth = problem.given_labels
     ours, unadapted, _ = predictions[problem.is_labelled].T
     errors = np.square(predictions[problem.is_labelled] - truth[:, None])
 
@@ -69,12 +71,7 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
         shift=evidence.shift,
         held_out=label_mean + label_spread * np.stack([truth, ours], axis=1),
     )
-    noise = dataclasses.replace(
-        noise,
-        floor=float(scale * floor),
-        factor=float(scale * factor),
-        degrees_of_freedom=float(degrees),
-    )
+    noise = Noise(float(scale * floor), float(scale * factor), float(degrees), *by_level)
     return dataclasses.replace(predictor, noise=noise), assessment
 
 
@@ -83,8 +80,7 @@ def support(problem: Problem) -> np.ndarray:
 
     Labels of one sign keep it, fractions stay under 1, and none passes an end where many pile up.
     """
-    known = () if problem.target_y is None else problem.target_y[problem.is_labelled]
-    labels = np.r_[problem.source_y[problem.source_weights > 0], known]
+    labels = np.r_[problem.source_y[problem.source_weights > 0], problem.given_labels]
     low, high = labels.min(), labels.max()
     ends = [0 if low >= 0 else -np.inf, 0 if high <= 0 else np.inf]
     if low >= 0 and 0.9 < high <= 1:

@@ -24,11 +24,11 @@ class Validation(NamedTuple):
 
     Attributes:
       score: The accuracy, or the mean squared error.
-      errors: Each row's outputs less the true ones, [n, C] or [n, 1].
+      outputs: Its outputs on those rows, [n, C] or [n, 1].
     """
 
     score: float
-    errors: np.ndarray
+    outputs: np.ndarray
 
 
 def baseline(problem: Problem, head: Any = None) -> MethodConfig:
@@ -59,7 +59,7 @@ def cross_validate(
     classes, later = scaled.num_classes, (0, len(scaled.source_y) - len(labels))
     outputs = np.zeros((len(labels), classes or 1), np.float32)
     if len(labels) < 2:
-        return Validation(float(not classes), outputs)
+        return Validation(0, np.eye(classes)[labels]) if classes else Validation(1, labels[:, None])
     if config.head == "trees":
         config = config.with_head(Trees(seed, _TREES_IN_A_FOLD))
     groups = scaled.source_y if classes else np.zeros(len(scaled.source_y), int)
@@ -78,19 +78,8 @@ def cross_validate(
             part = part.replace(**target, target_shares=None, target_blanks=part.source_blanks)
         fitted = config.fit_scaled(Scaling(), part, seed=seed)
         outputs[held] = fitted.predict(scaled.source_x[is_held])
-    if not classes:
-        errors = outputs - labels[:, None]
-        return Validation(float(np.average(errors[:, 0] ** 2, weights=weights)), errors)
-    accuracy = float(np.average(outputs.argmax(axis=1) == labels, weights=weights))
-    outputs[np.arange(len(labels)), labels] -= 1
-    return Validation(accuracy, outputs)
-
-
-def outputs_of(errors: np.ndarray, problem: Problem) -> np.ndarray:
-    """The outputs on held-out source rows that have these errors, [n, C] or [n, 1]."""
-    if problem.num_classes is None:
-        return errors + problem.source_y[:, None]
-    return np.maximum(errors + np.eye(problem.num_classes)[problem.source_y], 0)
+    scores = outputs.argmax(axis=1) == labels if classes else (outputs[:, 0] - labels) ** 2
+    return Validation(float(np.average(scores, weights=weights)), outputs)
 
 
 def subsample(problem: Problem, seed: int) -> Problem:

@@ -141,7 +141,7 @@ def fit(
     """
     embedding, is_labelled = NeighbourEmbedding.fit(features), problem.is_labelled
     outputs, embeddings = members.outputs[:, is_labelled], embedding(features[is_labelled])
-    labels = problem.target_y[is_labelled]
+    labels = problem.given_labels
 
     def fit_to(rows: np.ndarray) -> Correction:
         if problem.num_classes:
@@ -173,7 +173,7 @@ def label_free_part(problem: Problem, label_free: np.ndarray, source_accuracy: f
     If it errs no more on the labelled rows than on the source, a label that disagrees is likelier
     noise than shift. It keeps none if the labels have a new class, which it cannot predict.
     """
-    labels = problem.target_y[problem.is_labelled]
+    labels = problem.given_labels
     if not problem.num_classes or not problem.source_shares[labels].all():
         return 0.0
     error = np.mean(label_free[problem.is_labelled].argmax(axis=1) != labels)

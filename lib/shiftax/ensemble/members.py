@@ -199,9 +199,8 @@ def fit_members(
         config, scaling, _ = prepared[member]
         predictor, assumes = done[same_fit[member]], config.method.assumes
         changes = {} if predictor.explanation is None else {"explanation": None}
-        fixed_prior = (
-            contract.SAME_MIX in assumes if member.fixed_prior is None else member.fixed_prior
-        )
+        keeps_mix = contract.SAME_MIX in assumes
+        fixed_prior = keeps_mix if member.fixed_prior is None else member.fixed_prior
         return FittedMember(
             description=config.describe() + (f", on the {cache.view}" if cache.view else ""),
             predictor=dataclasses.replace(
@@ -221,9 +220,8 @@ def _has_map_for_each_domain(predictor: Predictor) -> bool:
     """It shows that a user's method aligns the domains, whatever that declares."""
     if not isinstance(predictor, Pipeline) or not isinstance(predictor.fitted, methods.Fit):
         return False
-    source, target = map(
-        jax.tree.leaves, (predictor.fitted.source_map, predictor.fitted.target_map)
-    )
+    maps = predictor.fitted.source_map, predictor.fitted.target_map
+    source, target = map(jax.tree.leaves, maps)
     return len(source) != len(target) or not all(map(np.array_equal, source, target))
 
 

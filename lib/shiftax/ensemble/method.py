@@ -17,6 +17,7 @@ from shiftax.diagnostics.shifts import Shift
 from shiftax.ensemble import correction, student, views, weights
 from shiftax.ensemble.correction import Correction
 from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
+from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
 from shiftax.pipeline import MemberOutputs, in_batches
@@ -77,14 +78,6 @@ class Ensemble:
         part = self.label_free_part
         return part * pooled + (1 - part) * self.correction(outputs, features)
 
-    def pruned(self) -> "Ensemble":
-        """Without the members whose weight is too small to be worth their predictions."""
-        is_kept = self.weights >= _LEAST_WEIGHT * self.weights.max()
-        if self.correction:  # It reads them all.
-            return self
-        members = tuple(itertools.compress(self.members, is_kept))
-        return dataclasses.replace(self, members=members, weights=self.weights[is_kept])
-
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
         if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
             raise ShiftaxError("This model was saved before shiftax had `apply`. Fit it again.")
@@ -127,9 +120,7 @@ def combine(
     def choose(problem: Problem, has_drifted: bool) -> list[Member]:
         return _checked(members(problem, has_drifted)) if callable(members) else listed
 
-    def fit(
-        problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None
-    ) -> student.Student:
+    def fit(problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None) -> Any:
         sample, whole = validation.with_all_rows(problem, seed := int(seed))
         weighted = fit_weighted(choose, sample, whole, seed, classifier, progress)
         return distilled(finished(weighted, sample), weighted.scaling, whole, seed)
@@ -184,11 +175,20 @@ def fit_weighted(
     is_tiny = len(problem.source_x) < MIN_ROWS
     names = [""] if is_tiny else views.names(problem)
     parts, asked = {}, list[Member]()
-    for done, name in enumerate(names):
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(len(parts) * total + done, len(names) * total)
+
+    for name in names:
         cache = PreprocessingCache(problem, whole, name)
         asked += (wanted := choose(cache.problem, _has_drifted(shift)))
-        chosen = [*_suited(wanted, problem), *baselines][-1 if is_tiny else 0 :]
-        report = functools.partial(_report_part, progress, done, len(names))
+        if not (suited := [member for member in wanted if member.suits(problem)]):
+            raise ShiftaxError(
+                "No member of the ensemble suits this problem. For regression, a method of your "
+                "own needs Method.of(..., regresses=True)."
+            )
+        chosen = [*suited, *baselines][-1 if is_tiny else 0 :]
         parts[name] = _weighted(fit_members(chosen, cache, seed, report), cache, problem, shift)
     if names != [""]:
         cache = PreprocessingCache(problem, whole, "")
@@ -207,20 +207,6 @@ def fit_weighted(
 
 def _has_drifted(shift: Shift | None) -> bool:
     return shift is not None and shift.is_drift
-
-
-def _suited(wanted: Sequence[Member], problem: Problem) -> list[Member]:
-    if suited := [member for member in wanted if member.suits(problem)]:
-        return suited
-    raise ShiftaxError(
-        "No member of the ensemble suits this problem. For regression, a method of your own "
-        "needs Method.of(..., regresses=True)."
-    )
-
-
-def _report_part(progress: Any, parts_done: int, parts: int, done: int, total: int) -> None:
-    if progress:
-        progress(parts_done * total + done, parts * total)
 
 
 def _weighted(
@@ -265,8 +251,8 @@ def finished(weighted: Weighted, sample: Problem) -> Explanation:
     """Corrects the prior, learns from the target's labels, and gathers the evidence."""
     members, on_target, features, _, shift, drift, notes = weighted
     source_score = float(on_target.weights @ [member.validation.score for member in members])
-    errors = np.tensordot(on_target.weights, [member.validation.errors for member in members], 1)
-    held_out, shares, factors = validation.outputs_of(errors, sample), None, None
+    held_out = np.tensordot(on_target.weights, [one.validation.outputs for one in members], 1)
+    shares = factors = None
     has_drifted, pooled = _has_drifted(shift), on_target.pooled()
     if sample.num_classes:
         shares = class_shares.posterior(sample, held_out, pooled, drift if has_drifted else None)
@@ -308,14 +294,14 @@ def finished(weighted: Weighted, sample: Problem) -> Explanation:
     return Explanation(ranking, reasons, found, ensemble)
 
 
-def distilled(
-    explanation: Explanation, scaling: Scaling, whole: Problem, seed: int
-) -> student.Student:
+def distilled(explanation: Explanation, scaling: Scaling, whole: Problem, seed: int) -> Student:
     """The student that is shipped, with the ensemble's explanation and its own outputs in that."""
-    teacher, found = explanation.teacher.pruned(), explanation.evidence
-    shipped = student.distil(
-        teacher, scaling, whole, has_drifted=_has_drifted(found.shift), seed=seed
-    )
+    teacher, found = explanation.teacher, explanation.evidence
+    if not teacher.correction:  # That reads all members. Otherwise the lightest are not worth it.
+        is_kept = teacher.weights >= _LEAST_WEIGHT * teacher.weights.max()
+        members = tuple(itertools.compress(teacher.members, is_kept))
+        teacher = dataclasses.replace(teacher, members=members, weights=teacher.weights[is_kept])
+    shipped = student.distil(teacher, scaling, whole, _has_drifted(found.shift), seed)
     # The student has seen the labelled rows' labels, so those keep their out-of-fold outputs.
     is_labelled = found.problem.is_labelled[:, None]
     outputs = np.where(is_labelled, found.outputs, shipped.predict(found.problem.target_x))

@@ -99,7 +99,7 @@ def _perceptron(layers: Layers, x: Array) -> Array:
 
 
 def distil(
-    teacher: Predictor, scaling: Scaling, problem: Problem, *, has_drifted: bool, seed: int
+    teacher: Predictor, scaling: Scaling, problem: Problem, has_drifted: bool, seed: int
 ) -> Student:
     """Trains a student on the teacher's outputs, for the target's rows and for made-up ones.
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from shiftax.diagnostics import constants, validation
+from shiftax.diagnostics import constants
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember
 from shiftax.pipeline import MemberOutputs
@@ -22,7 +22,9 @@ def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray
     Among classes the baseline, which is the last member, is kept alone unless those weights are
     clearly better.
     """
-    errors = [member.validation.errors for member in members]
+    y = problem.source_y
+    truth = np.eye(problem.num_classes)[y] if problem.num_classes else y[:, None]
+    errors = [member.validation.outputs - truth for member in members]
     roots = np.sqrt(problem.source_weights, dtype=np.float32)[:, None]
     flat = np.array([np.ravel(one * roots) for one in errors])
     products = (flat @ flat.T).astype(np.float64)
@@ -44,11 +46,17 @@ def for_classes(
 
     `outputs` holds the members' probabilities on the target, [M, m, C]. The baseline is the last.
     """
-    flags = [(one.is_aligned, one.fixed_prior, one.learns_map) for one in members]
-    is_aligned, fixed_prior, learns_map = np.array(flags).T
+    flags = [
+        (one.is_aligned, one.fixed_prior, one.learns_map, one.is_supervised) for one in members
+    ]
+    is_aligned, fixed_prior, learns_map, is_supervised = np.array(flags).T
     no_drift = -((drift / constants.DRIFT_SCALE) ** 2)
     logits = np.where(is_aligned, 0, np.log(constants.UNALIGNED_FACTOR) + no_drift)
-    logits[learns_map] -= constants.MARGIN_POWER * np.log(_margin_ratio(members, outputs, problem))
+    ratios = np.array([*map(_margin_ratio, members, outputs)])
+    # No scaling of the columns undoes a turn, so aligned and unaligned members must both show it.
+    kinds = np.unique(is_aligned[is_supervised], return_index=True)[1]
+    shrunk = np.clip(ratios[is_supervised][kinds].max(), constants.LEAST_MARGIN_RATIO, 1)
+    logits[learns_map & (ratios > shrunk)] -= constants.MARGIN_POWER * np.log(shrunk)
     changes = weighted_mean(outputs, problem.target_weights) - problem.source_shares
     if _has_collapsed(changes[-1], changes[is_aligned & ~fixed_prior], problem):
         logits[~is_aligned] = -np.inf
@@ -62,24 +70,15 @@ def for_classes(
     return scipy.special.softmax(logits + accuracies / constants.TEMPERATURE)
 
 
-def _margin_ratio(members: Sequence[FittedMember], outputs: np.ndarray, problem: Problem) -> float:
-    """The variance of a supervised member's log-odds on the target, over that on held-out rows.
+def _margin_ratio(member: FittedMember, on_target: np.ndarray) -> float:
+    """The variance of a member's log-odds on the target, over that on held-out source rows.
 
-    It falls if the target's classes lie along other directions than the source's, as embeddings'
-    do, and no scaling of the columns undoes that. So it is the greater of the first aligned
-    member's and the first unaligned one's.
+    It falls if the target's classes have turned to other directions, as embeddings' do. A member
+    that learns a map then keeps its own, which it cannot if the cause is that one class dominates.
     """
-
-    def variance(probabilities: np.ndarray) -> float:
-        logs = np.log(probabilities + 1e-4)
-        return np.var(logs - logs.mean(axis=1, keepdims=True), axis=0).sum() + 1e-6
-
-    ratios: dict[bool, float] = {}
-    for member, on_target in zip(members, outputs, strict=True):
-        if member.is_supervised:
-            held_out = validation.outputs_of(member.validation.errors, problem)
-            ratios.setdefault(member.is_aligned, variance(on_target) / variance(held_out))
-    return float(np.clip(max(ratios.values()), constants.LEAST_MARGIN_RATIO, 1))
+    logs = (np.log(one + 1e-4) for one in (on_target, member.validation.outputs))
+    ours, usual = (np.var(x - x.mean(axis=1, keepdims=True), axis=0).sum() + 1e-6 for x in logs)
+    return ours / usual
 
 
 def _has_collapsed(unadapted: np.ndarray, aligned: np.ndarray, problem: Problem) -> bool:

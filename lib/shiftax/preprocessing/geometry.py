@@ -29,11 +29,15 @@ class Geometry(NamedTuple):
 def has_units(x: np.ndarray) -> bool:
     """Whether each column has a unit of its own. Many are taken to be of one kind, as pixels are.
 
-    Columns that stay from 0 to 1 and are mostly at an end, as those of categories, do not count.
+    The columns of categories do not count. They hold 0, 1, and one value that fills their blanks.
     """
     x = x[:: -(-len(x) // ROWS)]
-    is_indicator = (np.mean(x * (1 - x) == 0, axis=0) > 0.5) & np.all((x >= 0) & (x <= 1), axis=0)
-    return x.shape[1] <= COMPONENTS or 0 < int(np.count_nonzero(~is_indicator)) <= COMPONENTS
+    fills = np.where(x < 1, x, 0).max(axis=0)
+    is_indicator = np.all((x == 0) | (x == 1) | (x == fills), axis=0)
+    # Sparse counts have many such columns too, but their other columns are mostly 0.
+    others = x[:, ~is_indicator]
+    is_mixed = 0 < others.shape[1] <= COMPONENTS and np.mean(others == 0) < 0.5
+    return x.shape[1] <= COMPONENTS or bool(is_mixed)
 
 
 def options(problem: Problem) -> list[Geometry]:
