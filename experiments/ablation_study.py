@@ -23,20 +23,21 @@ from shiftax.diagnostics import active_learning, constants
 from shiftax.ensemble import weights
 from shiftax.pipeline import MemberOutputs
 
-_SEEDS = flags.DEFINE_list("seeds", "0", "What is kept was chosen with seed 0.")
+_SEEDS = flags.DEFINE_list("seeds", "0", "What is kept was chosen with seeds 0 to 2, and 5.")
 _LABELS = 20
 # The constants under which a part does nothing.
-_WEIGHTS = {
+_WEIGHTS: dict[str, Mapping] = {
     "source accuracy": {"TEMPERATURE": np.inf},
     "factor for no drift": {"UNALIGNED_FACTOR": 1},
     "its decay with the drift": {"DRIFT_SCALE": np.inf},
     "factor for a fixed prior": {"FIXED_PRIOR_FACTOR": 1},
     "its decay with the change": {"SHARE_SCALE": np.inf},
     "margins' ratio": {"MARGIN_POWER": 0},
+    "its fall with agreement": {"DISAGREEMENT": 1e-9},
     "veto": {"COLLAPSE_GAIN": np.inf},
     "prior's correction under a drift": {"STEP_UNDER_DRIFT": 0},
 }
-_LEARNING = {
+_LEARNING: dict[str, Mapping] = {
     "members' credit": {"CREDIT": 0},
     "label-free part": {"MOST_LABEL_FREE": 0},
     "kernel on features": {"CLASS_KERNEL": np.multiply(constants.CLASS_KERNEL, [1, 0, 1, 1, 1, 1])},

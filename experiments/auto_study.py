@@ -27,7 +27,7 @@ from shiftax.diagnostics.evidence import COVERAGE
 from shiftax.pipeline import MethodConfig
 from shiftax.report import plots
 
-_SEEDS = flags.DEFINE_list("seeds", "1,2", "The methods were developed with seed 0.")
+_SEEDS = flags.DEFINE_list("seeds", "3,4", "The methods were developed with other seeds.")
 _METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")
 _TASK = flags.DEFINE_enum("task", "classification", ("classification", "regression"), "Which.")
 _LABELS = flags.DEFINE_list("labels", [], "Numbers of target labels, of the rows that it asks for.")

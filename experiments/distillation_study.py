@@ -1,6 +1,6 @@
 """What `auto`'s student loses against its ensemble.
 
-    python experiments/distillation_study.py [--suites=tables] [--seeds=1]
+    python experiments/distillation_study.py [--suites=tables] [--seeds=3]
 
 A quarter of each target is held out of the fit. Target labels only score.
 """
@@ -16,7 +16,7 @@ from shiftax.benchmarks.tasks import Task
 from shiftax.ensemble.auto import AUTO
 from shiftax.pipeline import MethodConfig
 
-_SEEDS = flags.DEFINE_list("seeds", "1", "They draw the held-out rows, and seed the fit.")
+_SEEDS = flags.DEFINE_list("seeds", "3", "They draw the held-out rows, and seed the fit.")
 
 
 def _measure(run: studies.Run) -> dict[str, float]:

@@ -199,16 +199,22 @@ def test_an_assumption_that_seems_false_loses_its_weight_and_a_new_member_moves_
 
 
 @pytest.mark.parametrize(
-    ("supervised", "mapped", "factor"),
-    [(0.9, 0.9, 1), (0.99, 0.9, 1), (0.51, 0.9, 64), (0.51, 0.51, 1)],
+    ("supervised", "mapped", "other", "factor"),
+    [
+        (0.51, 0.9, 0.45, 64),
+        (0.9, 0.9, 0.45, 1),  # No margin has shrunk.
+        (0.51, 0.51, 0.45, 1),  # The map's has too.
+        (0.51, 0.9, 0.51, 1),  # The others agree.
+    ],
 )
-def test_a_member_that_learns_a_map_gains_only_if_it_alone_keeps_its_margins(
-    supervised, mapped, factor
+def test_a_member_that_learns_a_map_gains_only_where_the_classes_have_turned(
+    supervised, mapped, other, factor
 ):
     problem = Problem.of(TOY, TOY_LABELS, TOY, num_classes=2)
     truth = np.eye(2)[np.asarray(TOY_LABELS)]
-    held_out, *outputs = (np.where(truth, one, 1 - one) for one in (0.9, mapped, supervised))
-    found = [member(0.9, held_out, learns_map=True), member(0.9, held_out, is_supervised=True)]
+    held_out, *outputs = (np.where(truth, p, 1 - p) for p in (0.9, mapped, other, supervised))
+    kinds = {"learns_map": True}, {}, {"is_supervised": True}
+    found = [member(0.9, held_out, **kind) for kind in kinds]
     shares = weights.for_classes(found, np.array(outputs), problem, 0)
     assert shares[0] / shares[1] == pytest.approx(factor)
 

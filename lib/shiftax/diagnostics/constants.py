@@ -1,6 +1,6 @@
 """The tuned constants of `auto` and of the estimates, each with where its value came from.
 
-*Tables* means chosen on the suites of real tables, with their target labels and seed 0, and
+*Tables* means chosen on the suites of real tables, with their target labels, and
 *images* the same on frozen DINOv2-small and ResNet-50 features of PACS and of solar cells.
 *Fitted* values are printed by experiments/estimate_study.py. experiments/ablation_study.py measures
 what each part gains. Limits on time and memory stand beside the code that they bound.
@@ -9,7 +9,7 @@ what each part gains. Limits on time and memory stand beside the code that they 
 # The members.
 # From this many columns a table gets JDA. Tables: from 40 to 60 makes no difference.
 COLUMNS_FOR_JDA = 50
-# From this many rows, boosting joins under a drift too. Tables: it gains nothing up to 2,000.
+# Under this many rows, boosting is not worth its time on a wide table, or its own folds. Tables.
 ROWS_FOR_BOOSTING = 5000
 
 # The members' weights under a drift.
@@ -21,6 +21,8 @@ UNALIGNED_FACTOR, DRIFT_SCALE = 2.0, 1.0
 FIXED_PRIOR_FACTOR, SHARE_SCALE = 2.0, 0.08
 # One that learns a map is divided by this power of the margins' ratio, down to a floor. Images.
 MARGIN_POWER, LEAST_MARGIN_RATIO = 3, 0.25
+# The power is less if the others disagree on under this share of the rows. Images and signals.
+DISAGREEMENT = 0.1
 # The baseline has collapsed if one class gains the first share and then holds the second, while
 # the aligned members are within the third of the source's shares. Tables.
 COLLAPSE_GAIN, COLLAPSE_SHARE, RESTORED_SHARES = 0.3, 0.85, 0.08

@@ -46,7 +46,7 @@ def _on(alignment: Alignment, *members: Member) -> tuple[Member, ...]:
 SHIFTED = (
     *_on("domain_mix", FREE_GRAPH, JDA, TREES, BOOSTING, SELF_TRAINING),
     *_on("domain", GRAPH),
-    *_on("source", LOGISTIC, TREES, BOOSTING, SELF_TRAINING, GRAPH, FREE_GRAPH),
+    *_on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING, SELF_TRAINING, GRAPH, FREE_GRAPH),
 )
 UNSHIFTED = _on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING)
 UNSHIFTED_REGRESSION = _on("source", KERNEL_RIDGE, TREES, BOOSTING)
@@ -63,12 +63,12 @@ def members(problem: Problem, has_drifted: bool) -> Sequence[Member]:
     else:
         chosen = SHIFTED if has_drifted else UNSHIFTED
     rows, columns = problem.source_x.shape
-    classes = problem.num_classes or 0
-    needs_many_rows = columns > COMPONENTS or (classes and has_drifted)
-    if classes > _MOST_CLASSES_TO_BOOST or (needs_many_rows and rows < constants.ROWS_FOR_BOOSTING):
+    is_short = rows < constants.ROWS_FOR_BOOSTING
+    if is_short and chosen is SHIFTED:  # The trees' score will do for boosting, and saves time.
+        chosen = tuple(dataclasses.replace(m, proxy=TREES) if m.all_rows else m for m in chosen)
+    if (is_short and columns > COMPONENTS) or (problem.num_classes or 0) > _MOST_CLASSES_TO_BOOST:
         chosen = tuple(one for one in chosen if one.settings is not BOOSTING.settings)
-    has_jda = columns >= constants.COLUMNS_FOR_JDA
-    return [one for one in chosen if has_jda or one.method != JDA.method]
+    return [m for m in chosen if columns >= constants.COLUMNS_FOR_JDA or m.method != JDA.method]
 
 
 AUTO = combine("auto", members, summary="An ensemble of methods, weighted without target labels.")

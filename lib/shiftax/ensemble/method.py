@@ -174,7 +174,7 @@ def fit_weighted(
     baselines += [] if head is None else [Member("source_only", {"classifier": head})]
     is_tiny = len(problem.source_x) < MIN_ROWS
     names = [""] if is_tiny else views.names(problem)
-    parts, asked = {}, list[Member]()
+    parts, asked = dict[str, Weighted](), list[Member]()
 
     def report(done: int, total: int) -> None:
         if progress:

@@ -46,17 +46,11 @@ def for_classes(
 
     `outputs` holds the members' probabilities on the target, [M, m, C]. The baseline is the last.
     """
-    flags = [
-        (one.is_aligned, one.fixed_prior, one.learns_map, one.is_supervised) for one in members
-    ]
-    is_aligned, fixed_prior, learns_map, is_supervised = np.array(flags).T
+    is_aligned = np.array([one.is_aligned for one in members])
+    fixed_prior = np.array([one.fixed_prior for one in members])
     no_drift = -((drift / constants.DRIFT_SCALE) ** 2)
     logits = np.where(is_aligned, 0, np.log(constants.UNALIGNED_FACTOR) + no_drift)
-    ratios = np.array([*map(_margin_ratio, members, outputs)])
-    # No scaling of the columns undoes a turn, so aligned and unaligned members must both show it.
-    kinds = np.unique(is_aligned[is_supervised], return_index=True)[1]
-    shrunk = np.clip(ratios[is_supervised][kinds].max(), constants.LEAST_MARGIN_RATIO, 1)
-    logits[learns_map & (ratios > shrunk)] -= constants.MARGIN_POWER * np.log(shrunk)
+    logits += _for_maps(members, outputs)
     changes = weighted_mean(outputs, problem.target_weights) - problem.source_shares
     if _has_collapsed(changes[-1], changes[is_aligned & ~fixed_prior], problem):
         logits[~is_aligned] = -np.inf
@@ -70,15 +64,26 @@ def for_classes(
     return scipy.special.softmax(logits + accuracies / constants.TEMPERATURE)
 
 
-def _margin_ratio(member: FittedMember, on_target: np.ndarray) -> float:
-    """The variance of a member's log-odds on the target, over that on held-out source rows.
+def _for_maps(members: Sequence[FittedMember], outputs: np.ndarray) -> np.ndarray:
+    """The log-factors [M] of members that learn a map, for classes that have turned.
 
-    It falls if the target's classes have turned to other directions, as embeddings' do. A member
-    that learns a map then keeps its own, which it cannot if the cause is that one class dominates.
+    A turn, which no scaling undoes, shrinks the variance of the supervised members' log-odds. So
+    does one dominant class. But then the map's own shrinks too, or the other members still agree.
     """
-    logs = (np.log(one + 1e-4) for one in (on_target, member.validation.outputs))
-    ours, usual = (np.var(x - x.mean(axis=1, keepdims=True), axis=0).sum() + 1e-6 for x in logs)
-    return ours / usual
+
+    def variance(probabilities: np.ndarray) -> float:
+        logs = np.log(probabilities + 1e-4)
+        return np.var(logs - logs.mean(axis=1, keepdims=True), axis=0).sum() + 1e-6
+
+    pairs = [*zip(members, outputs, strict=True)]
+    ratios = np.array([variance(x) / variance(one.validation.outputs) for one, x in pairs])
+    # Those of the first aligned member and of the first unaligned one must both have shrunk.
+    first = {m.is_aligned: at for at, m in reversed([*enumerate(members)]) if m.is_supervised}
+    shrunk = np.clip(ratios[[*first.values()]].max(), constants.LEAST_MARGIN_RATIO, 1)
+    others = np.array([x for one, x in pairs if not (one.learns_map or one.fixed_prior)])
+    disagreement = np.mean(others.argmax(axis=2) != others.mean(axis=0).argmax(axis=1))
+    power = constants.MARGIN_POWER * min(disagreement / constants.DISAGREEMENT, 1) ** 2
+    return -power * np.log(shrunk) * (ratios > shrunk) * [one.learns_map for one in members]
 
 
 def _has_collapsed(unadapted: np.ndarray, aligned: np.ndarray, problem: Problem) -> bool:

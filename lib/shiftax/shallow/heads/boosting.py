@@ -90,7 +90,7 @@ class _Bundles(NamedTuple):
 
 
 class _Boosted(NamedTuple):
-    bundles: Callable[[np.ndarray], np.ndarray]
+    bundles: Callable[..., np.ndarray]
     trained: TrainedEstimator
 
     def outputs(self, x: np.ndarray) -> np.ndarray:
