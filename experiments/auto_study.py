@@ -1,19 +1,17 @@
 """How well the model that users get does, what labels add, and how true its estimates are.
 
     python experiments/auto_study.py [--suites=images:resnet50] [--method=jda] [--told_shares]
-    python experiments/auto_study.py --labels=20,50 [--task=regression] [--picture=labels.png]
+    python experiments/auto_study.py --labels=20,50 [--task=regression]
 
 Each fit goes the way of `adapt`, with its student and its calibration. Only the rows that stay
 unlabelled are scored, and a task with under 20 of them is left out.
 """
 
 import functools
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from absl import app, flags
-from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -25,7 +23,6 @@ from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import active_learning
 from shiftax.diagnostics.evidence import COVERAGE
 from shiftax.pipeline import MethodConfig
-from shiftax.report import plots
 
 _SEEDS = flags.DEFINE_list("seeds", "3,4", "The methods were developed with other seeds.")
 _METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")
@@ -33,7 +30,6 @@ _TASK = flags.DEFINE_enum("task", "classification", ("classification", "regressi
 _LABELS = flags.DEFINE_list("labels", [], "Numbers of target labels, of the rows that it asks for.")
 _RANDOM = flags.DEFINE_bool("random_rows", False, "Labels random rows instead.")
 _TOLD = flags.DEFINE_bool("told_shares", False, "Gives the target's actual class shares.")
-_PICTURE = flags.DEFINE_string("picture", None, "Draws the score against the labels here.")
 _FEWEST_ROWS = 20
 _HARM = 2
 
@@ -115,20 +111,6 @@ def _measure(count: int, run: studies.Run) -> dict[str, object] | None:
     return figures | {"labels harm": 100 * (now < before - _HARM)}
 
 
-def _curves(scores: pd.DataFrame, measure: str) -> Figure:
-    groups = scores.index.unique("group")
-    figure = Figure(figsize=(2.8 * len(groups), 3), layout="constrained")
-    names = {"score": _METHOD.value, "linear": "linear model, same labels"}
-    for group, axes in zip(groups, figure.subplots(1, len(groups), squeeze=False)[0], strict=True):
-        for column, name in names.items():
-            line = scores.loc[group][column].groupby("labels")
-            axes.errorbar(line.mean().index, line.mean(), line.std(), marker="o", label=name)
-        axes.set(title=group, xlabel="target labels")
-    figure.axes[0].set_ylabel(measure)
-    figure.axes[0].legend()
-    return figure
-
-
 def main(_: list[str]) -> None:
     regresses, found = _TASK.value == "regression", []
     for run in studies.runs(_SEEDS.value, regresses=regresses):
@@ -149,8 +131,6 @@ def main(_: list[str]) -> None:
     counts = rows.assign(held=rows.holds > 0, under_linear=rows.score < rows.linear - _HARM, of=1)
     counted = [*verdicts, "held", *["under_linear"] * (not regresses), "of"]
     studies.show("Counts of runs", counts.groupby([*by, "seed"])[counted].sum().unstack())
-    if _PICTURE.value:
-        plots.save(_curves(scores, measure), Path(_PICTURE.value))
 
 
 if __name__ == "__main__":

@@ -262,6 +262,16 @@ def test_a_slight_drift_hides_no_plain_new_class(known):
     assert np.mean(is_rejected == (truth == 3)) > 0.95
 
 
+def test_a_faint_new_class_in_a_wide_table_is_found_under_a_drift():
+    random = np.random.default_rng(0)
+    means, labels, truth = random.normal(size=(5, 400)), np.arange(300) % 4, np.arange(300) % 5
+    source, target = (means[y] + random.normal(0, 2, (300, 400)) for y in (labels, truth))
+    target += random.normal(0, 2, 400)
+    found = novelty.fit(Problem.of(source, labels, target, num_classes=5), 4, seed=0)
+    is_rejected = (found.prototypes.predict(target) @ found.outcomes)[:, 4] > 0.5
+    assert np.mean(is_rejected == (truth == 4)) > 0.9
+
+
 def test_list_files_of_office31_give_the_task_of_its_folders(benchmark_data, tmp_path):
     data = benchmark_data("office31")
     (tmp_path / "lists").mkdir()

@@ -5,6 +5,7 @@ and smoothed over its neighbours. A mixture of two Gaussians splits the scores, 
 scores check the split. Prototypes of both parts then decide new rows.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,23 +41,25 @@ def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     labels = np.unique(np.r_[sample.source_y, given[is_known]], return_inverse=True)[1]
     members = np.eye(labels.max() + 1)[labels].T
 
-    def split(by: str, weights: np.ndarray) -> tuple[Any, ...]:
-        scaling, scaled = preprocessing.fit(steps(by), sample.replace(target_weights=weights))
+    def split(steps: Sequence[str], unscaled: Problem) -> tuple[Any, ...]:
+        scaling, scaled = preprocessing.fit(steps, unscaled)
         rows = np.r_[scaled.source_x, scaled.target_x[is_known]]
         means = members @ rows / members.sum(axis=1, keepdims=True)
         in_source, scores = _scores(rows, scaled.target_x, means, members)
         return scaling, scaled, means, scores, *_lower_part(scores.max(1), in_source.max(1), seed)
 
-    scaling, scaled, means, scores, is_low, is_clear = split("source", sample.target_weights)
+    scaling, scaled, means, scores, is_low, is_clear = split(steps("source"), sample)
     is_unknown, x = is_low & is_clear, scaled.target_x
     if is_unknown.any():
         # A drift lowers the scores too. So it must not explain the target and, unless the parts are
         # a whole unit apart, the rows must also score low once the others are aligned.
-        _, aligned, _, _, is_low, is_clear = split("domain", sample.target_weights)
+        _, aligned, _, _, is_low, is_clear = split(steps("domain"), sample)
         if not (is_clear or shifts.measure(aligned).is_found):
             is_unknown[:] = False
         elif scores[~is_unknown].max(axis=1).mean() - scores[is_unknown].max(axis=1).mean() < 1:
-            is_unknown &= np.logical_and(*split("domain", sample.target_weights * ~is_low)[-2:])
+            rest = aligned.replace(target_weights=sample.target_weights * ~is_low)
+            again = split(["domain_offset" if is_wide else "domain_zscore"], rest)
+            is_unknown &= np.logical_and(*again[-2:])
     is_unknown = np.where(given >= 0, given == unknown, is_unknown)
     if not (count := len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2):
         return None
