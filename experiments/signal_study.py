@@ -1,6 +1,6 @@
 """`auto` on the signal suites, with and without twenty labels, beside two plain baselines.
 
-    python experiments/signal_study.py --data_dir=DIR [--seeds=1,2]
+    python experiments/signal_study.py --data_dir=DIR [--seeds=3,4]
     python experiments/signal_study.py --data_dir=DIR --picture=docs/signals.png
 
 The baselines are `auto` on flattened windows, and logistic regression on 32 log band powers of each
@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import shiftax
 
 DATA_DIR = flags.DEFINE_string("data_dir", None, "The folder that holds `signals`.", required=True)
-SEEDS = flags.DEFINE_list("seeds", ["1"], "The defaults were developed with seed 0.")
+SEEDS = flags.DEFINE_list("seeds", ["3"], "The defaults were developed with other seeds.")
 PICTURE = flags.DEFINE_string(
     "picture", None, "Draws the docs' picture here, and measures nothing."
 )
