@@ -49,7 +49,7 @@ class Boosting:
             early_stopping=False,
             random_state=int(self.seed),
         )
-        bundles = _Bundles.of(x[used]) if is_long else np.asarray
+        bundles: Any = _Bundles.of(x[used]) if is_long else np.asarray
         with _on_one_thread():
             is_even = np.ptp(weights[used]) == 0 and weights[used][0] == 1
             estimator.fit(bundles(x[used]), y[used], None if is_even else weights[used])
@@ -90,7 +90,7 @@ class _Bundles(NamedTuple):
 
 
 class _Boosted(NamedTuple):
-    bundles: Callable[..., np.ndarray]
+    bundles: Callable[[np.ndarray], np.ndarray]
     trained: TrainedEstimator
 
     def outputs(self, x: np.ndarray) -> np.ndarray:
