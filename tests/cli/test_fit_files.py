@@ -165,8 +165,8 @@ def test_a_target_equal_to_the_source_has_no_shift():
 
 
 def test_collapse_to_one_class_is_warned_of_once(capsys):
-    fit("--method=source_only", target="x,y\n1,0\n2,0\n3,0\n4,0\n")
-    warning = "Nearly every target row was predicted as one class (a: 4, b: 0)"
+    fit("--method=source_only", target="x,y\n1,0\n2,0\n3,0\n4,0\n5,0\n6,0\n")
+    warning = "Nearly every target row was predicted as one class (a: 6, b: 0)"
     assert capsys.readouterr().err.count(warning) == report_text().count(warning) == 1
 
 
