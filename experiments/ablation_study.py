@@ -38,7 +38,7 @@ _WEIGHTS: dict[str, Mapping] = {
     "prior's correction under a drift": {"STEP_UNDER_DRIFT": 0},
 }
 _LEARNING: dict[str, Mapping] = {
-    "members' credit": {"CREDIT": 0},
+    "members' new weights": {"LOG_WEIGHT_PER_HIT": 0},
     "label-free part": {"MOST_LABEL_FREE": 0},
     "kernel on features": {"CLASS_KERNEL": np.multiply(constants.CLASS_KERNEL, [1, 0, 1, 1, 1, 1])},
     "kernel on outputs": {"CLASS_KERNEL": np.multiply(constants.CLASS_KERNEL, [1, 1, 1, 0, 1, 1])},

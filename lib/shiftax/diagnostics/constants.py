@@ -43,7 +43,7 @@ FEATURE_SPREAD = 0.3
 CLASS_KERNEL, CLASS_NOISE = (0.0, 0.12, 0.4, 0.2, 0.0, 0.0), 0.15
 REGRESSION_KERNEL, REGRESSION_NOISE = (1.0, 0.1, 2.0, 0.0, 0.1, 0.5), 2.0
 # A member's log-weight is halved, and rises by this for each label that it gets right.
-CREDIT = 0.5
+LOG_WEIGHT_PER_HIT = 0.5
 # The label-free ensemble keeps at most this part of a probability, and less past so many labels.
 MOST_LABEL_FREE, FEW_LABELS = 0.6, 20
 

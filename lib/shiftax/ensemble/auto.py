@@ -31,7 +31,7 @@ SELF_TRAINING = Member(
     min_rows_per_class=10,
 )
 GRAPH = Member("graph", proxy=KERNEL_RIDGE)
-FREE_GRAPH = dataclasses.replace(
+GRAPH_WITH_ESTIMATED_PRIOR = dataclasses.replace(
     GRAPH, settings={"balance": 0.7, "own_shares": 1.0}, fixed_prior=False
 )
 # Boosting grows a tree for each class in each round.
@@ -44,9 +44,10 @@ def _on(alignment: Alignment, *members: Member) -> tuple[Member, ...]:
 
 # The first member of each gives the model its features. The linear baseline is always added.
 SHIFTED = (
-    *_on("domain_mix", FREE_GRAPH, JDA, TREES, BOOSTING, SELF_TRAINING),
+    *_on("domain_mix", GRAPH_WITH_ESTIMATED_PRIOR, JDA, TREES, BOOSTING, SELF_TRAINING),
     *_on("domain", GRAPH),
-    *_on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING, SELF_TRAINING, GRAPH, FREE_GRAPH),
+    *_on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING, SELF_TRAINING),
+    *_on("source", GRAPH, GRAPH_WITH_ESTIMATED_PRIOR),
 )
 UNSHIFTED = _on("source", LOGISTIC, KERNEL_RIDGE, TREES, BOOSTING)
 UNSHIFTED_REGRESSION = _on("source", KERNEL_RIDGE, TREES, BOOSTING)

@@ -146,7 +146,7 @@ def fit(
     def fit_to(rows: np.ndarray) -> Correction:
         if problem.num_classes:
             hits = np.sum(outputs[:, rows].argmax(axis=2) == labels[rows], axis=1)
-            logits = np.log(members.weights + 1e-4) / 2 + constants.CREDIT * hits
+            logits = np.log(members.weights + 1e-4) / 2 + constants.LOG_WEIGHT_PER_HIT * hits
             weights = scipy.special.softmax(logits)
             kernel, noise = Kernel(*constants.CLASS_KERNEL), constants.CLASS_NOISE
             wanted = np.eye(problem.num_classes)[labels[rows]]

@@ -31,13 +31,14 @@ def has_units(x: np.ndarray) -> bool:
 
     The columns of categories do not count. They hold 0, 1, and one value that fills their blanks.
     """
+    if x.shape[1] <= COMPONENTS:
+        return True
     x = x[:: -(-len(x) // ROWS)]
     fills = np.where(x < 1, x, 0).max(axis=0)
     is_indicator = np.all((x == 0) | (x == 1) | (x == fills), axis=0)
     # Sparse counts have many such columns too, but their other columns are mostly 0.
     others = x[:, ~is_indicator]
-    is_mixed = 0 < others.shape[1] <= COMPONENTS and np.mean(others == 0) < 0.5
-    return x.shape[1] <= COMPONENTS or bool(is_mixed)
+    return bool(0 < others.shape[1] <= COMPONENTS and np.mean(others == 0) < 0.5)
 
 
 def options(problem: Problem) -> list[Geometry]:
