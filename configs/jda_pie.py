@@ -2,7 +2,7 @@
 
     shiftax run --config=jda_pie
 
-The settings are those of jda_digits. This project has not run it on the real files.
+The settings are those of jda_digits.
 """
 
 from ml_collections import ConfigDict

@@ -1,7 +1,9 @@
-"""Refuses, before any work, data that the memory of the machine or container cannot hold."""
+"""The memory of the machine or container: data that it cannot hold is refused before any work."""
 
 import contextlib
+import ctypes
 import math
+import platform
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,6 +35,17 @@ def check_room(*tables: Any) -> None:
             f"{free / 1e9:.1f} GB is free. Use fewer rows or features; for a sparse matrix, "
             "scikit-learn's TruncatedSVD gives a few hundred dense ones."
         )
+
+
+def keep_freed_blocks() -> None:
+    """Makes glibc reuse large blocks, for the rest of the process.
+
+    XLA allocates a step's scratch memory anew each time. Past 32 MB glibc maps fresh pages for it,
+    and their faults can take as long as the step's arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for parameter in (-1, -2, -3):  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
+            ctypes.CDLL(None).mallopt(parameter, 2**27)
 
 
 def _cgroup_room() -> Iterator[int]:

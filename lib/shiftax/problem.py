@@ -16,7 +16,7 @@ from shiftax.pytrees import pytree, static
 
 METRICS = ("accuracy", "balanced_accuracy", "roc_auc")
 # The fields of a `Problem` that no compiled method reads.
-HOST_FIELDS = ("source_blanks", "target_blanks", "views")
+HOST_FIELDS = ("source_blanks", "target_blanks", "views", "image_shape")
 
 
 class Rows(Protocol):
@@ -62,6 +62,7 @@ class Problem:
         [m, k], or None. Only the test of shift and the calibration read them.
       views: If the columns describe a row in several ways, the name of each column's view, with ""
         for one that is in all. An ensemble fits its members to each view.
+      image_shape: If the columns are an image's pixels, the shape in which a network takes a row.
     """
 
     source_x: Any
@@ -77,6 +78,7 @@ class Problem:
     source_blanks: Any = None
     target_blanks: Any = None
     views: tuple[str, ...] = static(default=())
+    image_shape: tuple[int, ...] | None = static(default=None)
 
     @staticmethod
     def of(

@@ -21,6 +21,7 @@ from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
 from shiftax.encoding.categories import Categories
 from shiftax.encoding.encoder import Encoder
+from shiftax.encoding.images import Images
 from shiftax.encoding.signals import Signals
 from shiftax.encoding.text import Embedded, Text
 from shiftax.ensemble import correction
@@ -66,6 +67,7 @@ _LAYOUTS = {
         Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
     ),
     "embedded": _layout(Embedded, "column", "backbone", "axes"),
+    "images": _layout(Images, "backbone", "shape", "column"),
     "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
     "text": _layout(Text, "column", "terms", "axes", "reads_digits", rarity="idf"),
     "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),

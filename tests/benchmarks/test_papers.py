@@ -45,3 +45,10 @@ def test_cat_survives_the_imbalance_that_breaks_revgrad(tmp_path, benchmark_data
     _, table = results("cat_imbalanced", tmp_path, benchmark_data("mnist", "usps"), **narrowed)
     balanced = table.set_index("method").balanced_accuracy
     assert balanced["cat"] > 95 > balanced["revgrad"]
+
+
+def test_the_jda_papers_means_on_pie(tmp_path, benchmark_data):
+    _, table = results("jda_pie", tmp_path, benchmark_data("pie"), methods="source_only,jda")
+    assert len(table) == 2 * 20
+    means = table.groupby("method").accuracy.mean().to_dict()
+    assert means == pytest.approx({"source_only": 34.76, "jda": 60.24}, abs=0.3)

@@ -69,3 +69,88 @@ def test_signal_augmentation_rolls_scales_and_jitters_each_window():
     np.testing.assert_allclose(scaled.mean(axis=1), x.mean(axis=1), atol=1e-5)
     assert 0.1 < np.abs(np.log(scaled.std(axis=1) / x.std(axis=1))).max() <= 0.3
     assert np.std(augmented(jitter=0.2) - x) == pytest.approx(0.2, rel=0.1)
+
+
+COLOURED = np.random.default_rng(0).random((6, 5, 3)).astype("f4")
+PLAIN = {"tint": 0.0, "inversion": 0.0, "max_log_gain": 0.0, "max_offset": 0.0}
+
+
+def photometric(image=COLOURED, **settings):
+    return augment(image, augmentation="photometric", **PLAIN | settings)
+
+
+def test_a_warp_fills_with_the_colour_of_the_border():
+    flat = np.broadcast_to(np.float32([0.2, 0.5, 0.9]), (9, 9, 3))
+    np.testing.assert_allclose(augment(flat, augmentation="scale_shift") - flat, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("image", [COLOURED, COLOURED[..., 0]])
+def test_inversion_turns_whole_images_at_its_rate(image):
+    images = photometric(image, inversion=0.3)
+    is_inverted = [np.allclose(one, 1 - image, atol=1e-6) for one in images]
+    assert all(np.allclose(one, image) for one in images[~np.array(is_inverted)])
+    assert np.mean(is_inverted) == pytest.approx(0.3, abs=0.1)
+
+
+def test_gain_and_offset_are_drawn_for_each_channel_within_their_limits():
+    log_gains = np.log(photometric(max_log_gain=0.4) / COLOURED)
+    for draws, limit in (log_gains, 0.4), (photometric(max_offset=0.1) - COLOURED, 0.1):
+        np.testing.assert_allclose(np.ptp(draws, axis=(1, 2)), 0, atol=1e-4)
+        np.testing.assert_allclose([-draws.min(), draws.max()], limit, rtol=0.05)
+        assert abs(np.corrcoef(draws[:, 0, 0].T)[0, 1]) < 0.25
+
+
+def test_a_tint_is_the_distance_from_one_colour():
+    image = COLOURED.copy()
+    image[0, 0] = 0
+    tinted = photometric(image, tint=1.0)
+    np.testing.assert_allclose(tinted, np.abs(tinted[:, :1, :1] - image), atol=1e-6)
+    assert tinted[:, 0, 0].std(axis=0).min() > 0.2
+
+
+def test_augmentations_compose_in_order_with_keys_of_their_own_and_standardising_comes_last():
+    def noise(key, x):
+        return x + jax.random.uniform(key, x.shape)
+
+    def double(key, x):
+        return 2 * x
+
+    once = augment(IMAGE, augmentation=noise) - IMAGE / 255
+    np.testing.assert_allclose(
+        augment(IMAGE, augmentation=[noise, double]), 2 * (IMAGE / 255 + once), atol=1e-6
+    )
+    second = augment(IMAGE, augmentation=(noise, noise)) - IMAGE / 255 - once
+    assert abs(np.corrcoef(once.ravel(), second.ravel())[0, 1]) < 0.1
+    both = ("scale_shift", "photometric", double)
+    raw = np.float64(augment(COLOURED, augmentation=both))
+    centred = raw - raw.mean(axis=(1, 2), keepdims=True)
+    expected = centred / np.sqrt(centred.var(axis=(1, 2, 3), keepdims=True) + 0.02**2)
+    standard = augment(COLOURED, augmentation=both, standardize=True)
+    np.testing.assert_allclose(standard, expected, atol=1e-3)
+    assert not inputs.for_prediction(np.ones((1, 4, 4)), None, True).any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"augmentation": lambda key, x: x[:, :2]}, "must keep the shape"),
+        ({"augmentation": lambda key, x: None}, "must keep the shape"),
+        ({"augmentation": ("photometric", "flip")}, "cannot be 'flip'"),
+        ({"augmentation": "photometric"}, "needs images"),
+        ({"standardize": True}, "needs images"),
+    ],
+)
+def test_an_augmentation_that_cannot_work_is_refused(settings, message):
+    with pytest.raises(ShiftaxError, match=message):
+        augment(np.zeros(5), **settings)
+
+
+def test_the_strong_view_moves_each_image_and_cuts_out_a_square():
+    noise = np.random.default_rng(0).random((50, 20, 20, 1)).astype("f4")
+    views = np.asarray(jax.jit(inputs.strong_view)(jax.random.key(0), noise))
+    assert np.abs(np.corrcoef(views.ravel(), noise.ravel())[0, 1]) < 0.3
+    square = np.broadcast_to(np.pad(np.ones((10, 10), "f4"), 5)[..., None], noise.shape)
+    views = np.asarray(inputs.strong_view(jax.random.key(0), square))
+    assert np.corrcoef(views.ravel(), square.ravel())[0, 1] > 0.5
+    middles = views[:, 8:12, 8:12].reshape(50, -1)
+    assert 0.1 < np.mean(middles.min(axis=1) < 0.8 * views.max(axis=(1, 2, 3))) < 0.6

@@ -5,12 +5,12 @@ import jax
 import numpy as np
 import pytest
 
-from shiftax import deep
+from shiftax import deep, models
 from shiftax.deep import storage
 from shiftax.errors import ShiftaxError
 from tiny_training import TARGET_X, Tiny, fit
 
-# What `deep.save(fit(), ...)` wrote in 0.1.0 and 0.2.0, with its predictions. Never rewrite them.
+# What `deep.save` wrote in each release, with its predictions. Never rewrite them.
 FROZEN = Path(__file__).with_name("saved_networks")
 
 
@@ -31,6 +31,14 @@ def test_a_saved_network_predicts_the_same_in_both_domains_and_gives_its_variabl
 def test_format_1_always_loads(name):
     probabilities = deep.predict_proba(deep.load(FROZEN / f"{name}.safetensors", Tiny()), TARGET_X)
     np.testing.assert_allclose(probabilities, np.loadtxt(FROZEN / f"{name}.txt"), atol=1e-5)
+
+
+def test_format_2_always_loads_and_standardises():
+    images = np.random.default_rng(0).integers(0, 256, (4, 3, 3, 2), np.uint8)
+    loaded = deep.load(FROZEN / "format_2.safetensors", models.DenseHead(2, width=3))
+    expected = np.loadtxt(FROZEN / "format_2.txt")
+    np.testing.assert_allclose(deep.predict_proba(loaded, images), expected, atol=1e-5)
+    np.testing.assert_allclose(deep.predict_proba(loaded, images / 255 + 3), expected, atol=1e-4)
 
 
 def test_a_regressors_scale_is_saved(tmp_path):

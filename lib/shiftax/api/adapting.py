@@ -13,11 +13,12 @@ from shiftax import fitting, memory
 from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
 from shiftax.encoding import labels
+from shiftax.encoding.images import PIXELS
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import Prepared, domain_names, prepare
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import outputs, tables
-from shiftax.io.tabular import frames
+from shiftax.io.tabular import arrays, frames
 from shiftax.model import EncodedRows, Model, fingerprints
 from shiftax.pipeline import MethodConfig
 from shiftax.report import gathering
@@ -66,7 +67,8 @@ def adapt(
     Args:
       source_x: An array, or a pandas, polars or Arrow table, [n, d]. It may hold blanks,
         categories and free text. Ids, dates and leaked labels are left out. Or windows of a
-        signal: [n, time, channels], or a list of [time, channels].
+        signal: [n, time, channels], or a list of [time, channels]. Or images: [n, height, width,
+        channels], as bytes or from 0 to 1.
       source_y: The n labels, of any type. Predictions come back in that type.
       target_x: The unlabelled rows, [m, d]. A table's columns are matched by name.
       method: A name from `shiftax list`, or a `methods.Method`, ensemble or `deep.Objective` of
@@ -87,6 +89,8 @@ def adapt(
         "roc_auc".
       unknown: A label for target rows that are like no class, such as "other".
       backbone: "minilm" also passes free text through that pretrained encoder, which it downloads.
+        For images it is a pretrained network such as "dinov2_small", or "pixels". By default
+        images of over 32 × 32 pixels get "siglip", unless a `network` takes them as they are.
       report: A file to write the report of `shiftax fit` in, as HTML.
       ignore: Columns that are not features.
       numbers: Columns to take for numbers, whatever they look like.
@@ -104,6 +108,8 @@ def adapt(
         method also takes `network` and `optimizer`, as in `deep.fit`.
     """
     fitting.check_seed(seed)
+    if settings.get("network") is not None and backbone is None and arrays.are_images(source_x):
+        backbone, preprocessing = PIXELS, preprocessing or ()
     config = MethodConfig.of(method, preprocessing, **settings)
     if report is not None:
         if not isinstance(report, str | os.PathLike):

@@ -18,7 +18,7 @@ from shiftax.api.adapting import adapt
 from shiftax.diagnostics import shifts
 from shiftax.encoding import preparing
 from shiftax.errors import ShiftaxError, warn
-from shiftax.io.tabular import frames, windows
+from shiftax.io.tabular import arrays, frames, windows
 
 _BY_ROW = ("target_y", "source_domains", "target_domains")
 
@@ -51,11 +51,11 @@ class _Adapted(BaseEstimator):
         return self.model_.predict(self._checked(X), allow_drift=self.allow_drift)
 
     def _checked_source(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
-        """Signals and data frames, which may hold categories and text, are left to `adapt`."""
+        """Signals, images and data frames, which may hold text, are left to `adapt`."""
         X, y = frames.unmasked(frames.as_pandas(X)), frames.unmasked(y)
         # scikit-learn would turn pandas' Int64 and boolean into floats.
         y = np.asarray(y) if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray) else y
-        if windows.are_windows(X):
+        if _has_more_axes(X):
             return X, column_or_1d(y, warn=True)
         if not isinstance(X, pd.DataFrame):
             return validate_data(self, X, y, ensure_all_finite="allow-nan", **options)
@@ -64,7 +64,7 @@ class _Adapted(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         X = frames.unmasked(frames.as_pandas(X))
-        if isinstance(X, pd.DataFrame) or windows.are_windows(X):
+        if isinstance(X, pd.DataFrame) or _has_more_axes(X):
             return X
         return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
 
@@ -162,6 +162,10 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
         return self._fit(source, y, X_target, task="regression", **known)
 
 
+def _has_more_axes(x: Any) -> bool:
+    return arrays.are_images(x) or windows.are_windows(x)
+
+
 def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
     """Small whole weights as repeated rows, in a fixed order, for an X that is its own target.
 
@@ -170,12 +174,7 @@ def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any,
     """
     weights = preparing.checked_weights(sample_weight, y)
     counts = np.ones(len(y)) if weights is None else weights
-    if (
-        isinstance(x, pd.DataFrame)
-        or windows.are_windows(x)
-        or (counts % 1).any()
-        or counts.mean() > 10
-    ):
+    if isinstance(x, pd.DataFrame) or _has_more_axes(x) or (counts % 1).any() or counts.mean() > 10:
         return x, y, weights
     order = np.lexsort([pd.factorize(y, sort=True)[0], *x.T])
     rows = order.repeat(counts[order].astype(int))
@@ -231,7 +230,8 @@ def _ends_in(step: Any, estimator: _Adapted) -> bool:
 def _distance(source: Any, target: Any) -> float:
     """The mean Kolmogorov–Smirnov distance of the columns of numbers. 1 if they do not match."""
     source, target = (
-        windows.checked("X", x).levels() if windows.are_windows(x) else x for x in (source, target)
+        next(iter(arrays.sheet("X", x).blocks)) if _has_more_axes(x) else x
+        for x in (source, target)
     )
     source, target = (
         pd.DataFrame(frames.as_pandas(x)).infer_objects().select_dtypes("number").to_numpy(float)

@@ -69,7 +69,7 @@ def fit(
         target_shares=target_shares,
         metric=metric,
         unknown=unknown,
-        backbone=reader.text_backbone,
+        backbone=reader.column_backbone,
     )
     as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
     target = reader.with_left_out(target_path, prepared.target, prepared.inputs)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.encoding import outliers, text
+from shiftax.encoding.images import DEFAULT_BACKBONE
 from shiftax.encoding.labels import as_vector
 from shiftax.errors import ShiftaxError
 from shiftax.io import tables
@@ -22,16 +23,17 @@ from shiftax.progress import progress_bar
 if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
     from shiftax.io.images import ImageFolder
 
-# On Office-31 its features transfer best of those that were measured.
-DEFAULT_BACKBONE = "siglip"
-
 # Each piece that holds a new image loads the network again, so pieces are long.
 _IMAGES_IN_A_PIECE = 4096
 
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """How paths are read. `backbone` is None for a model of tables, once `suited_to` them."""
+    """How paths are read.
+
+    `backbone` embeds a folder. Once `suited_to` files it is None, and `column_backbone` names the
+    network for their text or their arrays of images.
+    """
 
     label: str = "label"
     ignore: Sequence[str] = ()
@@ -40,7 +42,7 @@ class Reader:
     weights: Path | None = None
     domain: str | None = None
     source_labels: Sequence[Path] = ()
-    text_backbone: str | None = None
+    column_backbone: str | None = None
     white: float | None = None
 
     def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
@@ -63,12 +65,9 @@ class Reader:
             if self.backbone in text.BACKBONES:
                 raise ShiftaxError(f"{self.backbone} is for text, and {target} holds images.")
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
-        if self.weights or self.backbone not in (None, *text.BACKBONES):
-            raise ShiftaxError(
-                f"--backbone and --weights are for images, and {target} is a table. "
-                "For its text, the backbone is minilm."
-            )
-        return dataclasses.replace(self, backbone=None, text_backbone=self.backbone)
+        if self.weights:
+            raise ShiftaxError(f"--weights is for folders of images, and {target} is a file.")
+        return dataclasses.replace(self, backbone=None, column_backbone=self.backbone)
 
     def to_save(self, target: Path) -> dict[str, Any]:
         """What a model remembers. The encoding and the weights' path belong to one call."""

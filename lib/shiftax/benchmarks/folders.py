@@ -15,6 +15,7 @@ from shiftax.api.reading import Reader
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
 from shiftax.encoding import labels, signals
+from shiftax.encoding.images import PIXELS
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import prepare, read_labels
 from shiftax.errors import ShiftaxError, check_choice, warn
@@ -70,7 +71,7 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
         key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)
     }
     names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
-    reader = Reader(ignore=lists.pop("ignore"), text_backbone=entry.get("backbone"), **names)
+    reader = Reader(ignore=lists.pop("ignore"), column_backbone=entry.get("backbone"), **names)
     lists["resample"] = entry.get("resample")
     declared = Declared(**lists)
     labels.check(kind := entry.get("task"))
@@ -146,7 +147,7 @@ def _prepared(
         "label": reader.label,
         "ignore": reader.ignore,
         "source_domains": source_domains,
-        "backbone": reader.text_backbone,
+        "backbone": PIXELS if raw and source.x.images is not None else reader.column_backbone,
     }
     prepared = prepare(source.x, target.x, task=kind, declared=declared, **known)
     truth, warnings = prepared.labels.to_measure(scored)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiftax.benchmarks import folders
-from shiftax.benchmarks.datasets import downloads, matrices, office31, tfds_images
-from shiftax.benchmarks.datasets.digits import DIGIT_FILES
+from shiftax.benchmarks.datasets import archives, digits, downloads, matrices, tfds_images
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, pairs, rows
 from shiftax.errors import ShiftaxError, check_choice
@@ -68,8 +67,10 @@ def _matrices(dataset: str, source: str, target: str, origin: Origin, _: Any) ->
     return Domains(load(source), load(target))
 
 
-def _office(source: str, target: str, origin: Origin, _: Any) -> Domains:
-    folder = functools.partial(office31.office31_folder, data_dir=origin.data_dir)
+def _photographs(
+    archive: archives.Archive, source: str, target: str, origin: Origin, _: Any
+) -> Domains:
+    folder = functools.partial(archive.folder, data_dir=origin.data_dir)
     return folders.photographs(folder(source), folder(target), origin)
 
 
@@ -81,16 +82,20 @@ def _digits(source: str, target: str, origin: Origin, random: np.random.Generato
 
     def load(name: str, split: str, shape: tuple[int, ...] | None) -> Domain:
         domain = tfds_images.load_images(
-            name, split=split or "train", shape=shape, data_dir=origin.data_dir
+            name, split=split or None, shape=shape, data_dir=origin.data_dir
         )
         if {source, target} != {"mnist", "usps"} or split:
             return domain
         return rows(domain, random.permutation(len(domain.y))[: 2000 if name == "mnist" else 1800])
 
-    first = load(
-        source, source_split, tfds_images.DIGIT_SHAPE if {source, target} & {*DIGIT_FILES} else None
-    )
+    has_digits = source in digits.NAMES or target in digits.NAMES
+    first = load(source, source_split, tfds_images.DIGIT_SHAPE if has_digits else None)
     return Domains(first, load(target, target_split, first.x.shape[1:]))
+
+
+def _digits_rgb(source: str, target: str, origin: Origin, _: Any) -> Domains:
+    load = functools.partial(tfds_images.load_images, shape=(28, 28, 3), data_dir=origin.data_dir)
+    return Domains(load(source), load(target))
 
 
 def _imbalanced(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
@@ -123,14 +128,18 @@ _PLAIN = {
     )
     for name, benchmark in matrices.BENCHMARKS.items()
 } | {
-    "office31": Suite(
-        "Office-31 photographs, 31 classes",
-        pairs("amazon", "dslr", "webcam"),
-        _office,
+    archive.name: Suite(
+        summary,
+        pairs(*archive.digests),
+        functools.partial(_photographs, archive),
         draws_rows=False,
         is_open=True,
-        domains=tuple(office31.DIGESTS),
-    ),
+        domains=tuple(archive.digests),
+    )
+    for archive, summary in [
+        (archives.OFFICE31, "Office-31 photographs, 31 classes"),
+        (archives.PACS, "PACS: photographs, paintings, cartoons and sketches, 7 classes"),
+    ]
 }
 _DIGIT_TASKS = ("svhn->mnist", *pairs("mnist", "usps"))
 SUITES = {
@@ -147,6 +156,14 @@ SUITES = {
         _DIGIT_TASKS,
         _digits,
         is_open=True,
+    ),
+    "digits_rgb": Suite(
+        "MNIST, USPS, SVHN and MNIST-M as 28×28 images in colour",
+        pairs(*digits.NAMES),
+        _digits_rgb,
+        draws_rows=False,
+        is_open=True,
+        domains=digits.NAMES,
     ),
     "digits_imbalanced": Suite(
         "The digits 0 and 1: 1000:100 in the source, 100:1000 in the target",

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftax import files, fitting, models
+from shiftax import files, fitting, memory, models
 from shiftax.benchmarks import evaluation
 from shiftax.benchmarks.experiments import FINE_TUNED, Experiment, Run
 from shiftax.benchmarks.monitor import TrainingMonitor
@@ -51,6 +51,7 @@ def train(
     folder: Path,
 ) -> fitting.Result:
     """Calls `fit` with a monitor that logs to the folder, and resumes from it."""
+    memory.keep_freed_blocks()
     target_x = config.scale(problem)[1].target_x
     mean, spread = fitting.label_scale(problem)
     is_first_host = jax.process_index() == 0

@@ -36,6 +36,7 @@ class Fitted:
         crop_size: side of the central square that prediction takes, if it was trained on crops.
         label_scale: in regression, the "mean" and "spread" that undo the labels' z-scoring.
         row_shape: the shape of the rows that it was trained on.
+        standardize: whether prediction standardises each image, as training did.
     """
 
     network: Network
@@ -45,6 +46,7 @@ class Fitted:
     crop_size: int | None = static(default=None)
     label_scale: dict[str, jax.Array] | None = None
     row_shape: tuple[int, ...] | None = static(default=None)
+    standardize: bool = static(default=False)
 
     def variables(self, *, domain: str = "target") -> Variables:
         """The parameters with one domain's statistics, as Linen's `apply` takes them."""
@@ -100,7 +102,7 @@ def _in_batches(fitted: Fitted, x: Rows, domain: str, hidden: bool) -> jax.Array
 def _forward(fitted: Fitted, x: jax.Array, domain: str, hidden: bool) -> jax.Array:
     activations, _ = fitted.network.activations(
         fitted.variables(domain=domain),
-        inputs.for_prediction(x, fitted.crop_size),
+        inputs.for_prediction(x, fitted.crop_size, fitted.standardize),
         jax.random.key(0),  # Outside training, a network should draw nothing from it.
         training=False,
     )

@@ -1,34 +1,60 @@
 """From stored rows to a network's input, on the device: scaling, augmentation and cropping."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
 from shiftax.deep.training import Training
 from shiftax.errors import ShiftaxError
+from shiftax.settings import as_tuple
+
+# It keeps the noise of an almost blank image from being enlarged without limit.
+_LEAST_DEVIATION = 0.02
+# The side of the square that `strong_view` cuts out, as a part of the image's.
+_CUT_OUT = 0.35
 
 
 def for_training(key: jax.Array, x: jax.Array, training: Training) -> jax.Array:
     """Scales a batch, and augments each of its rows independently."""
-    if training.augmentation == "none":
-        return scaled(x)
-    if training.augmentation == "signal":
-        return _perturb_windows(key, scaled(x), training)
-    if x.ndim not in (3, 4):
-        raise ShiftaxError(
-            f"augmentation={training.augmentation!r} needs images, but a row has shape "
-            f"{x.shape[1:]}. Pass [n, height, width, channels], or set it to 'none'."
-        )
-    if training.augmentation == "crop_flip":
-        return scaled(_crop_and_flip(key, x, training.crop_size))
-    return _scale_and_shift(key, scaled(x), training)
+    for position, augmentation in enumerate(as_tuple(training.augmentation)):
+        own_key = jax.random.fold_in(key, position) if position else key
+        if callable(augmentation):
+            x = _with_function(own_key, scaled(x), augmentation)
+        elif augmentation == "signal":
+            x = _perturb_windows(own_key, scaled(x), training)
+        elif augmentation != "none":
+            _check_images(x, f"augmentation={augmentation!r}")
+            x = _FOR_IMAGES[augmentation](own_key, x, training)
+    return for_prediction(x, None, training.standardize)
 
 
-def for_prediction(x: jax.Array, crop_size: int | None) -> jax.Array:
-    """Scales a batch, and takes the centre of its images if the network was trained on crops."""
+def for_prediction(x: jax.Array, crop_size: int | None, standardize: bool = False) -> jax.Array:
+    """Scales a batch, and crops and standardises its images if the network was trained so."""
     if crop_size is not None:
         top, left = (room // 2 for room in _room_to_crop(x, crop_size))
         x = x[:, top : top + crop_size, left : left + crop_size]
-    return scaled(x)
+    if not standardize:
+        return scaled(x)
+    _check_images(x, "standardize=True")
+    centred = scaled(x) - scaled(x).mean(axis=(1, 2), keepdims=True)
+    variance = jnp.mean(centred**2, axis=range(1, x.ndim), keepdims=True)
+    return centred * jax.lax.rsqrt(variance + _LEAST_DEVIATION**2)
+
+
+def strong_view(key: jax.Array, images: jax.Array) -> jax.Array:
+    """A large affine warp, a change of gain and offset, and a square cut out of each image."""
+    warping, colouring, cutting = jax.random.split(key, 3)
+    count, height, width = images.shape[:3]
+    strength = Training(
+        max_log_scale=0.25, max_shift=min(height, width) / 10, max_slant=0.4, tint=0, inversion=0
+    )
+    x = _photometric(colouring, _scale_and_shift(warping, images, strength), strength)
+    centres = jax.random.uniform(cutting, (2, count, 1), jnp.float32)
+    in_rows = jnp.abs(jnp.arange(height) / height - centres[0]) < _CUT_OUT / 2
+    in_columns = jnp.abs(jnp.arange(width) / width - centres[1]) < _CUT_OUT / 2
+    is_cut = (in_rows[:, :, None] & in_columns[:, None])[..., None]
+    return jnp.where(is_cut, x.mean(axis=(1, 2), keepdims=True), x)
 
 
 def scaled(x: jax.Array) -> jax.Array:
@@ -36,6 +62,24 @@ def scaled(x: jax.Array) -> jax.Array:
     if x.dtype == jnp.uint8:
         return x.astype(jnp.float32) / 255
     return x.astype(jnp.float32)
+
+
+def _check_images(x: jax.Array, setting: str) -> None:
+    if x.ndim not in (3, 4):
+        raise ShiftaxError(
+            f"{setting} needs images, but a row has shape {x.shape[1:]}. Pass "
+            "[n, height, width, channels] and a network for them, or leave it out."
+        )
+
+
+def _with_function(key: jax.Array, x: jax.Array, function: Callable) -> jax.Array:
+    augmented = function(key, x)
+    if (shape := getattr(augmented, "shape", None)) != x.shape:
+        raise ShiftaxError(
+            f"The augmentation turned a batch of shape {x.shape} into {shape}. It must keep the "
+            "shape, since prediction does not call it."
+        )
+    return augmented
 
 
 def _room_to_crop(images: jax.Array, size: int) -> tuple[int, int]:
@@ -47,7 +91,8 @@ def _room_to_crop(images: jax.Array, size: int) -> tuple[int, int]:
     return height - size, width - size
 
 
-def _crop_and_flip(key: jax.Array, images: jax.Array, size: int) -> jax.Array:
+def _crop_and_flip(key: jax.Array, images: jax.Array, training: Training) -> jax.Array:
+    size = training.crop_size
     limits = jnp.array([*_room_to_crop(images, size), 1]) + 1
 
     def crop(image: jax.Array, draw: jax.Array) -> jax.Array:
@@ -76,7 +121,10 @@ def _perturb_windows(key: jax.Array, windows: jax.Array, training: Training) -> 
 
 
 def _scale_and_shift(key: jax.Array, images: jax.Array, training: Training) -> jax.Array:
-    """Bilinear resampling with zeros outside, one axis at a time."""
+    """Bilinear resampling, one axis at a time, with the corners' median colour outside."""
+    corners = scaled(images[:, [0, 0, -1, -1], [0, -1, 0, -1]])
+    fill = jnp.median(corners, axis=1)[:, None, None]
+    images = scaled(images) - fill
     count, height, width = images.shape[:3]
     draws = jax.random.uniform(key, (5, count, 1, 1), jnp.float32, -1, 1)
     shifts, scales = training.max_shift * draws[:2], jnp.exp(training.max_log_scale * draws[2:4])
@@ -96,4 +144,22 @@ def _scale_and_shift(key: jax.Array, images: jax.Array, training: Training) -> j
         * jnp.take_along_axis(rows, column.astype(jnp.int32), axis=3, mode="clip")
         for column in (left, left + 1)
     )
-    return jnp.moveaxis(pixels, 1, 3).reshape(images.shape)
+    return jnp.moveaxis(pixels, 1, 3).reshape(images.shape) + fill
+
+
+def _photometric(key: jax.Array, images: jax.Array, training: Training) -> jax.Array:
+    """A tint, an inversion, and a gain and an offset on each channel. Nothing is clipped."""
+    x = jax.lax.collapse(scaled(images), 3)
+    draws = jax.random.uniform(key, (5, len(x), 1, 1, x.shape[3]), jnp.float32)
+    tinting, inverting, colour, gain, offset = draws
+    x = jnp.where(tinting[..., :1] < training.tint, jnp.abs(colour - x), x)
+    x = jnp.where(inverting[..., :1] < training.inversion, 1 - x, x)
+    x = x * jnp.exp(training.max_log_gain * (2 * gain - 1))
+    return (x + training.max_offset * (2 * offset - 1)).reshape(images.shape)
+
+
+_FOR_IMAGES = {
+    "scale_shift": _scale_and_shift,
+    "crop_flip": _crop_and_flip,
+    "photometric": _photometric,
+}

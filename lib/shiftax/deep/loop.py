@@ -10,10 +10,10 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax import jit_cache, models
-from shiftax.deep import checks, optimizers, placement, sampling
+from shiftax.deep import checks, label_shift, optimizers, placement, sampling
 from shiftax.deep.fitted import Fitted
 from shiftax.deep.monitor import Monitor
-from shiftax.deep.objective import Objective
+from shiftax.deep.objective import Objective, components
 from shiftax.deep.sampling import Domains, Rows, WeightedSampler
 from shiftax.deep.state import Setup, State, as_fitted, initial_state
 from shiftax.deep.step import draw_rows, train_step
@@ -74,14 +74,20 @@ def fit(
     checks.check_weights("target_weights", target_weights, len(target_x))
     network = as_network(models.DenseHead if network is None else network, num_classes or 1)
     source_sampler = target_sampler = WeightedSampler.of(len(target_x), target_weights)
-    labels, label_scale = None, None
+    labels, label_scale, source_shares = None, None, None
     if source_x is not None:
         checks.check_weights("source_weights", source_weights, len(source_x))
         if source_domains is not None and np.shape(source_domains) != (len(source_x),):
             raise ShiftaxError("source_domains must hold one whole number for each source row.")
         checks.check_labels(source_y, source_weights, num_classes)
-        source_sampler = WeightedSampler.of(len(source_x), source_weights)
         labels, label_scale = _encode_labels(source_y, source_weights, num_classes)
+        if objective.adapts and any(part.reweight_classes for part in components(objective)):
+            if num_classes is None:
+                raise ShiftaxError("reweight_classes is for classes, and this is regression.")
+            source_weights, source_shares = label_shift.balanced(
+                labels, source_weights, num_classes
+            )
+        source_sampler = WeightedSampler.of(len(source_x), source_weights)
     elif network.pretrained is None:
         raise ShiftaxError(
             "With no source, the network must be trained already. Pass fitted.as_network(), "
@@ -103,6 +109,7 @@ def fit(
         num_classes,
         tuple(target_x.shape[1:]),
         source_domains=None if source_domains is None else jnp.asarray(source_domains, jnp.int32),
+        source_shares=source_shares,
     )
     return _train(setup, (source_x, target_x if objective.adapts else None), monitor)
 

@@ -81,11 +81,16 @@ class Objective:
         adapts: whether it reads the target rows.
         regresses: whether it supports regression, where the supervised loss is Huber's.
         needs_source: whether it reads the source.
+        reweight_classes: a setting of every objective, for a target whose classes have other
+            shares than the source's. All terms then get source batches with the target's estimated
+            shares. In a sum it holds for the whole, and without `adapts` it does nothing.
     """
 
     adapts: ClassVar[bool] = True
     regresses: ClassVar[bool] = True
     needs_source: ClassVar[bool] = True
+
+    reweight_classes: bool = static(default=False, kw_only=True)
 
     def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         """Initialises the objective's own trainable parameters, such as a discriminator's."""

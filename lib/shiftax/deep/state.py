@@ -35,6 +35,7 @@ class Setup:
     row_shape: tuple[int, ...] = static()
     batch_sharding: NamedSharding | None = static(default=None)
     source_domains: jax.Array | None = None
+    source_shares: jax.Array | None = None  # Of the classes, if the objective reweights them.
 
     def domains(self, rows: jax.Array) -> jax.Array:
         """The domains of the source's rows at these row numbers."""
@@ -122,7 +123,8 @@ def as_fitted(setup: Setup, state: State) -> Fitted:
         optimizers.join_frozen(state.params, state.frozen_params),
         state.source_state,
         state.target_state,
-        training.crop_size if training.augmentation == "crop_flip" else None,
+        training.prediction_crop,
         setup.label_scale,
         setup.row_shape,
+        training.standardize,
     )

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from shiftax.deep import inputs, optimizers, sampling
+from shiftax.deep import inputs, label_shift, optimizers, sampling
 from shiftax.deep.objective import Batch, with_state
 from shiftax.deep.optimizers import Trainable
 from shiftax.deep.sampling import Domains
@@ -84,6 +84,8 @@ def _loss(
 ) -> tuple[jax.Array, tuple[State, Batch, dict[str, jax.Array]]]:
     objective, (params, heads) = setup.objective, trained
     state, batch = _forward_pass(setup, state, params, domains, rows)
+    if setup.source_shares is not None:
+        batch = label_shift.resampled(batch, setup.source_shares)
     heads = with_state(heads, state.objective_state)
     terms = objective.terms(heads, batch)
     for name, term in terms.items():
@@ -104,21 +106,28 @@ def _forward_pass(
     """Applies the network and the teacher, and updates the running state of both."""
     source_x: Any
     target_x: Any
-    (source_x, target_x), keys = domains, _keys(setup.seed, state.step)
+    (source_x, target_x), keys, training = domains, _keys(setup.seed, state.step), setup.training
+
+    def apply(
+        params: Params, network_state: Variables, x: jax.Array, key: jax.Array
+    ) -> tuple[Activations, Variables]:
+        variables = {"params": optimizers.join_frozen(params, state.frozen_params), **network_state}
+        return setup.network.activations(variables, x, key, training=True)
 
     def forward(
         params: Params, network_state: Variables, x: Any, *keys: jax.Array
     ) -> tuple[Activations, Variables]:
-        variables = {"params": optimizers.join_frozen(params, state.frozen_params), **network_state}
-        x = inputs.for_training(keys[0], x, setup.training)
-        return setup.network.activations(variables, x, keys[1], training=True)
+        return apply(params, network_state, inputs.for_training(keys[0], x, training), keys[1])
 
     def second_pass(params: Params) -> jax.Array:
-        noise = keys.teacher_augmentation, keys.teacher_network
-        return forward(params, state.target_state, target_x, *noise)[0]["logits"]
+        if training.augment_teacher:
+            x = inputs.for_training(keys.teacher_augmentation, target_x, training)
+        else:
+            x = inputs.for_prediction(target_x, training.prediction_crop, training.standardize)
+        return apply(params, state.target_state, x, keys.teacher_network)[0]["logits"]
 
     # The domains take separate passes, so that each is normalised by its own batch's statistics.
-    is_shared = setup.training.share_statistics or target_x is None
+    is_shared = training.share_statistics or target_x is None
     source, source_state = None, state.source_state
     if source_x is not None:
         noise = keys.source_augmentation, keys.source_network
@@ -137,7 +146,7 @@ def _forward_pass(
         target_state=target_state,
         teacher_memory=memory,
     )
-    progress = state.step.astype(jnp.float32) / setup.training.steps
+    progress = state.step.astype(jnp.float32) / training.steps
     target_x = source_x if target_x is None else target_x
     return state, Batch(
         source=activations[0],

@@ -17,7 +17,7 @@ from shiftax.files import replacing
 from shiftax.models.adapters import NetworkLike, as_network
 from shiftax.models.network import Variables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 lacks `standardize`.
 _TREES = ("params", "source_state", "target_state", "label_scale")
 
 
@@ -61,7 +61,7 @@ def flattened(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Any]]:
     trees = {name: getattr(fitted, name) for name in _TREES if getattr(fitted, name) is not None}
     arrays = {json.dumps(key): value for key, value in traverse_util.flatten_dict(trees).items()}
     about = {"format": FORMAT_VERSION, "crop_size": fitted.crop_size, "row_shape": fitted.row_shape}
-    return arrays, about
+    return arrays, about | {"standardize": fitted.standardize}
 
 
 def restored(
@@ -71,7 +71,13 @@ def restored(
     by_path = {tuple(json.loads(key)): value for key, value in arrays.items()}
     trees = {"source_state": {}, "target_state": {}} | traverse_util.unflatten_dict(by_path)
     row_shape = about["row_shape"] and tuple(about["row_shape"])
-    fitted = Fitted(as_network(network), crop_size=about["crop_size"], row_shape=row_shape, **trees)
+    fitted = Fitted(
+        as_network(network),
+        crop_size=about["crop_size"],
+        row_shape=row_shape,
+        standardize=about.get("standardize", False),
+        **trees,
+    )
     _check_shapes(fitted, origin)
     return dataclasses.replace(fitted, network=fitted.network.without_pretrained())
 

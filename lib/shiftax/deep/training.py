@@ -11,7 +11,8 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive, Share, as_tuple
 
-Augmentation = Literal["none", "scale_shift", "crop_flip", "signal"]
+AUGMENTATIONS = ("none", "scale_shift", "crop_flip", "photometric", "signal")
+Augmentation: TypeAlias = str | Callable[[jax.Array, jax.Array], jax.Array]
 Schedule = Literal["inverse", "constant", "cosine", "linear"]
 Optimizer: TypeAlias = (
     str | optax.GradientTransformation | Callable[[jax.Array], optax.GradientTransformation]
@@ -22,6 +23,13 @@ def _checked_optimizer(name: str, value: Any) -> Optimizer:
     if not (isinstance(value, optax.GradientTransformation) or callable(value)):
         check_choice(name, value, ("sgd", "adam", "adamw", "rmsprop"))
     return value
+
+
+def _checked_augmentation(name: str, value: Any) -> Any:
+    for one in as_tuple(value):
+        if not callable(one):
+            check_choice(name, one, AUGMENTATIONS)
+    return as_tuple(value) if isinstance(value, list) else value
 
 
 def _checked_rates(name: str, value: Any) -> tuple:
@@ -48,7 +56,9 @@ class Training:
         layer_rates: pairs of a layer and its factor on the learning rate. A layer inside another
             is named as "outer/inner", and the innermost name counts.
         frozen: layers that are not trained.
-        augmentation: "none"; for images "scale_shift" or "crop_flip"; for windows "signal".
+        augmentation: "none"; for images "scale_shift", "crop_flip" or "photometric"; for windows
+            "signal"; or a pure function `(key, x) -> x`, which gets a batch as floats and keeps its
+            shape. Several in a tuple are applied in order.
         max_log_scale: "scale_shift" scales each axis, and "signal" each channel, by up to
             exp(±max_log_scale).
         max_shift: "scale_shift" moves each axis by up to this many pixels.
@@ -64,6 +74,15 @@ class Training:
         share_statistics: whether the domains keep one set of running batch-norm statistics.
         max_roll: "signal" rolls a window in time by up to this share of its length.
         jitter: "signal" adds noise of this many of a channel's standard deviations in the window.
+        tint: the chance that "photometric" turns an image's pixels p into |c − p|, for a random
+            colour c.
+        inversion: the chance that it then turns them into 1 − p.
+        max_log_gain: it then multiplies each channel by up to exp(±max_log_gain).
+        max_offset: and adds up to ±max_offset to each.
+        standardize: whether each image finally gets a mean of 0 in each channel, and a standard
+            deviation of about 1. Prediction does the same.
+        augment_teacher: whether the second pass of the teachers "pi" and "average" is augmented,
+            or sees the rows as prediction does.
     """
 
     steps: int = static(default=1500)
@@ -75,7 +94,9 @@ class Training:
     decay_power: NonNegative = 0.75
     layer_rates: Annotated[tuple[tuple[str, float], ...], _checked_rates] = static(default=())
     frozen: tuple[str, ...] = static(default=())
-    augmentation: Augmentation = static(default="none")
+    augmentation: Annotated[Augmentation | tuple[Augmentation, ...], _checked_augmentation] = (
+        static(default="none")
+    )
     max_log_scale: NonNegative = 0.3
     max_shift: NonNegative = 2.0
     max_slant: NonNegative = 0.0
@@ -88,11 +109,23 @@ class Training:
     share_statistics: bool = static(default=False)
     max_roll: Share = 0.1
     jitter: NonNegative = 0.1
+    tint: Share = 0.5
+    inversion: Share = 0.5
+    max_log_gain: NonNegative = 0.3
+    max_offset: NonNegative = 0.2
+    standardize: bool = static(default=False)
+    augment_teacher: bool = static(default=True)
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "crop_size"):
             if getattr(self, name) < 1:
                 raise ShiftaxError(f"{name} is {getattr(self, name)}. Make it 1 or more.")
-        check_choice("augmentation", self.augmentation, get_args(Augmentation))
+        augmentation = _checked_augmentation("augmentation", self.augmentation)
+        object.__setattr__(self, "augmentation", augmentation)  # A list cannot be hashed.
         check_choice("schedule", self.schedule, get_args(Schedule))
         _checked_optimizer("optimizer", self.optimizer)
+
+    @property
+    def prediction_crop(self) -> int | None:
+        """The side of the central square that prediction takes, if training takes crops."""
+        return self.crop_size if "crop_flip" in as_tuple(self.augmentation) else None

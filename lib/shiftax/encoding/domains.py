@@ -9,6 +9,7 @@ import numpy as np
 from shiftax.encoding import categories, kinds, missing, outliers, screening, spellings, tally
 from shiftax.encoding.encoder import Encoder, check_same_kind, medians
 from shiftax.encoding.evidence import predicts
+from shiftax.encoding.images import Images
 from shiftax.encoding.kinds import Declared, Kind
 from shiftax.errors import ShiftaxError, raise_together
 from shiftax.io.table import Table
@@ -69,10 +70,13 @@ def encode(
       labels: The source's, as `evidence` takes them. They settle what a column's looks cannot.
       domains: The domain of each source row, from 0.
       declared: What the user says of the columns.
-      backbone: The pretrained encoder for columns of text, if any.
+      backbone: The pretrained encoder for columns of text or for images, if any.
       problems: Found earlier, and to be raised together with those that are found here.
     """
     check_same_kind(target, is_signal=source.windows is not None)
+    if source.images is not None:
+        raise_together([*problems])
+        return _of_images(source, target, Images.fit(source.images, backbone))
     offered = [*target.columns, *target.carried.columns]
     absent = set(source.columns) - set(target.columns)
     labels = np.full(len(source), -1) if labels is None else labels
@@ -143,6 +147,13 @@ def encode(
         notes=[*_on_left_out(target, left_out), *tally.on_codes(target, found), *notes],
         warnings=[*on_zeros, *warnings, *screening.copies_of_label(source, labels), *on_outliers],
     )
+
+
+def _of_images(source: Table, target: Table, images: Images) -> EncodedDomains:
+    """Pixels have no codes, ids or stray values to look for."""
+    encoder = dataclasses.replace(Encoder.for_numbers(0), parts=(images,))
+    rows, weights = (images(source), images(target)), (np.ones(len(source)), np.ones(len(target)))
+    return EncodedDomains(encoder, source, target, *rows, *weights, [images.describe()], [])
 
 
 def _codes(

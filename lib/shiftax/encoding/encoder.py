@@ -7,6 +7,7 @@ import numpy as np
 
 from shiftax.encoding import kinds, missing, signals, text
 from shiftax.encoding.categories import Categories
+from shiftax.encoding.images import PIXELS, Images
 from shiftax.encoding.signals import Signals
 from shiftax.encoding.text import Embedded, Text
 from shiftax.errors import ShiftaxError, raise_together
@@ -31,7 +32,7 @@ class Encoder:
       source_fill: What stands for a blank in each of them in the source; NaN refuses it.
       target_fill: The same for the target, whose values may have drifted.
       marked: Those of `numbers`, by position there, whose blanks get a column of 0 and 1.
-      parts: The columns of categories and of text.
+      parts: The columns of categories, of text and of images.
       codes: What else means "missing": CODE, or COLUMN=CODE.
       code_limits: The `missing.code_limits` of `numbers`, for codes that only new rows have.
         Infinite for a column that is taken as it is. None in a model of format 1 or 2.
@@ -45,7 +46,7 @@ class Encoder:
     source_fill: np.ndarray
     target_fill: np.ndarray
     marked: np.ndarray
-    parts: tuple[Categories | Text | Embedded, ...] = ()
+    parts: tuple[Categories | Text | Embedded | Images, ...] = ()
     codes: tuple[str, ...] = ()
     code_limits: np.ndarray | None = None
     signals: Signals | None = None
@@ -54,7 +55,7 @@ class Encoder:
 
     @staticmethod
     def for_numbers(count: int) -> "Encoder":
-        """For a model that was saved without an encoder."""
+        """Passes `count` columns of numbers through, and refuses blanks."""
         no_fill = np.full(count, np.nan)
         return Encoder(np.arange(count), no_fill, no_fill, np.zeros(0, int))
 
@@ -143,6 +144,12 @@ class Encoder:
         named = tuple(piece if piece in views else "" for _, piece in self.pieces)
         is_plain = not self.signals and not any(isinstance(one, Embedded) for one in self.parts)
         return () if is_plain else named
+
+    @property
+    def image_shape(self) -> tuple[int, ...] | None:
+        """As `Problem.image_shape`."""
+        images = [part for part in self.parts if isinstance(part, Images)]
+        return images[0].shape if images and images[0].backbone == PIXELS else None
 
     def with_codes(self, codes: Sequence[str]) -> "Encoder":
         return dataclasses.replace(self, codes=(*self.codes, *codes))

@@ -119,8 +119,11 @@ def prepare(
 
     `label` and `ignore` are what the tables were read with. The rest are as `adapt` takes them.
     """
-    if backbone is not None:
-        check_choice("The backbone for text", backbone, text.BACKBONES)
+    if source.images is None and backbone not in (None, *text.BACKBONES):
+        raise ShiftaxError(
+            f"{source.name} holds no images, so its backbone cannot be {backbone!r}. "
+            "The backbone for text is minilm."
+        )
     domains = domain_codes(source_domains, len(source))
     known, problems = None, []
     try:
@@ -164,6 +167,7 @@ def prepare(
         source_blanks=encoded.encoder.blanks(encoded.source),
         target_blanks=encoded.encoder.blanks(encoded.target),
         views=encoded.encoder.views,
+        image_shape=encoded.encoder.image_shape,
     )
     notes = [*labels.notes, *encoded.notes, *dict.fromkeys(source.notes + target.notes)]
     warnings = [*source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]

@@ -16,6 +16,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from PIL import Image
 
 from shiftax import files, threads
 from shiftax.errors import ShiftaxError
@@ -26,6 +27,7 @@ from shiftax.models import backbones, minilm
 _CACHE_VERSION = 2
 _MAX_THREADS = 8
 _ACCELERATOR_BATCH_SIZE = 32
+_ARRAYS_AT_A_TIME = 128
 # Texts are padded to the least of these lengths that holds them. Each length is compiled once.
 _TEXT_LENGTHS = (16, 32, 64, minilm.MAX_TOKENS)
 _TOKENS_IN_A_BATCH = 512
@@ -84,6 +86,27 @@ def cached(
             yield [next(waiting) for _ in batch], batch
 
     return _filled(CachedRows(_cache_path(name), keys, shape, dtype), compute, progress)
+
+
+def embed_arrays(
+    x: np.ndarray, *, backbone: str, progress: Callable[[int, int], None] | None = None
+) -> np.ndarray:
+    """As `embed`, for grey or RGB images as bytes, [n, height, width, channels]."""
+    keys = [hashlib.sha256(str(one.shape).encode() + one.tobytes()).digest() for one in x]
+    path = _cache_path(f"{backbone}-{backbones.checksum(backbone, weights=None)[:16]}")
+
+    def enlarged(at: int) -> np.ndarray:
+        in_colour = np.broadcast_to(x[at], (*x.shape[1:3], 3))
+        return images.resized(Image.fromarray(in_colour), crop=backbones.crops(backbone))
+
+    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+        network = FrozenNetwork(backbone)
+        for start in range(0, len(new), _ARRAYS_AT_A_TIME):
+            part = new[start : start + _ARRAYS_AT_A_TIME]
+            yield part, np.concatenate([*network.stream(np.stack([*map(enlarged, part)]))])
+
+    rows = CachedRows(path, keys, (backbones.feature_size(backbone),), np.dtype("<f4"))
+    return _filled(rows, compute, progress)[:]
 
 
 def embed_texts(

@@ -240,11 +240,16 @@ class ImageRows:
                     image.putalpha(file.getchannel("A"))
             image = _to_rgb(image)
         image = image if turn is None else image.transpose(turn)
-        # Resizing just the crop keeps a long, thin image from growing huge.
-        side = min(image.size) * self.shape[1] / RESIZED_SIDE
-        left, top = (image.width - side) / 2, (image.height - side) / 2
-        box = (left, top, left + side, top + side) if self._crop else None
-        return np.asarray(image.resize(self.shape[1:3], Image.Resampling.BICUBIC, box))
+        return resized(image, self.shape[1], crop=self._crop)
+
+
+def resized(image: Image.Image, size: int = 224, *, crop: bool) -> np.ndarray:
+    """The pixels of an RGB image, [size, size, 3]. `crop` is as for `ImageRows`."""
+    # Resizing just the crop keeps a long, thin image from growing huge.
+    side = min(image.size) * size / RESIZED_SIDE
+    left, top = (image.width - side) / 2, (image.height - side) / 2
+    box = (left, top, left + side, top + side) if crop else None
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, box))
 
 
 def white_level(paths: Iterable[Path | str]) -> float | None:

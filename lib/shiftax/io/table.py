@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shiftax.errors import ShiftaxError
 from shiftax.io.tabular import cells
 from shiftax.io.tabular.windows import Windows, joined
 
@@ -36,6 +37,8 @@ class Table:
             squares.
         padded: The length of each number that is written with leading zeros, such as the code 042,
             and 0 for other cells, [rows, features].
+        images: Bytes, or floats from 0 to 1, [rows, height, width, channels]. The one column is
+            then "image", and `x` holds each image's mean brightness.
     """
 
     columns: tuple[str, ...]
@@ -53,6 +56,7 @@ class Table:
     warnings: tuple[str, ...] = ()
     windows: Windows | None = None
     padded: np.ndarray | None = None
+    images: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -134,6 +138,7 @@ class Table:
             words={column: words[rows] for column, words in self.words.items()},
             windows=None if self.windows is None else self.windows[rows],
             padded=None if self.padded is None else self.padded[rows],
+            images=None if self.images is None else self.images[rows],
         )
 
 
@@ -167,7 +172,18 @@ def stacked(tables: Sequence[Table]) -> Table:
         None
         if first.padded is None
         else np.concatenate([np.asarray(one.padded) for one in tables]),
+        _stacked_images(tables),
     )
+
+
+def _stacked_images(tables: Sequence[Table]) -> np.ndarray | None:
+    parts = [table.images for table in tables if table.images is not None]
+    if not parts:
+        return None
+    if len(parts) < len(tables) or len({(part.shape[1:], part.dtype) for part in parts}) > 1:
+        names = " and ".join(table.name for table in tables)
+        raise ShiftaxError(f"{names} must all hold images of one shape and type. Convert them.")
+    return np.concatenate(parts)
 
 
 def _stacked_labels(tables: Sequence[Table]) -> np.ndarray | None:

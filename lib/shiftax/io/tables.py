@@ -155,6 +155,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
     """Yields each block, still to be `_typed`."""
     limits.check_size(sheet.name, columns=len(sheet.header))
     if request.columns:
+        arrays.check_images_expected(sheet, request.columns)
         windows.check_channels(sheet, request)
     roles = assign_roles(sheet, request)
     signals = sheet.windows
@@ -190,6 +191,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             warnings=(*sheet.warnings, *roles.warnings),
             windows=signals,
             padded=padded,
+            images=sheet.images,
         )
     if not rows:
         raise ShiftaxError(f"{sheet.name} has no rows of data.")

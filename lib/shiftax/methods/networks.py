@@ -32,11 +32,11 @@ class NetworkFit:
 
     def predict(self, x: Any) -> jax.Array:
         if self.fitted.label_scale is None:
-            return deep.predict_proba(self.fitted, x)
-        return deep.predict(self.fitted, x)[:, None]
+            return deep.predict_proba(self.fitted, _shaped(x, self.fitted.row_shape))
+        return deep.predict(self.fitted, _shaped(x, self.fitted.row_shape))[:, None]
 
     def transform(self, x: Any, *, domain: str = "target") -> jax.Array:
-        return deep.transform(self.fitted, x, domain=domain)
+        return deep.transform(self.fitted, _shaped(x, self.fitted.row_shape), domain=domain)
 
     def network_values(self) -> dict[str, Any]:
         """What a saved model holds of it. NumPy's files have no bfloat16."""
@@ -51,6 +51,11 @@ class NetworkFit:
     def of(values: dict[str, Any], network: Any) -> "NetworkFit":
         """Undoes `network_values`."""
         return NetworkFit(storage.restored(values["arrays"], values["about"], network, "The model"))
+
+
+def _shaped(x: Any, row_shape: tuple[int, ...] | None) -> Any:
+    """Turns rows of pixels back into images. All other rows have their shape already."""
+    return x if row_shape in (None, x.shape[1:]) else x.reshape(len(x), *row_shape)
 
 
 def _as_stages(fitted: deep.Fitted) -> Fit:
@@ -106,10 +111,11 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
     ) -> Fit | NetworkFit:
         chosen, training = named_settings.build(objective, values)
         rows, labels, weights, domains = _labelled_rows(problem)
+        shape = None if network is None else problem.image_shape
         fitted = deep.fit(
-            rows,
+            _shaped(rows, shape),
             labels,
-            problem.target_x,
+            _shaped(problem.target_x, shape),
             num_classes=problem.num_classes,
             objective=chosen,
             seed=seed,

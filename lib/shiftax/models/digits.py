@@ -75,6 +75,19 @@ class _Block(nn.Module):
         return nn.relu(gain[:, None] * convolutions.max_pool(x) + offset[:, None])
 
 
+class _AbsoluteBlock(nn.Module):
+    """As `_Block`, but it pools the convolution's absolute value, so x and −x give the same."""
+
+    channels: int
+    kernel_init: nn.initializers.Initializer
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, training: bool) -> jax.Array:
+        kernel = self.param("kernel", self.kernel_init, (5, 5, x.shape[2], self.channels))
+        x = convolutions.max_pool(jnp.abs(convolutions.convolve(x, kernel)))
+        return nn.relu(nn.BatchNorm(not training, 2, _NORM_MOMENTUM, name="norm")(x))
+
+
 class DigitNetwork(nn.Module):
     """Two 5 × 5 convolutions, each with batch norm, ReLU and pooling, and two dense layers.
 
@@ -87,12 +100,17 @@ class DigitNetwork(nn.Module):
         dropout: the rate of dropout before fc3.
         align_moments: whether to first warp each domain as a whole to a common position, size and
             slant. It is for bright shapes on black, and for `share_statistics=False`.
+        ignore_polarity: whether conv1 takes absolute values. With `Training.standardize`, dark on
+            light then looks exactly like light on dark.
+        normalize_hidden: whether fc3 has batch norm too.
     """
 
     num_classes: int
     kernel_init: nn.initializers.Initializer | None = dataclasses.field(default=None, kw_only=True)
     dropout: float = dataclasses.field(default=0.0, kw_only=True)
     align_moments: bool = dataclasses.field(default=False, kw_only=True)
+    ignore_polarity: bool = dataclasses.field(default=False, kw_only=True)
+    normalize_hidden: bool = dataclasses.field(default=False, kw_only=True)
 
     @nn.compact
     def __call__(self, images: jax.Array, *, training: bool) -> dict[str, jax.Array]:
@@ -107,9 +125,13 @@ class DigitNetwork(nn.Module):
         x = jax.lax.collapse(images, 3).transpose(1, 2, 3, 0)
         if self.align_moments:
             x = _AlignMoments(name="moments")(x, training=training)
-        x = _Block(20, for_blocks, name="conv1")(x, training=training)
+        first_block = _AbsoluteBlock if self.ignore_polarity else _Block
+        x = first_block(20, for_blocks, name="conv1")(x, training=training)
         x = _Block(50, for_blocks, name="conv2")(x, training=training)
         x = nn.Dropout(self.dropout, deterministic=not training)(jax.lax.collapse(x, 0, 3).T)
-        hidden = nn.relu(nn.Dense(500, kernel_init=for_dense, name="fc3")(x))
+        x = nn.Dense(500, kernel_init=for_dense, name="fc3")(x)
+        if self.normalize_hidden:
+            x = nn.BatchNorm(not training, momentum=_NORM_MOMENTUM, name="norm3")(x)
+        hidden = nn.relu(x)
         logits = nn.Dense(self.num_classes, kernel_init=for_dense, name="fc4")(hidden)
         return {"fc3": hidden, "fc4": logits, "logits": logits}

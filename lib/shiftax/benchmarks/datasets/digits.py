@@ -1,20 +1,23 @@
-"""MNIST, USPS and SVHN in the files that their authors, or mirrors, publish."""
+"""MNIST, USPS, SVHN and MNIST-M in the files that their authors, or mirrors, publish."""
 
 import dataclasses
 import gzip
 import importlib.resources
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch
+from shiftax.benchmarks.datasets.archives import MNIST_M
+from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch, find
 from shiftax.benchmarks.datasets.matrices import Domain
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, warn
 from shiftax.io import matlab
 
 SPLITS = ("train", "test")
+NAMES = ("mnist", "usps", "svhn", "mnistm")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,6 +112,42 @@ DIGIT_FILES = {
     "usps": DigitFiles((16, 16, 1), dict.fromkeys(SPLITS, (_USPS,)), _parse_usps),
     "svhn": DigitFiles((32, 32, 3), {split: (_SVHN[split],) for split in SPLITS}, _parse_svhn),
 }
+
+
+def from_own_files(name: str, shape: tuple[int, ...], data_dir: Path | None) -> Domain | None:
+    """Reads the sets that TFDS does not prepare: MNIST-M's test split, or a copy at hand.
+
+    `colour_digits/svhn.npz` or `mnistm.npz` in the data folder stands in for the published files.
+    """
+    path = find(f"colour_digits/{name}.npz", data_dir=data_dir)
+    if path is None and name != "mnistm":
+        return None
+    place = path or MNIST_M.folder("mnist_m", data_dir=data_dir)
+    try:
+        if path:
+            with np.load(path) as arrays:
+                x, y = arrays["x"], arrays["y"]
+        else:
+            files, y = np.loadtxt(place / "mnist_m_test_labels.txt", str, unpack=True, ndmin=2)
+            x = np.stack([np.asarray(Image.open(place / "mnist_m_test" / file)) for file in files])
+        y = y.ravel().astype(np.int32)
+        if x.shape != (len(y), 32, 32, 3) or x.dtype != np.uint8 or not np.isin(y, range(10)).all():
+            raise ValueError("they must be uint8 [n, 32, 32, 3], with a label from 0 to 9 each")
+    except (KeyError, OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
+        raise ShiftaxError(
+            f"Could not read digits from {place}: {error}.\nReplace or remove it."
+        ) from error
+    if path:
+        warn([f"{name} is the copy {path}, of {len(y):,} images, and not the published set."])
+    if name == "mnistm":  # Its central 28 × 28 pixels are MNIST's frame.
+        x = x[:, 2:-2, 2:-2]
+    return Domain(np.stack([converted(Image.fromarray(image), shape) for image in x]), y)
+
+
+def converted(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
+    """The image as bytes of that height and width, and with one channel or three."""
+    image = image.convert("L" if shape[2] == 1 else "RGB")
+    return np.atleast_3d(np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)))
 
 
 def demo_digits() -> dict[str, Domain]:

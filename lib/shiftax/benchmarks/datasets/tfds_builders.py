@@ -15,8 +15,8 @@ import tensorflow_datasets as tfds
 from PIL import Image
 from tensorflow_datasets.core import constants, read_only_builder, registered
 
-from shiftax.benchmarks.datasets import office31
-from shiftax.benchmarks.datasets.digits import DIGIT_FILES, SPLITS
+from shiftax.benchmarks.datasets.archives import OFFICE31
+from shiftax.benchmarks.datasets.digits import DIGIT_FILES, SPLITS, converted
 from shiftax.benchmarks.datasets.downloads import data_folder
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.errors import ShiftaxError
@@ -102,8 +102,8 @@ class ShiftaxOffice31(_ImageBuilder):
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
         paths = {
-            domain: office31.image_paths(office31.office31_folder(domain, data_dir=self.files_dir))
-            for domain in office31.DIGESTS
+            domain: OFFICE31.paths(OFFICE31.folder(domain, data_dir=self.files_dir))
+            for domain in OFFICE31.digests
         }
         classes = {path.parent.name for images in paths.values() for path in images}
         self.info.features["label"].names = sorted(classes)
@@ -170,14 +170,12 @@ def decode(builder: tfds.core.DatasetBuilder, split: str, shape: tuple[int, ...]
         )
     image_key, label_key = _image_and_label(info)
     height, width, channels = shape or info.features[image_key].shape
-    size, mode = (width or RESIZED_SIDE, height or RESIZED_SIDE), "L" if channels == 1 else "RGB"
-    # Pillow takes every kind of image straight to that mode.
+    shape = (height or RESIZED_SIDE, width or RESIZED_SIDE, channels)
     decoders = {image_key: tfds.decode.SkipDecoding()}
     images, labels = [], []
     for record in _records(builder, split):
         example = info.features.deserialize_example_np(record, decoders=decoders)
-        image = Image.open(io.BytesIO(example[image_key])).convert(mode)
-        images.append(np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.BILINEAR))))
+        images.append(converted(Image.open(io.BytesIO(example[image_key])), shape))
         labels.append(example[label_key])
     if len(labels) != info.splits[split].num_examples:
         raise ShiftaxError(

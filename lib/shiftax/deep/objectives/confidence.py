@@ -9,6 +9,7 @@ from flax import traverse_util
 from jax.typing import ArrayLike
 
 from shiftax import losses
+from shiftax.deep import inputs
 from shiftax.deep.objective import Batch, Heads, Objective, Term, sigmoid_ramp
 from shiftax.kernels import matmul, unit_rows
 from shiftax.pytrees import pytree, static
@@ -135,14 +136,15 @@ class FixMatch(Objective):
     """FixMatch (Sohn et al. 2020): a strongly perturbed target row must keep its confident label.
 
     Adds μ·`consistency`, the cross-entropy of the strong view to the label of the usual one, on the
-    rows where that is confident. The strong view has input dropout and Gaussian noise, beside any
-    augmentation of `Training`. The paper's is RandAugment, which features cannot take. From
+    rows where that is confident. The strong view comes before any augmentation of `Training`. For
+    images, [n, height, width, 1 or 3], it is an affine warp, a gain, an offset and Cutout, where
+    the paper's is RandAugment and Cutout. Other rows get dropout and Gaussian noise. From
     "FixMatch: Simplifying Semi-Supervised Learning with Consistency and Confidence", NeurIPS 2020.
 
     Attributes:
         consistency_weight: μ.
         confidence: the least probability of a label that is used.
-        input_dropout: the share of the inputs that the strong view drops.
+        input_dropout: the share of the inputs that the strong view of other rows drops.
         input_noise: the noise's standard deviation, as a multiple of the inputs'.
         ramp_rate: how fast the weight rises from 0, as in `dan`.
     """
@@ -157,9 +159,12 @@ class FixMatch(Objective):
 
     def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         x, (dropping, noising, passing) = batch.target_inputs, jax.random.split(batch.key, 3)
-        is_kept = jax.random.uniform(dropping, x.shape, x.dtype) >= self.input_dropout
-        noise = self.input_noise * x.std() * jax.random.normal(noising, x.shape, x.dtype)
-        strong = x * is_kept / jnp.maximum(1 - self.input_dropout, 1e-6) + noise
+        if x.ndim == 4 and x.shape[3] in (1, 3):
+            strong = inputs.strong_view(dropping, x)
+        else:
+            is_kept = jax.random.uniform(dropping, x.shape, x.dtype) >= self.input_dropout
+            noise = self.input_noise * x.std() * jax.random.normal(noising, x.shape, x.dtype)
+            strong = x * is_kept / jnp.maximum(1 - self.input_dropout, 1e-6) + noise
         weak = batch.teacher_probabilities
         errors = optax.softmax_cross_entropy_with_integer_labels(
             batch.forward(strong, passing)["logits"], weak.argmax(axis=1)

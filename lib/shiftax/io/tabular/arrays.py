@@ -1,6 +1,7 @@
 """NumPy and MATLAB files."""
 
 import contextlib
+import dataclasses
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,8 +19,9 @@ from shiftax.io.tabular import limits, windows
 from shiftax.io.tabular.cells import whole_if_possible
 from shiftax.io.tabular.sheet import Request, Sheet, listed, positional_names
 
-_FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings")
+_FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings", "images")
 _LABEL_NAMES = ("y", "label", "labels", "gnd", "target")
+_IMAGE_AXES = "(rows, height, width, channels)"
 _PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with .astype(str)."
 
 
@@ -30,12 +32,12 @@ def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
         with np.load(path, allow_pickle=False) as saved:
             is_sparse = {"format", "shape", "data"} <= saved.keys()
             variables = {"x": scipy.sparse.load_npz(path)} if is_sparse else saved
-            sheet = _sheet_from_variables(str(path), variables, request)
+            opened = _sheet_from_variables(str(path), variables, request)
     except ShiftaxError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise ShiftaxError(f"{path} is damaged, or is not an .npz file {_PLAIN_ARRAYS}") from error
-    yield sheet
+    yield opened
 
 
 @contextlib.contextmanager
@@ -65,7 +67,7 @@ def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
     yield _sheet_from_variables(str(path), variables, request)
 
 
-def matrix(name: str, values: Any) -> np.ndarray:
+def _matrix(name: str, values: Any) -> np.ndarray:
     """Checks an array-like or a sparse matrix, and makes it dense."""
     if not scipy.sparse.issparse(values):
         try:
@@ -74,8 +76,8 @@ def matrix(name: str, values: Any) -> np.ndarray:
             raise ShiftaxError(f"The rows of {name} differ in length.") from error
     if values.ndim != 2:
         raise ShiftaxError(
-            f"{name} has the shape {values.shape}. Reshape it to (samples, features), or for "
-            "signals to (rows, time, channels)."
+            f"{name} has the shape {values.shape}. Reshape it to (samples, features), for signals "
+            f"to (rows, time, channels), or for images to {_IMAGE_AXES}."
         )
     limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
     if scipy.sparse.issparse(values):
@@ -83,6 +85,74 @@ def matrix(name: str, values: Any) -> np.ndarray:
         return values.toarray()
     # NumPy sees bfloat16 and its kin as raw bytes.
     return values.astype(float) if values.dtype.kind == "V" and not values.dtype.names else values
+
+
+def sheet(name: str, values: Any, *, rows: int | None = None) -> Sheet:
+    """Opens a matrix, windows of a signal, or images. `rows` is the number of labels, if any."""
+    if are_images(values):
+        if isinstance(values, list | tuple) and len({image.shape for image in values}) > 1:
+            raise ShiftaxError(f"The images of {name} differ in shape. Resize them to one.")
+        images = _checked_images(name, np.asarray(values), rows)
+        brightness = pd.DataFrame(images.mean(axis=(1, 2, 3)) / white(images))
+        return Sheet(name, ["image"], [brightness], images=images)
+    if windows.are_windows(values):
+        found = windows.checked(name, values, rows=rows)
+        levels = pd.DataFrame(found.levels())
+        return Sheet(name, windows.channel_names(found.channels), [levels], windows=found)
+    frame = pd.DataFrame(_matrix(name, values), copy=False)
+    return Sheet(name, positional_names(frame.shape[1]), [frame])
+
+
+def are_images(values: Any) -> bool:
+    """Whether this is an array with four axes, or a list of arrays with three."""
+    if isinstance(values, list | tuple):
+        return {getattr(image, "ndim", 0) for image in values} == {3}
+    return len(getattr(values, "shape", ())) == 4
+
+
+def check_images_expected(sheet: Sheet, columns: Sequence[str]) -> None:
+    """Refuses images for a source that has other `columns`, and other arrays for one of images."""
+    if sheet.images is not None and [*columns] != ["image"]:
+        raise ShiftaxError(f"{sheet.name} holds images, and the source does not.")
+    if [*columns] == ["image"] and sheet.header[0] in ("feature 1", "channel 1"):
+        raise not_images(sheet.name)
+
+
+def not_images(name: str) -> ShiftaxError:
+    return ShiftaxError(
+        f"The source holds images, and {name} does not. Give it as {_IMAGE_AXES}, even for one "
+        "image or one channel."
+    )
+
+
+def white(images: np.ndarray) -> int:
+    """The value of a white pixel in checked images."""
+    return 255 if images.dtype == np.uint8 else 1
+
+
+def _checked_images(name: str, x: np.ndarray, rows: int | None) -> np.ndarray:
+    """Gives bytes, or float32 from 0 to 1."""
+    if 0 in x.shape:
+        raise ShiftaxError(f"{name} has the shape {x.shape}, and so holds no pixels.")
+    if x.shape[3] > min(x.shape[1:3]) or (rows != len(x) and rows in x.shape):
+        raise ShiftaxError(
+            f"{name} has the shape {x.shape}, so its axes look swapped. "
+            f"Reorder them to {_IMAGE_AXES}."
+        )
+    limits.check_bytes(name, x.nbytes)
+    if x.dtype == np.uint8:
+        return x
+    if x.dtype.kind not in "biuf":
+        raise ShiftaxError(f"The pixels of {name} must be numbers, and not {x.dtype}.")
+    low, high = x.min(), x.max()
+    if low >= 0 and high <= 1:
+        return x.astype(np.float32, copy=False)
+    if low >= 0 and high <= 255 and not (x % 1).any():
+        return x.astype(np.uint8)
+    raise ShiftaxError(
+        f"The pixels of {name} run from {low:.4g} to {high:.4g}. "
+        "Give whole numbers from 0 to 255, or fractions from 0 to 1."
+    )
 
 
 def _from_matlab(value: Any) -> Any:
@@ -123,12 +193,9 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
         beside[label] = _vector(name, label_key, variables[label_key])
         if x.ndim == 2 and x.shape[0] != len(beside[label]) == x.shape[1]:
             x = x.T  # The labels show that the samples are columns.
-    place, signals = f"{name}: {feature_key!r}", None
-    if windows.are_windows(x):
-        signals = windows.checked(place, x, rows=len(beside[label]) if label_key else None)
-    frame = pd.DataFrame(matrix(place, x) if signals is None else signals.levels(), copy=False)
-    names = positional_names if signals is None else windows.channel_names
-    header = [*names(frame.shape[1]), *beside]
+    rows = len(beside[label]) if label_key else None
+    features = sheet(f"{name}: {feature_key!r}", x, rows=rows)
+    (frame,) = features.blocks
     for key, values in beside.items():
         if len(values) != len(frame):
             raise ShiftaxError(
@@ -136,7 +203,8 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
             )
         frame[key] = values
     blocks = [frame.set_axis(range(1, len(frame) + 1))]
-    return Sheet(name, header, blocks, carried=carried, windows=signals)
+    header = [*features.header, *beside]
+    return dataclasses.replace(features, name=name, header=header, blocks=blocks, carried=carried)
 
 
 def _first_of(names: Sequence[str], keys: Sequence[str] | Mapping[str, Any]) -> str | None:

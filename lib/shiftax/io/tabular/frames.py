@@ -1,5 +1,6 @@
 """Tables that are given in Python: arrays, and data frames of any library that narwhals knows."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shiftax.errors import ShiftaxError
-from shiftax.io.tabular import arrays, limits, windows
+from shiftax.io.tabular import arrays, limits
 from shiftax.io.tabular.sheet import Sheet, tidy
 
 # Integer names that all lie above this are no positions, but a grid such as wavelengths.
@@ -67,12 +68,8 @@ def unmasked(values: Any) -> Any:
 def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
     """Rows go by the DataFrame's index, or count from 0. `columns` are those to be asked for."""
     frame = as_pandas(table)
-    if windows.are_windows(frame):
-        found = windows.checked(name, frame)
-        header, levels = windows.channel_names(found.channels), pd.DataFrame(found.levels())
-        return Sheet(name, header, [levels], is_file=False, windows=found)
     if not isinstance(frame, pd.DataFrame):
-        frame = pd.DataFrame(arrays.matrix(name, unmasked(table)), copy=False)
+        return dataclasses.replace(arrays.sheet(name, unmasked(frame)), is_file=False)
     limits.check_size(name, rows=len(frame), columns=frame.shape[1])
     names = frame.columns.tolist()
     first = min((column for column in names if isinstance(column, int)), default=0)

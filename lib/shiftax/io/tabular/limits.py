@@ -44,7 +44,7 @@ def check_unpacked_size(path: Path) -> None:
         check_bytes(path, sum(member.file_size for member in archive.infolist()))
 
 
-def check_bytes(path: Path, size: int) -> None:
+def check_bytes(path: Path | str, size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise ShiftaxError(
             f"{path} is past the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked. "

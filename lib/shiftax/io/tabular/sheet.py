@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from shiftax.errors import ShiftaxError
@@ -60,6 +61,7 @@ class Sheet:
         is_file: Whether messages may suggest command-line options.
         notes, warnings: What the reader assumed, and what it passed over, as in `Table`.
         windows: Of a signal, as in `Table`. There is then one block.
+        images: As in `Table`, and likewise in one block.
     """
 
     name: str
@@ -73,6 +75,7 @@ class Sheet:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     windows: "Windows | None" = None
+    images: np.ndarray | None = None
 
     def cell_error(self, row: object, column: int, problem: str) -> ShiftaxError:
         return ShiftaxError(f"{self.name}, row {row}, column {self.header[column]!r}: {problem}")

@@ -1,0 +1,21 @@
+"""Score-based selection beside a random selection, on PIE and on embedded images.
+
+    shiftax run --config=score_controls
+
+The settings are those of score_surf, but the features are not counts, so they are not divided by
+their sum. The suite `images` must be in the data folder; see docs/data.md.
+"""
+
+from ml_collections import ConfigDict
+
+from shiftax.benchmarks import configs
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict(configs.load("score_surf"))
+    config.suites = ("pie", "images")
+    del config.tasks
+    config.backbone = "dinov2_small"
+    config.methods = ("source_only", "score", "score_plain", "random_selection")
+    config.preprocessing = ("domain_zscore", "unit_length")
+    return config
