@@ -1,11 +1,12 @@
-"""A short CAT that holds on any seed, beside the released settings cut to 6,000 steps.
+"""A short CAT that holds on any seed between USPS and MNIST, beside the released settings cut to 6,000 steps.
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
 `rrevgrad_cat` is the stable recipe. `statistics_only` trains its network on the source alone, and
 then takes the target's moments and batch-norm statistics. The other rows keep the released
 settings, and ablate the loss terms. None uses augmentation. docs/results.md says where the stable
-recipe departs from the paper, and gives the time of a run.
+recipe departs from the paper, and gives the time of a run. Its warp does harm on SVHN and
+MNIST-M: for those, use digits_all.
 """
 
 import functools

@@ -3,7 +3,7 @@
     shiftax run --config=digits_all [--config.tasks='svhn->usps'] [--config.methods=rrevgrad_cat]
 
 Every task and method gets the same network, settings and augmentation. They were developed on
-svhn->mnist, mnist->mnistm and usps->mnist. A run takes about three minutes on one core.
+svhn->mnist, mnist->mnistm and usps->mnist. A run takes about two minutes on one core.
 """
 
 import functools
@@ -11,7 +11,7 @@ import functools
 import flax.linen as nn
 from ml_collections import ConfigDict
 
-from shiftax import deep, models
+from shiftax import models
 
 
 def get_config() -> ConfigDict:
@@ -33,7 +33,7 @@ def get_config() -> ConfigDict:
     config.preprocessing = ()
     config.evaluations = 1
 
-    config.steps = 4000
+    config.steps = 3200
     config.optimizer = "adam"
     config.learning_rate = 0.003
     config.schedule = "cosine"
@@ -56,8 +56,4 @@ def get_config() -> ConfigDict:
     config.cluster_ramp = 0.5
     config.adversarial_weight = 0.5
     config.discriminator_width = 128
-
-    # This row is not among the methods above, since it assumes classes of about equal size.
-    both = deep.OBJECTIVES["rrevgrad_cat"]() + deep.OBJECTIVES["infomax"](infomax_weight=1.0)
-    config.rows = {"rrevgrad_cat_infomax": {"method": both}}
     return config

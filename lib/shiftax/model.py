@@ -252,7 +252,7 @@ class Model:
     def _out_of_range(self, rows: EncodedRows) -> list[str]:
         places = self._summary.refused_for(*rows).tolist() if self._summary else []
         pieces = self._encoder.pieces if places else []
-        return [self.columns[pieces[place][0]] for place in places]
+        return [*dict.fromkeys(self.columns[pieces[place][0]] for place in places)]
 
     def _check_drift(self, rows: EncodedRows, name: str, option: str) -> None:
         if columns := self._out_of_range(rows):

@@ -2,8 +2,11 @@ import jax
 import numpy as np
 import pytest
 
+from marks import slow_to_compile
+from shiftax import deep, models
 from shiftax.deep import Training, inputs
 from shiftax.errors import ShiftaxError
+from tiny_training import TARGET_X, fit
 
 IMAGE = np.arange(30, dtype=np.uint8).reshape(5, 6, 1)
 
@@ -154,3 +157,20 @@ def test_the_strong_view_moves_each_image_and_cuts_out_a_square():
     assert np.corrcoef(views.ravel(), square.ravel())[0, 1] > 0.5
     middles = views[:, 8:12, 8:12].reshape(50, -1)
     assert 0.1 < np.mean(middles.min(axis=1) < 0.8 * views.max(axis=(1, 2, 3))) < 0.6
+
+
+@slow_to_compile
+@pytest.mark.parametrize("augment_teacher", [True, False])
+def test_the_teacher_sees_the_augmentation_only_if_asked_to(augment_teacher):
+    objective = deep.OBJECTIVES["rrevgrad_cat"](teacher="pi", discriminator_width=2)
+    settings = {"augmentation": lambda key, x: 0 * x, "augment_teacher": augment_teacher}
+    shares = []
+
+    class Watching(deep.Monitor):
+        def after_step(self, step, setup, state, terms):
+            shares.append(float(terms["confident_share"]))
+
+    training, network = Training(steps=1, **settings), models.DenseHead(3, width=8, dropout=0)
+    given = {"objective": objective, "training": training, "network": network}
+    fit(target_x=1e4 * TARGET_X, monitor=Watching(), **given)
+    assert shares == [0 if augment_teacher else 1]

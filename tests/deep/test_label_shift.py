@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +28,7 @@ def test_each_class_gets_its_estimated_share_and_a_row_stays_whole(seed):
     for same in (new.source["logits"], new.source_inputs, new.source_domains):
         np.testing.assert_array_equal(same, new.source_rows)
     np.testing.assert_array_equal(new.target["logits"], rows)
+    assert (np.diff(new.source_labels) < 0).sum() > 3  # They are shuffled, and not sorted by class.
 
 
 def test_classes_are_drawn_equally_and_rows_by_their_weights():
@@ -62,6 +65,8 @@ def test_one_part_of_a_sum_turns_it_on_and_the_baseline_ignores_it():
     np.testing.assert_array_equal(fitted(plain(reweight_classes=True)), fitted(plain()))
     reweighted = fitted(mcc(reweight_classes=True))
     np.testing.assert_allclose(fitted(plain(reweight_classes=True) + mcc()), reweighted, atol=1e-5)
+    whole = dataclasses.replace(plain() + mcc(), reweight_classes=True)
+    np.testing.assert_allclose(fitted(whole), reweighted, atol=1e-5)
     assert not np.allclose(reweighted, fitted(mcc()), atol=1e-3)
 
 

@@ -112,3 +112,13 @@ def test_black_images_stay_finite_and_dropout_acts_only_in_training():
     assert np.isfinite(logits(0 * images, 0, True)).all()
     assert not np.allclose(logits(images, 0, True), logits(images, 1, True))
     np.testing.assert_array_equal(logits(images, 0, False), logits(images, 1, False))
+
+
+@slow_to_compile
+def test_only_a_network_that_ignores_polarity_gives_a_negative_the_same_logits():
+    images = np.random.default_rng(0).normal(size=(4, 16, 16, 3)).astype("f4")
+    for ignores in (True, False):
+        network = DigitNetwork(3, ignore_polarity=ignores, normalize_hidden=True)
+        variables = network.init(jax.random.key(0), images, training=False)
+        plain, negative = (network.apply(variables, x, training=False) for x in (images, -images))
+        assert np.allclose(plain["logits"], negative["logits"], atol=1e-5) == ignores

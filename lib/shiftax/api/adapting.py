@@ -90,7 +90,7 @@ def adapt(
       unknown: A label for target rows that are like no class, such as "other".
       backbone: "minilm" also passes free text through that pretrained encoder, which it downloads.
         For images it is a pretrained network such as "dinov2_small", or "pixels". By default
-        images of over 32 × 32 pixels get "siglip", unless a `network` takes them as they are.
+        images of over 32 × 32 pixels get "siglip", unless there is a `network` for the pixels.
       report: A file to write the report of `shiftax fit` in, as HTML.
       ignore: Columns that are not features.
       numbers: Columns to take for numbers, whatever they look like.
@@ -108,7 +108,8 @@ def adapt(
         method also takes `network` and `optimizer`, as in `deep.fit`.
     """
     fitting.check_seed(seed)
-    if settings.get("network") is not None and backbone is None and arrays.are_images(source_x):
+    has_images = arrays.are_images(source_x)
+    if has_images and settings.get("network") is not None and backbone in (None, PIXELS):
         backbone, preprocessing = PIXELS, preprocessing or ()
     config = MethodConfig.of(method, preprocessing, **settings)
     if report is not None:
@@ -118,7 +119,8 @@ def adapt(
             )
         outputs.check_writable(page := Path(report).expanduser(), flag="report", inputs=())
     source_x, target_x, ignore = *map(frames.as_pandas, (source_x, target_x)), _names(ignore)
-    memory.check_room(source_x, target_x)
+    if not has_images:  # A backbone may make their rows much shorter.
+        memory.check_room(source_x, target_x)
     source = tables.from_frame(source_x, name="source_x", ignore=ignore)
     target = tables.from_frame(
         target_x, name="target_x", ignore=ignore, columns=source.columns, is_partial=True
@@ -234,6 +236,9 @@ def _summary(
         if piece == "wording":
             texts[column] = texts.get(column, [at])[0], at + 1
     watched = indices[[*prepared.encoder.numbers, *texts]]
+    if prepared.encoder.images:  # Its features share the index of the one column evenly.
+        width = prepared.problem.target_x.shape[1]
+        watched = np.full(width, indices[0] / width)
     even = result.predictor.undecided(prepared.problem)
     summary = Summary.fit(prepared.problem, [*texts.values()], watched, even, aligns=aligns)
     # The rows of an indicated value share one fill, which is no stuck sensor.

@@ -32,7 +32,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         (
             "backbone",
             None,
-            "For images, one of `shiftax embed`'s; by default siglip. For text, minilm.",
+            "For images, one of `shiftax embed`'s, or for an array pixels. For text, minilm.",
         ),
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)

@@ -35,8 +35,10 @@ def resampled(batch: Batch, source_shares: jax.Array) -> Batch:
     # Systematic resampling in the order of the classes puts each class's count within 1 of its aim.
     order = jnp.argsort(labels)
     ends = jnp.cumsum(weights[order])
-    start = jax.random.uniform(jax.random.fold_in(batch.key, count), dtype=jnp.float32)
+    starting, shuffling = jax.random.split(jax.random.fold_in(batch.key, count))
+    start = jax.random.uniform(starting, dtype=jnp.float32)
     places = jnp.searchsorted(ends, (start + jnp.arange(count)) / count * ends[-1])
-    rows = order[jnp.minimum(places, count - 1)]
+    # The linear estimator of MMD pairs neighbouring rows, so they must not stay sorted.
+    rows = jax.random.permutation(shuffling, order[jnp.minimum(places, count - 1)])
     of_source = {name: one for name, one in batch._asdict().items() if name.startswith("source")}
     return batch._replace(**jax.tree.map(lambda x: x[rows], of_source))

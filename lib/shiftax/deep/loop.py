@@ -81,7 +81,8 @@ def fit(
             raise ShiftaxError("source_domains must hold one whole number for each source row.")
         checks.check_labels(source_y, source_weights, num_classes)
         labels, label_scale = _encode_labels(source_y, source_weights, num_classes)
-        if objective.adapts and any(part.reweight_classes for part in components(objective)):
+        parts = (objective, *components(objective))
+        if objective.adapts and any(part.reweight_classes for part in parts):
             if num_classes is None:
                 raise ShiftaxError("reweight_classes is for classes, and this is regression.")
             source_weights, source_shares = label_shift.balanced(

@@ -73,10 +73,12 @@ def encode(
       backbone: The pretrained encoder for columns of text or for images, if any.
       problems: Found earlier, and to be raised together with those that are found here.
     """
-    check_same_kind(target, is_signal=source.windows is not None)
     if source.images is not None:
+        if any(vars(declared).values()):
+            raise ShiftaxError(f"{source.name} holds images, which take no options for columns.")
         raise_together([*problems])
         return _of_images(source, target, Images.fit(source.images, backbone))
+    check_same_kind(target, is_signal=source.windows is not None)
     offered = [*target.columns, *target.carried.columns]
     absent = set(source.columns) - set(target.columns)
     labels = np.full(len(source), -1) if labels is None else labels

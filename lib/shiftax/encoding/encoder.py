@@ -13,7 +13,7 @@ from shiftax.encoding.text import Embedded, Text
 from shiftax.errors import ShiftaxError, raise_together
 from shiftax.io.sampling import Sampling
 from shiftax.io.table import Table
-from shiftax.io.tabular import limits, windows
+from shiftax.io.tabular import arrays, limits, windows
 
 # A domain with fewer values than this in a column borrows the other's median.
 _FEWEST_VALUES = 10
@@ -146,10 +146,13 @@ class Encoder:
         return () if is_plain else named
 
     @property
+    def images(self) -> Images | None:
+        return next((part for part in self.parts if isinstance(part, Images)), None)
+
+    @property
     def image_shape(self) -> tuple[int, ...] | None:
         """As `Problem.image_shape`."""
-        images = [part for part in self.parts if isinstance(part, Images)]
-        return images[0].shape if images and images[0].backbone == PIXELS else None
+        return self.images.shape if self.images and self.images.backbone == PIXELS else None
 
     def with_codes(self, codes: Sequence[str]) -> "Encoder":
         return dataclasses.replace(self, codes=(*self.codes, *codes))
@@ -206,6 +209,9 @@ class Encoder:
 
 
 def check_same_kind(table: Table, *, is_signal: bool) -> None:
+    """Refuses a table that is not of the source's kind, where that is numbers or a signal."""
+    if table.images is not None:
+        raise arrays.unexpected_images(table.name)
     if is_signal != (table.windows is not None):
         raise (windows.not_windows if is_signal else windows.not_a_table)(table.name)
 

@@ -56,6 +56,11 @@ class Images:
                     f"The images of {table.name} have the shape {x.shape[1:]}, and the source's "
                     f"{self.shape}. Convert them to one shape, or name a backbone."
                 )
+            if x[0].size > limits.MAX_COLUMNS:
+                raise ShiftaxError(
+                    f"An image of {table.name} is past the limit of {limits.MAX_COLUMNS:,} values. "
+                    "Shrink the images, name a backbone, or train your network with deep.fit."
+                )
             limits.check_size(f"{table.name}, as pixels,", columns=x[0].size, cells=x.size)
             return x.reshape(len(x), -1) / arrays.white(x)
         if x.shape[3] not in (1, 3):

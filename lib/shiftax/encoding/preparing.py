@@ -52,7 +52,8 @@ class Prepared:
 
     def with_target_domains(self, names: np.ndarray | None) -> "Prepared":
         """Aligns the target's domains with each other, if it has several."""
-        numbers, x = len(self.encoder.numbers), self.problem.target_x
+        x = self.problem.target_x
+        numbers = x.shape[1] if self.encoder.images else len(self.encoder.numbers)
         if names is None or not (aligned := TargetDomains.fit(self.problem, names, numbers)):
             return self
         return dataclasses.replace(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.errors import ShiftaxError
-from shiftax.io.tabular import cells
+from shiftax.io.tabular import arrays, cells
 from shiftax.io.tabular.windows import Windows, joined
 
 
@@ -180,9 +180,11 @@ def _stacked_images(tables: Sequence[Table]) -> np.ndarray | None:
     parts = [table.images for table in tables if table.images is not None]
     if not parts:
         return None
-    if len(parts) < len(tables) or len({(part.shape[1:], part.dtype) for part in parts}) > 1:
+    if len(parts) < len(tables) or len({part.shape[1:] for part in parts}) > 1:
         names = " and ".join(table.name for table in tables)
-        raise ShiftaxError(f"{names} must all hold images of one shape and type. Convert them.")
+        raise ShiftaxError(f"{names} must all hold images of one shape. Resize them.")
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part / np.float32(arrays.white(part)) for part in parts]
     return np.concatenate(parts)
 
 

@@ -67,7 +67,8 @@ def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any)
     found, start = [], 0
     with _opened(path, request) as sheet:
         label_column = positions_by_name(sheet.header, [label]).get(label)
-        kept = [column for column in range(len(sheet.header)) if column != label_column]
+        first = 0 if sheet.images is None else 1  # An image's mean brightness helps no one.
+        kept = [column for column in range(first, len(sheet.header)) if column != label_column]
         for block in sheet.blocks:
             here = positions[(start <= positions) & (positions < start + len(block))]
             if len(here):

@@ -21,6 +21,7 @@ from shiftax.io.tabular.sheet import Request, Sheet, listed, positional_names
 
 _FEATURE_NAMES = ("x", "features", "fts", "fea", "feas", "data", "embeddings", "images")
 _LABEL_NAMES = ("y", "label", "labels", "gnd", "target")
+_ROUNDING = 1e-3
 _IMAGE_AXES = "(rows, height, width, channels)"
 _PLAIN_ARRAYS = "of plain arrays. Python objects need pickle, so save text with .astype(str)."
 
@@ -113,9 +114,14 @@ def are_images(values: Any) -> bool:
 def check_images_expected(sheet: Sheet, columns: Sequence[str]) -> None:
     """Refuses images for a source that has other `columns`, and other arrays for one of images."""
     if sheet.images is not None and [*columns] != ["image"]:
-        raise ShiftaxError(f"{sheet.name} holds images, and the source does not.")
-    if [*columns] == ["image"] and sheet.header[0] in ("feature 1", "channel 1"):
+        raise unexpected_images(sheet.name)
+    is_bare = sheet.windows is not None or sheet.header[:2] == positional_names(2)
+    if [*columns] == ["image"] and is_bare:
         raise not_images(sheet.name)
+
+
+def unexpected_images(name: str) -> ShiftaxError:
+    return ShiftaxError(f"{name} holds images, and the source does not.")
 
 
 def not_images(name: str) -> ShiftaxError:
@@ -134,7 +140,8 @@ def _checked_images(name: str, x: np.ndarray, rows: int | None) -> np.ndarray:
     """Gives bytes, or float32 from 0 to 1."""
     if 0 in x.shape:
         raise ShiftaxError(f"{name} has the shape {x.shape}, and so holds no pixels.")
-    if x.shape[3] > min(x.shape[1:3]) or (rows != len(x) and rows in x.shape):
+    has_channels_first = x.shape[1] <= 4 < x.shape[3]
+    if has_channels_first or (rows != len(x) and rows in x.shape):
         raise ShiftaxError(
             f"{name} has the shape {x.shape}, so its axes look swapped. "
             f"Reorder them to {_IMAGE_AXES}."
@@ -145,13 +152,14 @@ def _checked_images(name: str, x: np.ndarray, rows: int | None) -> np.ndarray:
     if x.dtype.kind not in "biuf":
         raise ShiftaxError(f"The pixels of {name} must be numbers, and not {x.dtype}.")
     low, high = x.min(), x.max()
-    if low >= 0 and high <= 1:
+    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
         return x.astype(np.float32, copy=False)
-    if low >= 0 and high <= 255 and not (x % 1).any():
-        return x.astype(np.uint8)
+    # Fractions that overshoot 1 must not be taken for a very dark image.
+    if low >= 0 and high <= 255 + _ROUNDING and (high > 16 or not (x % 1).any()):
+        return x.astype(np.float32) / 255
     raise ShiftaxError(
         f"The pixels of {name} run from {low:.4g} to {high:.4g}. "
-        "Give whole numbers from 0 to 255, or fractions from 0 to 1."
+        "Scale or clip them to run from 0 to 255, or from 0 to 1."
     )
 
 
