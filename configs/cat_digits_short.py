@@ -1,4 +1,4 @@
-"""A short CAT that holds on any seed between USPS and MNIST, beside the released settings cut to 6,000 steps.
+"""A short CAT between USPS and MNIST that holds on any seed, beside the released settings.
 
     shiftax run --config=cat_digits_short [--config.methods=rrevgrad_cat]
 
