@@ -7,10 +7,10 @@ It takes about as long as auto_benchmarks. Its accuracy has not been measured.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("auto_benchmarks"))
+    config = benchmarks.get_config("auto_benchmarks")
     config.suites = tuple(f"{suite}_skewed" for suite in config.suites)
     return config

@@ -13,12 +13,11 @@ import functools
 
 from ml_collections import ConfigDict
 
-from shiftax import deep
-from shiftax.benchmarks import configs
+from shiftax import benchmarks, deep
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("cat_digits"))
+    config = benchmarks.get_config("cat_digits")
     config.tasks = ("usps->mnist", "mnist->usps")
     config.seeds = (0, 1, 2)
     config.steps = 6000

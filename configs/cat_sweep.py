@@ -7,11 +7,11 @@ It takes about 2 minutes on two cores once the images are embedded.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("cat_office31"))
+    config = benchmarks.get_config("cat_office31")
     config.tasks = ("amazon->webcam",)
     config.methods = ("source_only", "rrevgrad_cat")
     config.seeds = (0,)

@@ -8,7 +8,7 @@ paper's figures. The optimizer's settings are those of DAN's released code.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 TASKS = (
     *("amazon->webcam", "dslr->webcam", "webcam->dslr"),
@@ -23,7 +23,7 @@ PUBLISHED = {
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("dan_office31"))
+    config = benchmarks.get_config("dan_office31")
     config.backbone = "alexnet"
     config.network = "backbone"
     config.preprocessing = ()

@@ -7,11 +7,11 @@ It needs a GPU to finish in hours. Its accuracy has not been measured.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("dan_office31"))
+    config = benchmarks.get_config("dan_office31")
     config.methods = ("source_only", "dan", "dan_dc")
     config.network = "backbone"
     config.bfloat16 = False

@@ -8,11 +8,11 @@ docs/images.md gives the time of a step.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("dan_office31"))
+    config = benchmarks.get_config("dan_office31")
     config.tasks = ("amazon->webcam", "dslr->amazon")
     config.methods = ("source_only", "dan", "dan_dc")
     config.backbone = "resnet18"

@@ -9,11 +9,11 @@ accuracy_by_confusion_weight.png correspond to the paper's two plots.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("dan_office31"))
+    config = benchmarks.get_config("dan_office31")
     config.tasks = ("amazon->webcam", "webcam->amazon")
     config.methods = ("source_only", "dan_dc")
     config.seeds = (0,)

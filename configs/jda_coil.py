@@ -7,11 +7,12 @@ It takes about 15 seconds on two cores.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs, published
+from shiftax import benchmarks
+from shiftax.benchmarks import published
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("jda_digits"))
+    config = benchmarks.get_config("jda_digits")
     config.suites = ("coil",)
     config.published = published.figures("coil")
     return config

@@ -7,11 +7,11 @@ The settings are those of jda_digits.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("jda_digits"))
+    config = benchmarks.get_config("jda_digits")
     config.suites = ("pie",)
     del config.published
     return config

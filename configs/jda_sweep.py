@@ -8,11 +8,11 @@
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("jda_surf"))
+    config = benchmarks.get_config("jda_surf")
     config.tasks = ("caltech->amazon", "amazon->webcam")
     config.methods = ("jda",)
     config.sweep = {"regularization": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0), "dim": (10, 30, 100)}

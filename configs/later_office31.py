@@ -7,11 +7,11 @@ It takes about half an hour on one core, half of it for the embedding.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("cat_office31"))
+    config = benchmarks.get_config("cat_office31")
     config.methods = ("source_only", "dan", "cat", "jan", "cdan", "mcc", "shot", "mdd", "fixmatch")
     config.backbone = "dinov2_small"
     config.rows = {}

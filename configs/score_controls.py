@@ -8,11 +8,11 @@ their sum. The suite `images` must be in the data folder; see docs/data.md.
 
 from ml_collections import ConfigDict
 
-from shiftax.benchmarks import configs
+from shiftax import benchmarks
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict(configs.load("score_surf"))
+    config = benchmarks.get_config("score_surf")
     config.suites = ("pie", "images")
     del config.tasks
     config.backbone = "dinov2_small"

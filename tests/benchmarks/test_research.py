@@ -15,7 +15,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 import shiftax
 from marks import slow_to_compile
 from shiftax import ShiftaxError
-from shiftax.benchmarks import evaluation, suites
+from shiftax.benchmarks import evaluation, experiments, selection, suites
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.cli.main import main
@@ -92,6 +92,57 @@ def test_a_protocol_keeps_the_usual_classes_of_office31(protocol, source, target
     assert task.problem.source_x.ravel().tolist() == task.problem.source_y.tolist() == [*source]
     assert task.problem.target_x.ravel().tolist() == task.truth.tolist() == [*target]
     assert task.problem.num_classes == len(source)
+
+
+@pytest.mark.parametrize(
+    ("labels", "lists"),
+    [
+        (np.array([*"abcde"]), {"source": ("e", "b", "c"), "target": ["a", "c", "e"]}),
+        (np.arange(5), {"source": (4, 1, 2), "target": (0, 2, 4)}),
+        (np.array([f"{n:09}" for n in range(5)]), {"source": (4, 1, 2), "target": (0, 2, 4)}),
+    ],
+)
+def test_a_protocol_takes_the_users_own_lists_of_classes(labels, lists):
+    domain = Domain(np.arange(5.0)[:, None], labels)
+    task = Task.of(domain, domain).with_protocol("universal", lists)
+    assert task.problem.source_x.ravel().tolist() == [1, 2, 4]
+    assert (task.problem.source_y.tolist(), task.problem.num_classes) == ([0, 1, 2], 3)
+    assert task.problem.target_x.ravel().tolist() == [0, 2, 4]
+    assert task.truth.tolist() == [3, 1, 2] and task.has_unknown
+    with pytest.raises(ShiftaxError, match=r"config\.classes\.target"):
+        Task.of(domain, domain).with_protocol("open", lists | {"target": "f"})
+
+
+def test_the_lists_decide_the_protocol_and_must_agree_with_one_that_is_named():
+    def protocol(source, target, **more):
+        classes = {"source": tuple(source), "target": tuple(target)}
+        config = {"suites": "surf", "methods": "jda", "classes": classes}
+        return experiments.read(config | more).protocol
+
+    found = [protocol("ab", target) for target in ("ab", "a", "abc", "ac")]
+    assert found == ["closed", "partial", "open", "universal"]
+    with pytest.raises(ShiftaxError, match="makes it 'partial'"):
+        protocol("ab", "a", protocol="open")
+    with pytest.raises(ShiftaxError, match="one in both domains"):
+        protocol("ab", "c")
+
+
+@slow_to_compile
+def test_the_logistic_and_the_dense_baseline_share_a_table_with_the_users_classes():
+    with_rows("{'dense': {'method': 'source_only', 'network': 'dense'}}")
+    lists = "--config.classes.source=1,4,7", "--config.classes.target=1,4,5"
+    run("--config.methods=source_only,dense", "--config.network='none'", *lists)
+    results = pd.read_csv("out/results.csv")
+    assert {*results.classifier[results.method == "dense"]} == {"network"}
+    assert {*results.classifier[results.method == "source_only"]} == {"logistic"}
+    assert "H-score" in Path("out/table.md").read_text()
+
+
+def test_tied_scores_are_counted():
+    runs = pd.DataFrame(
+        {"task": [*"xxyy"], "seed": 0, "a_score": [1, 1, 1, 2], "b_score": range(4)}
+    )
+    assert [*selection.ties(runs, "ab")] == ["a is tied in 1 of 2 picks, and takes the first"]
 
 
 def test_the_h_score_by_hand():
@@ -353,8 +404,8 @@ def test_a_row_has_its_own_network_and_its_folder_survives_a_new_field():
     with_rows("{'dan': {'network': DenseHead(4)}}")  # It has too few outputs, so it was used.
     with pytest.raises(SystemExit, match="4"):
         run("--config.methods=dan", workdir="few")
-    with_rows("{'dan': {'network': 'digits'}}")
-    with pytest.raises(SystemExit, match=r"rows\.dan\.network must be a module"):
+    with_rows("{'dan': {'network': 'backbone'}}")
+    with pytest.raises(SystemExit, match=r"rows\.dan\.network cannot be 'backbone'"):
         run("--config.methods=dan")
 
     with_rows("{'dan': {'network': DenseHead(9, dropout=0.0)}}")

@@ -4,18 +4,23 @@ import dataclasses
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
+import pandas as pd
 import pytest
+import scipy.special
 
 from marks import slow_to_compile
-from shiftax import deep
+from shiftax import deep, models
 from shiftax.benchmarks.monitor import TrainingMonitor
-from shiftax.pytrees import pytree
+from shiftax.errors import ShiftaxError
+from shiftax.pytrees import pytree, static
 from shiftax.report.plots import read_metrics
-from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, TARGET_Y, TRAINING, fit, flat
+from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, TARGET_Y, TRAINING, LazyRows, fit, flat
 
 SOURCE_ONLY = deep.OBJECTIVES["source_only"]()
+LINEAR = models.from_linen(nn.Dense(3, kernel_init=nn.initializers.zeros))
 
 
 @pytree
@@ -88,6 +93,88 @@ def test_an_optax_optimizer_honours_frozen_layers_and_rates_and_its_floats_sweep
 def test_an_optimizer_may_search_along_a_line():
     fitted = fit(objective=SOURCE_ONLY, optimizer=optax.lbfgs(), network=nn.Dense(3))
     assert (deep.predict(fitted, SOURCE_X) == SOURCE_Y).all()
+
+
+def sam(**options):
+    ascent = optax.chain(optax.contrib.normalize(), optax.sgd(0.5))
+    return optax.contrib.sam(optax.sgd(0.1, 0.5), ascent, **options)
+
+
+def linear_fit(optimizer, steps, **options):
+    given = {"objective": SOURCE_ONLY, "network": LINEAR, "optimizer": optimizer}
+    training = deep.Training(steps=steps, batch_size=4)
+    return fit(SOURCE_X[:1], SOURCE_Y[:1], training=training, **given, **options).params
+
+
+@slow_to_compile
+@pytest.mark.parametrize(
+    ("optimizer", "steps"),
+    [(sam(), 2), (optax.chain(optax.identity(), sam(opaque_mode=True)), 1)],
+)
+def test_sam_steps_by_the_gradient_at_the_moved_parameters(optimizer, steps):
+    x = np.r_[np.float64(SOURCE_X[0]), 1]
+
+    def gradient(weights):
+        return np.outer(x, scipy.special.softmax(x @ weights) - np.eye(3)[SOURCE_Y[0]])
+
+    first = gradient(np.zeros((6, 3)))
+    expected = -0.1 * gradient(0.5 * first / np.linalg.norm(first))
+    params = linear_fit(optimizer, steps)
+    np.testing.assert_allclose(np.vstack([params["kernel"], params["bias"]]), expected, atol=1e-5)
+
+
+@slow_to_compile
+def test_sam_resumes_between_its_two_halves(tmp_path):
+    def stop(step, steps):
+        if step == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        linear_fit(sam(), 8, monitor=TrainingMonitor(tmp_path, progress=stop, checkpoint_every=0))
+    resumed = linear_fit(sam(), 8, monitor=TrainingMonitor(tmp_path))
+    np.testing.assert_array_equal(flat(resumed), flat(linear_fit(sam(), 8)))
+
+
+@slow_to_compile
+def test_an_optimizer_gets_the_loss_as_obj_fn_and_no_argument_that_is_unknown():
+    assert linear_fit(optax.contrib.sophia(0.1), 2)["bias"].argmax() == SOURCE_Y[0]
+    needy = optax.GradientTransformationExtraArgs(lambda _: (), lambda *_, wind, **__: wind)
+    with pytest.raises(ShiftaxError, match=r"'wind'.*value, grad, value_fn"):
+        linear_fit(needy, 1)
+
+
+@pytree
+class Passes(deep.Objective):
+    target_pass_every: int = static(default=2)
+
+    def init_state(self, key, batch):
+        assert (batch.source_size, batch.target_size) == (60, 24)
+        return {"last": jnp.int32(-1), "logits": jnp.zeros((batch.target_size, 3))}
+
+    def after_target_pass(self, heads, target, step):
+        return {"last": step, "logits": target["logits"]}
+
+    def metrics(self, heads, batch):
+        error = heads["logits"][batch.target_rows] - batch.target["logits"]
+        return {"last": heads["last"], "error": abs(error).max(), "all": heads["logits"].sum()}
+
+
+@slow_to_compile
+@pytest.mark.parametrize("form", [np.asarray, LazyRows])
+def test_each_part_gets_its_passes_over_the_target_and_no_row_of_weight_0(form, tmp_path):
+    fit(
+        target_x=form(np.r_[TARGET_X * np.nan, TARGET_X]),
+        target_weights=np.repeat([0, 1], 12),
+        objective=Passes(2) + Counter() + Passes(3),
+        network=LINEAR,
+        training=deep.Training(steps=7, batch_size=4),
+        monitor=TrainingMonitor(tmp_path),
+    )
+    log = pd.DataFrame(read_metrics(tmp_path / "metrics.jsonl"))
+    assert log["last"].tolist() == [0, 0, 2, 2, 4, 4, 6]
+    assert log["last_2"].tolist() == [0, 0, 0, 3, 3, 3, 6]
+    assert (log["error"] < 1e-5).tolist() == [True, False] * 3 + [True]
+    assert np.isfinite(log["all"]).all()
 
 
 @slow_to_compile

@@ -55,3 +55,9 @@ def test_names_are_escaped():
     latex = tables.as_latex(table).splitlines()
     assert r"\caption{95\%}" in latex and r"task & a\_b$|$c \\" in latex
     assert r"{[}x]$\to$y & $-$1.0 $\pm$ 2 \\" in latex
+
+
+def test_an_interval_keeps_a_percentage_between_0_and_100():
+    scores = np.array([np.full((3, 2), 20), [[0, 0], [90, 90], [100, 100]]], float)
+    shown = cells(comparisons.by_task(runs(scores, "h_score"), "h_score", "base", {}))
+    assert shown["95% interval"] == ["", "-20.00 to +80.00"]

@@ -6,9 +6,12 @@ import runpy
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shiftax.errors import ShiftaxError, check_choice
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -24,6 +27,17 @@ def bundled() -> dict[str, Path]:
 def summary(path: Path) -> str:
     docstring = ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))) or ""
     return docstring.partition("\n")[0]
+
+
+def get_config(name: str) -> "ConfigDict":
+    """A new copy of a bundled config, or of a config file, for your own config to start from.
+
+    >>> get_config("jda_surf").dim
+    100
+    """
+    from ml_collections import ConfigDict
+
+    return ConfigDict(load(name))
 
 
 def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[str, Any]:

@@ -112,7 +112,7 @@ class _Runner:
     def _loaded(self, suite: str, task: str, seed: int, raw: bool) -> Task:
         load = self.experiment.found[suite].load
         whole = load(task, self.origin, seed=seed, max_rows=self.experiment.max_rows, raw=raw)
-        return whole.with_protocol(self.experiment.protocol)
+        return whole.with_protocol(self.experiment.protocol, self.experiment.classes)
 
     def _task(self, run: Run, config: MethodConfig) -> Task:
         takes_images = config.method.is_deep and not config.preprocessing

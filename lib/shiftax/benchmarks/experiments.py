@@ -11,7 +11,7 @@ import numpy as np
 from shiftax import methods, tuning
 from shiftax.benchmarks import folders, selection, suites
 from shiftax.benchmarks.evaluation import MEASURES
-from shiftax.benchmarks.tasks import PROTOCOLS, Suite
+from shiftax.benchmarks.tasks import DOMAINS, PROTOCOLS, Suite
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.pipeline import MethodConfig
 from shiftax.problem import METRICS
@@ -56,6 +56,7 @@ class Experiment:
     draws: int = 0
     select: tuple[str, ...] = ()
     protocol: str = "closed"
+    classes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     baseline: str = ""
     published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     also_show: tuple[str, ...] = ()
@@ -112,11 +113,13 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
     if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
         raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
     check_choice("config.protocol", experiment.protocol, PROTOCOLS)
+    if experiment.classes:
+        experiment = dataclasses.replace(experiment, protocol=_protocol_of(experiment))
     for scorer in experiment.select:
         check_choice("config.select", scorer, selection.SCORERS)
     if experiment.select and not experiment.sweep:
         raise ShiftaxError("config.select picks a member of a sweep, and needs a config.sweep.")
-    needs_classes = experiment.select or experiment.protocol != "closed"
+    needs_classes = experiment.select or experiment.classes or experiment.protocol != "closed"
     if needs_classes and any(suite.regresses for suite in found.values()):
         raise ShiftaxError("config.select and config.protocol are for classes, and not regression.")
     for measure in experiment.also_show:
@@ -127,6 +130,24 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
     for row, figures in experiment.published.items():
         _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
     return experiment
+
+
+def _protocol_of(experiment: Experiment) -> str:
+    """The protocol that the lists in `classes` make."""
+    if experiment.classes.keys() != {"source", "target"}:
+        raise ShiftaxError("config.classes must hold two lists of classes: source and target.")
+    source, target = ({*map(str, as_tuple(experiment.classes[key]))} for key in DOMAINS)
+    if len(source) < 2 or not source & target:
+        raise ShiftaxError(
+            "config.classes needs two classes or more in the source, and one in both domains."
+        )
+    names = ("closed", "partial") if target <= source else ("open", "universal")
+    protocol = names[0] if source <= target else names[1]
+    if experiment.protocol not in ("closed", protocol):
+        raise ShiftaxError(
+            f"config.protocol is {experiment.protocol!r}, but config.classes makes it {protocol!r}."
+        )
+    return protocol
 
 
 def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, Any]]:
@@ -170,11 +191,15 @@ def _check_rows(experiment: Experiment) -> None:
             known |= dict.fromkeys(methods.get(method).defaults)
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
-        if isinstance(row.get("network"), str) or any("network" in one for one in by_task.values()):
-            raise ShiftaxError(
-                f"config.rows.{name}.network must be a module, or a function that builds one, "
-                "for all of the row's tasks. Give a name as config.network."
-            )
+        if any("network" in one for one in by_task.values()):
+            raise ShiftaxError(f"config.rows.{name} can have only one network for all its tasks.")
+        if isinstance(network := row.get("network"), str):
+            if network in FINE_TUNED or experiment.network in FINE_TUNED:
+                raise ShiftaxError(
+                    f"config.rows.{name}.network cannot be {network!r}, since all rows read the "
+                    "images alike. Fine-tune in a config of its own, with config.network."
+                )
+            check_choice(f"config.rows.{name}.network", network, NETWORKS)
     for name in experiment.methods:
         _check_method("config.methods", name, *experiment.rows)
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
@@ -186,8 +211,9 @@ def _check_rows(experiment: Experiment) -> None:
 
 
 def _method(experiment: Experiment, row: str) -> methods.Method:
-    name = experiment.rows.get(row, {}).get("method", row)
-    return methods.get(name, prefer_deep=experiment.network != "none")
+    own = experiment.rows.get(row, {})
+    has_network = own.get("network", experiment.network) not in ("none", None)
+    return methods.get(own.get("method", row), prefer_deep=has_network)
 
 
 def _shared_settings(method: methods.Method) -> list[str]:
@@ -198,6 +224,8 @@ def _shared_settings(method: methods.Method) -> list[str]:
 def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
     row = dict(experiment.rows.get(run.method, {}))
     row.pop("method", None)
+    if isinstance(row.get("network"), str):  # A run builds the network that it names.
+        del row["network"]
     by_task = row.pop("by_task", {})
     return row | dict(by_task.get(run.task, {}))
 

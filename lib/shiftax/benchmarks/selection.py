@@ -1,6 +1,6 @@
 """Chooses among a sweep's members without target labels, by the scorers that `select` names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -69,3 +69,12 @@ def picks(runs: pd.DataFrame, measure: str, select: Sequence[str]) -> pd.DataFra
         for name, column in columns.items()
     ]
     return pd.concat(best)
+
+
+def ties(runs: pd.DataFrame, select: Sequence[str]) -> Iterator[str]:
+    """Says of each scorer how often several of one method's members share its best score."""
+    for name in select:
+        by_pick = runs.groupby(["task", "seed"])[f"{name}_score"]
+        is_tied = by_pick.agg(lambda scores: (scores == scores.max()).sum() > 1)
+        if is_tied.any():
+            yield f"{name} is tied in {is_tied.sum()} of {len(is_tied)} picks, and takes the first"

@@ -62,7 +62,8 @@ def _tables(experiment: Experiment, runs: pd.DataFrame, main: str) -> Iterator[t
             table = comparisons.by_task(
                 selection.picks(own, main, experiment.select), main, "oracle", {}
             )
-            yield table._replace(title=f"{name} as each scorer picks it, {table.title}")
+            ties = "".join(f". {one}" for one in selection.ties(own, experiment.select))
+            yield table._replace(title=f"{name} as each scorer picks it, {table.title}{ties}")
         return
     diverged = runs.reindex(columns=["diverged"]).diverged.eq(True)
     for measure in filter(runs.columns.__contains__, (main, *experiment.also_show)):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from shiftax.benchmarks.datasets.matrices import Domain
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 from shiftax.io.images import ImageRows
 from shiftax.io.table import Table, stacked
 from shiftax.io.tabular.columns import lacking
 from shiftax.problem import Problem
+from shiftax.settings import as_tuple
 
 # The sorted classes are cut into thirds, and the last takes any remainder. Each protocol names the
 # thirds that the source and the target keep. For Office-31 they are 0–9, 10–19 and 20–30.
@@ -24,6 +25,7 @@ PROTOCOLS = {
     "open": ((0,), (0, 2)),
     "universal": ((0, 1), (0, 2)),
 }
+DOMAINS = ("source", "target")
 
 
 class Origin(NamedTuple):
@@ -60,7 +62,7 @@ class Task(NamedTuple):
 
     In `truth` a blank is −1, or NaN in regression, and C or more is a class that the source lacks.
     `classes` are the labels that a user's own files give the classes. If `has_unknown`, a row of
-    such a class is to be rejected as unknown.
+    such a class is to be rejected as unknown. `names` are those of folders of images, by class.
     """
 
     problem: Problem
@@ -68,6 +70,7 @@ class Task(NamedTuple):
     clean: np.ndarray | None = None
     classes: np.ndarray | None = None
     has_unknown: bool = False
+    names: Sequence[str] | None = None
 
     @staticmethod
     def of(
@@ -79,15 +82,17 @@ class Task(NamedTuple):
     ) -> "Task":
         """Classes that have names are matched by them. Those that the source lacks come last."""
         labels = [source.y, target.y, *([] if test is None else [test.y])]
+        names = None
         if source.y.dtype.kind in "UO":
             new = np.setdiff1d(np.concatenate(labels[1:]), source.y)
-            names = pd.Index([*np.unique(source.y), *new])
-            labels = [names.get_indexer(one).astype(np.int32) for one in labels]
+            names = [*np.unique(source.y), *new]
+            labels = [pd.Index(names).get_indexer(one).astype(np.int32) for one in labels]
         known: dict[str, Any] = {
             "num_classes": int(labels[0].max()) + 1,
             "source_domains": source_domains,
         }
-        task = Task(Problem.of(source.x, labels[0], target.x, **known), labels[1], clean)
+        problem = Problem.of(source.x, labels[0], target.x, **known)
+        task = Task(problem, labels[1], clean, names=names)
         return task if test is None else task.with_test(test.x, labels[2])
 
     def with_test(self, x: Any, truth: np.ndarray) -> "Task":
@@ -95,36 +100,66 @@ class Task(NamedTuple):
         blank = np.full(len(self.truth), -1 if self.problem.num_classes else np.nan)
         return self._replace(problem=with_idle_rows(self.problem, x), truth=np.r_[blank, truth])
 
-    def with_protocol(self, protocol: str) -> "Task":
-        """Keeps the classes that the protocol gives each domain."""
-        problem, size = self.problem, (self.problem.num_classes or 0) // 3
-        if protocol == "closed":
+    def with_protocol(self, protocol: str, lists: Mapping[str, Any] | None = None) -> "Task":
+        """Keeps the classes that the protocol, or else the user's own lists, give each domain."""
+        if protocol == "closed" and not lists:
             return self
-        if size < 2:
-            raise ShiftaxError(f"protocol={protocol!r} needs a source with six classes or more.")
-        of_source, of_target = PROTOCOLS[protocol]
-        in_source = np.flatnonzero(np.isin(np.minimum(problem.source_y // size, 2), of_source))
         if (self.truth < 0).any():
             raise ShiftaxError(
                 f"protocol={protocol!r} needs every target label, and no test split."
             )
-        in_target = np.flatnonzero(np.isin(np.minimum(self.truth // size, 2), of_target))
-        thirds = np.minimum(self.truth[in_target] // size, 2)
-        if not np.isin(of_target, thirds).all():
+        if lists:
+            of_source, of_target = (self._listed(lists[domain], domain) for domain in DOMAINS)
+        else:
+            of_source, of_target = self._thirds(protocol)
+        problem = self.problem
+        in_source = np.flatnonzero(np.isin(problem.source_y, of_source))
+        in_target = np.flatnonzero(np.isin(self.truth, of_target))
+        # The source's classes come first, since any class past them is unknown.
+        order = pd.Index(np.r_[of_source, np.setdiff1d(np.arange(self.truth.max() + 1), of_source)])
+        source_x, target_x = taken(problem.source_x, in_source), taken(problem.target_x, in_target)
+        problem = problem.replace(source_x=None, target_x=None).rows(in_source, in_target)
+        source_y = order.get_indexer(problem.source_y).astype(np.int32)
+        return Task(
+            problem.replace(
+                source_x=source_x, source_y=source_y, target_x=target_x, num_classes=len(of_source)
+            ),
+            order.get_indexer(self.truth[in_target]).astype(np.int32),
+            None if self.clean is None else self.clean[in_source],
+            None if self.classes is None else self.classes[of_source],
+            has_unknown=protocol in ("open", "universal"),
+        )
+
+    def _thirds(self, protocol: str) -> list[np.ndarray]:
+        """The classes that each domain keeps."""
+        if (size := (self.problem.num_classes or 0) // 3) < 2:
+            raise ShiftaxError(
+                f"protocol={protocol!r} needs a source with six classes or more, or config.classes."
+            )
+        if not np.isin(PROTOCOLS[protocol][1], np.minimum(self.truth // size, 2)).all():
             raise ShiftaxError(
                 f"protocol={protocol!r} needs target rows of the first {size} classes and, unless "
                 "it is partial, of the last third. This target lacks them."
             )
-        source_x, target_x = taken(problem.source_x, in_source), taken(problem.target_x, in_target)
-        problem = problem.replace(source_x=None, target_x=None).rows(in_source, in_target)
-        count = int(problem.source_y.max()) + 1
-        return Task(
-            problem.replace(source_x=source_x, target_x=target_x, num_classes=count),
-            self.truth[in_target],
-            None if self.clean is None else self.clean[in_source],
-            None if self.classes is None else self.classes[:count],
-            has_unknown=protocol != "partial",
-        )
+        every = np.arange(self.problem.num_classes or 0), np.arange(self.truth.max() + 1)
+        return [
+            classes[np.isin(np.minimum(classes // size, 2), thirds)]
+            for classes, thirds in zip(every, PROTOCOLS[protocol], strict=True)
+        ]
+
+    def _listed(self, wanted: Any, domain: str) -> np.ndarray:
+        """The numbers of the classes that the user names, which must have rows in that domain."""
+        names = self.classes if self.names is None else self.names
+        held = np.unique(self.problem.source_y if domain == "source" else self.truth).tolist()
+        if names is None:
+            by_name = {str(number): number for number in held}
+        else:
+            by_name = {str(names[number]): number for number in held if number < len(names)}
+        # A list file's classes are numbers, padded with zeros so that they sort.
+        by_name = {str(int(key)): at for key, at in by_name.items() if key.isdecimal()} | by_name
+        for name in as_tuple(wanted):
+            check_choice(f"A class in config.classes.{domain}", str(name), by_name)
+        return np.unique([by_name[str(name)] for name in as_tuple(wanted)])
 
     def with_labels(self, rows: np.ndarray) -> "Task":
         """Hands over the labels of these target rows, which then no longer evaluate.

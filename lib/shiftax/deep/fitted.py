@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from shiftax.deep import inputs
 from shiftax.deep.sampling import Rows
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.models import Network
-from shiftax.models.network import Params, Variables
+from shiftax.models.network import Activations, Params, Variables
 from shiftax.pytrees import pytree, static
 
 if TYPE_CHECKING:
@@ -69,45 +69,47 @@ def predict_proba(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Arr
     """Class probabilities [n, classes]. `domain` picks the batch-norm statistics."""
     if fitted.label_scale is not None:
         raise ShiftaxError("This network predicts a number, not classes. Use deep.predict.")
-    return _in_batches(fitted, x, domain, hidden=False)
+    return jax.nn.softmax(activations(fitted, x, domain, ("logits",))["logits"])
 
 
 def predict(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
     """Predicts each row's most probable class, or its value in regression, [n]."""
-    outputs = _in_batches(fitted, x, domain, hidden=False)
-    return outputs.argmax(axis=1) if fitted.label_scale is None else outputs[:, 0]
+    logits = activations(fitted, x, domain, ("logits",))["logits"]
+    if fitted.label_scale is None:
+        return logits.argmax(axis=1)
+    return fitted.label_scale["mean"] + fitted.label_scale["spread"] * logits[:, 0]
 
 
 def transform(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
     """The last hidden layer [n, d]. `domain` picks the batch-norm statistics."""
-    return _in_batches(fitted, x, domain, hidden=True)
+    return activations(fitted, x, domain, ("hidden",))["hidden"]
 
 
-def _in_batches(fitted: Fitted, x: Rows, domain: str, hidden: bool) -> jax.Array:
+def activations(
+    fitted: Fitted, x: Rows, domain: str, names: tuple[str, ...], rows: Any = None
+) -> Activations:
+    """The named activations of all of `x`, or of its `rows`, computed a batch at a time."""
     jit_cache.check_not_forked()
     check_choice("domain", domain, ("source", "target"))
+    rows = np.arange(len(x)) if rows is None else rows
     size = int(np.clip(_VALUES_PER_BATCH // math.prod(x.shape[1:]), *_ROWS_PER_BATCH))
-    if len(x) <= size:
-        return _forward(fitted, x[np.arange(len(x))], domain, hidden)
+    if len(rows) <= size:
+        return _forward(fitted, x[rows], domain, names)
     # The last batch starts early enough to be full, so that one compiled program serves all.
     parts = []
-    for start in range(0, len(x), size):
-        first = min(start, len(x) - size)
-        outputs = _forward(fitted, x[np.arange(first, first + size)], domain, hidden)
-        parts.append(jax.block_until_ready(outputs)[start - first :])
-    return jnp.concatenate(parts)
+    for start in range(0, len(rows), size):
+        first = min(start, len(rows) - size)
+        batch = _forward(fitted, x[rows[first : first + size]], domain, names)
+        parts.append({name: jax.block_until_ready(batch[name])[start - first :] for name in names})
+    return {name: jnp.concatenate([part[name] for part in parts]) for name in names}
 
 
-@functools.partial(jax.jit, static_argnames=("domain", "hidden"))
-def _forward(fitted: Fitted, x: jax.Array, domain: str, hidden: bool) -> jax.Array:
-    activations, _ = fitted.network.activations(
+@functools.partial(jax.jit, static_argnames=("domain", "names"))
+def _forward(fitted: Fitted, x: jax.Array, domain: str, names: tuple[str, ...]) -> Activations:
+    every, _ = fitted.network.activations(
         fitted.variables(domain=domain),
         inputs.for_prediction(x, fitted.crop_size, fitted.standardize),
         jax.random.key(0),  # Outside training, a network should draw nothing from it.
         training=False,
     )
-    if hidden:
-        return activations["hidden"]
-    if fitted.label_scale is None:
-        return jax.nn.softmax(activations["logits"])
-    return fitted.label_scale["mean"] + fitted.label_scale["spread"] * activations["logits"]
+    return {name: every[name] for name in names}

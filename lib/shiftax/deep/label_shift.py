@@ -15,6 +15,7 @@ from shiftax.deep.objective import Batch
 # The network is trained toward its own estimate, so a class that it starts to miss could vanish.
 # To prevent that, the source's shares make up this part of the estimate.
 _SHRINKAGE = 0.25
+_OF_SOURCE_ROWS = ("source", "source_labels", "source_inputs", "source_rows", "source_domains")
 
 
 def balanced(
@@ -40,5 +41,5 @@ def resampled(batch: Batch, source_shares: jax.Array) -> Batch:
     places = jnp.searchsorted(ends, (start + jnp.arange(count)) / count * ends[-1])
     # The linear estimator of MMD pairs neighbouring rows, so they must not stay sorted.
     rows = jax.random.permutation(shuffling, order[jnp.minimum(places, count - 1)])
-    of_source = {name: one for name, one in batch._asdict().items() if name.startswith("source")}
+    of_source = {name: getattr(batch, name) for name in _OF_SOURCE_ROWS}
     return batch._replace(**jax.tree.map(lambda x: x[rows], of_source))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -11,9 +12,9 @@ from jax.typing import ArrayLike
 
 from shiftax import jit_cache, models
 from shiftax.deep import checks, label_shift, optimizers, placement, sampling
-from shiftax.deep.fitted import Fitted
+from shiftax.deep.fitted import Fitted, activations
 from shiftax.deep.monitor import Monitor
-from shiftax.deep.objective import Objective, components
+from shiftax.deep.objective import Objective, components, with_state
 from shiftax.deep.sampling import Domains, Rows, WeightedSampler
 from shiftax.deep.state import Setup, State, as_fitted, initial_state
 from shiftax.deep.step import draw_rows, train_step
@@ -155,16 +156,33 @@ def _train(setup: Setup, domains: Domains, monitor: Monitor | None) -> Fitted:
 @jax.jit
 def _run_compiled(setup: Setup, state: State, domains: Domains) -> State:
     """Runs all the steps in one compiled loop, since a trace would unroll a Python loop."""
-    return jax.lax.fori_loop(
-        0, setup.training.steps, lambda _, state: train_step(setup, state, domains)[0], state
-    )
+
+    def step(number: jax.Array, state: State) -> State:
+        if every := setup.objective.target_pass_every:
+            with_pass = functools.partial(_after_target_pass, setup, domains[1])
+            state = jax.lax.cond(number % every == 0, with_pass, lambda same: same, state)
+        return train_step(setup, state, domains)[0]
+
+    return jax.lax.fori_loop(0, setup.training.steps, step, state)
+
+
+def _after_target_pass(setup: Setup, target_x: Any, state: State) -> State:
+    """Runs the network on the whole target, and lets the objective update its state."""
+    rows: Any = setup.target_sampler.every_row(jax.random.key(setup.seed))
+    rows = rows if isinstance(target_x, jax.Array) else np.asarray(rows)
+    target = activations(as_fitted(setup, state), target_x, "target", ("hidden", "logits"), rows)
+    heads = with_state(state.heads, state.objective_state)
+    changed = setup.objective.after_target_pass(heads, target, state.step)
+    # A step donates its state, so no two entries may share a buffer.
+    return state._replace(objective_state=state.objective_state | jax.tree.map(jnp.copy, changed))
 
 
 def _run_from_python(
     setup: Setup, state: State, domains: Domains, monitor: Monitor | None
 ) -> State:
     """Calls the step from Python. On CPU, convolutions are much slower in a compiled loop."""
-    first_step = int(state.step)
+    first_step, every = int(state.step), setup.objective.target_pass_every
+    after_target_pass = functools.partial(_after_target_pass, setup, domains[1])
     sharding = placement.batch_sharding(setup.training.batch_size)
     setup = dataclasses.replace(setup, batch_sharding=sharding)
     setup, state = placement.replicate((setup, state), sharding)
@@ -179,6 +197,9 @@ def _run_from_python(
     previous_loss = None
     with contextlib.closing(feed):
         for step, rows in enumerate(feed, start=first_step + 1):
+            if every and (step - 1) % every == 0:
+                state = after_target_pass(placement.local_copy(state))
+                state = placement.replicate(state, sharding)
             state, terms = train_step(setup, state, rows, gathered=streamed)
             # One queued step keeps the device busy; more would only pile up batches.
             jax.block_until_ready(previous_loss)

@@ -1,6 +1,7 @@
 """The base class of the deep methods, sums of them, and the ramps of their loss weights."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -37,6 +38,8 @@ class Batch(NamedTuple):
         params: the network's trainable parameters, by layer.
         forward: `forward(x, key)` augments inputs as `Training` says, and gives their activations
             in training mode, with gradients. It leaves the batch-norm statistics as they are.
+            `forward(x, key, params=other)` runs the network under other trainable parameters.
+        source_size, target_size: the number of rows in each whole domain, as plain integers.
     """
 
     source: Activations
@@ -51,7 +54,9 @@ class Batch(NamedTuple):
     source_domains: Any = None
     key: Any = None
     params: Params = {}  # noqa: RUF012
-    forward: Callable[[jax.Array, jax.Array], Activations] = None  # type: ignore[assignment]
+    forward: Callable[..., Activations] = None  # type: ignore[assignment]
+    source_size: int = 0
+    target_size: int = 0
 
     def layer(self, name: str) -> tuple[jax.Array, jax.Array]:
         """The source's and the target's activations of one layer."""
@@ -81,6 +86,8 @@ class Objective:
         adapts: whether it reads the target rows.
         regresses: whether it supports regression, where the supervised loss is Huber's.
         needs_source: whether it reads the source.
+        target_pass_every: if not 0, `after_target_pass` is called before the first step, and then
+            every so many steps. A subclass declares it as a static setting.
         reweight_classes: a setting of every objective, for a target whose classes have other
             shares than the source's. All terms then get source batches with the target's estimated
             shares. In a sum it holds for the whole, and without `adapts` it does nothing.
@@ -89,6 +96,7 @@ class Objective:
     adapts: ClassVar[bool] = True
     regresses: ClassVar[bool] = True
     needs_source: ClassVar[bool] = True
+    target_pass_every = 0  # With no annotation it is no field, and a subclass may make it one.
 
     reweight_classes: bool = static(default=False, kw_only=True)
 
@@ -113,6 +121,14 @@ class Objective:
 
     def next_state(self, heads: Heads, batch: Batch) -> Heads:
         """Returns the entries of the state that this step changes."""
+        return {}
+
+    def after_target_pass(self, heads: Heads, target: Activations, step: jax.Array) -> Heads:
+        """Returns the entries of the state that a pass over the whole target changes.
+
+        `target` holds "hidden" and "logits", [target_size, d], computed as in prediction. A row
+        that has weight 0 is never read, so a random other row takes its place.
+        """
         return {}
 
     def metrics(self, heads: Heads, batch: Batch) -> dict[str, jax.Array]:
@@ -157,6 +173,10 @@ class Sum(Objective):
     def needs_source(self) -> bool:  # type: ignore[override]
         return any(part.needs_source for part in self.parts)
 
+    @property
+    def target_pass_every(self) -> int:  # type: ignore[override]
+        return math.gcd(*(part.target_pass_every for part in self.parts))
+
     def init_heads(self, key: jax.Array, batch: Batch) -> Heads:
         return {f"heads_{n}": part.init_heads(key, batch) for n, part in enumerate(self.parts)}
 
@@ -175,6 +195,16 @@ class Sum(Objective):
             f"state_{n}": heads[f"state_{n}"] | part.next_state(own, batch)
             for n, (part, own) in enumerate(self._with_heads(heads))
         }
+
+    def after_target_pass(self, heads: Heads, target: Activations, step: jax.Array) -> Heads:
+        changed = {}
+        for n, (part, own) in enumerate(self._with_heads(heads)):
+            if part.target_pass_every:
+                old = heads[f"state_{n}"]
+                new = old | part.after_target_pass(own, target, step)
+                is_due = step % part.target_pass_every == 0
+                changed[f"state_{n}"] = optax.tree.where(is_due, new, old)
+        return changed
 
     def metrics(self, heads: Heads, batch: Batch) -> dict[str, jax.Array]:
         return _merged(part.metrics(own, batch) for part, own in self._with_heads(heads))

@@ -5,7 +5,7 @@ named "outer/inner".
 """
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -89,17 +89,42 @@ def scale_by_layer(factors: Mapping[str, ArrayLike]) -> optax.GradientTransforma
     return optax.partition(scales | {_UNSCALED: optax.identity()}, labels)
 
 
+def update(
+    chosen: optax.GradientTransformationExtraArgs,
+    gradients: Trainable,
+    state: optax.OptState,
+    params: Trainable,
+    value: jax.Array,
+    value_fn: Callable[[Trainable], jax.Array],
+) -> tuple:
+    """Calls `chosen.update` with the first set of extra arguments that it accepts.
+
+    Optax cannot be asked which a chain needs, and some transformations refuse any other.
+    """
+    of_value = {"value": value, "grad": gradients, "value_fn": value_fn}  # For a line search.
+    of_gradient = {"grad_fn": lambda other, _=None: jax.grad(value_fn)(other)}  # For SAM.
+    refusals = []
+    for extra in (of_value, of_gradient, of_value | of_gradient, {"obj_fn": value_fn}):
+        try:
+            return chosen.update(gradients, state, params, **extra)
+        except (TypeError, ValueError) as error:
+            refusals.append(error)
+    raise ShiftaxError(
+        f"The optimizer's update failed ({refusals[0]}). The extra arguments that it can get are "
+        "value, grad, value_fn, grad_fn and obj_fn."
+    ) from refusals[0]
+
+
 def holds_tracers(training: Training, params: Trainable) -> bool:
     """Whether a user's optimizer was made from a value that `jax.vmap` is sweeping."""
     if isinstance(training.optimizer, str):
         return False
 
-    def update(params: Trainable, loss: jax.Array) -> tuple:
+    def first_update(params: Trainable, loss: jax.Array) -> tuple:
         chosen = optimizer(training, loss)
-        extra = {"value": loss, "grad": params, "value_fn": lambda _: loss}
-        return chosen.update(params, chosen.init(params), params, **extra)
+        return update(chosen, params, chosen.init(params), params, loss, lambda _: loss)
 
-    return is_traced(jax.make_jaxpr(update)(params, jnp.float32(0)).consts)
+    return is_traced(jax.make_jaxpr(first_update)(params, jnp.float32(0)).consts)
 
 
 def split_frozen(params: Params, names: Iterable[str]) -> tuple[Params, Params]:

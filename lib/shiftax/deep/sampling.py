@@ -57,6 +57,14 @@ class WeightedSampler:
             return WeightedSampler(num_rows, jnp.asarray(num_rows, jnp.int32))
         return WeightedSampler(num_rows, *_integer_counts(jnp.asarray(weights, jnp.float32)))
 
+    def every_row(self, key: jax.Array) -> jax.Array:
+        """All row numbers in order, except that a draw takes the place of a row of weight 0."""
+        rows = jnp.arange(self.num_rows)
+        if self.cumulative_counts is None:
+            return rows
+        has_weight = jnp.diff(self.cumulative_counts, prepend=0) > 0
+        return jnp.where(has_weight, rows, draw(key, (self,), self.num_rows)[0])
+
     def rows_at(self, draws: jax.Array) -> jax.Array:
         """Maps integers below `total` to row numbers."""
         if self.cumulative_counts is None:

@@ -37,6 +37,10 @@ class Setup:
     source_domains: jax.Array | None = None
     source_shares: jax.Array | None = None  # Of the classes, if the objective reweights them.
 
+    @property
+    def source_size(self) -> int:
+        return 0 if self.source_labels is None else len(self.source_labels)
+
     def domains(self, rows: jax.Array) -> jax.Array:
         """The domains of the source's rows at these row numbers."""
         return 0 * rows if self.source_domains is None else self.source_domains[rows]
@@ -82,7 +86,9 @@ def initial_state(setup: Setup) -> State:
         source_domains=rows,
         key=heads_key,
         params=params,
-        forward=lambda x, key: activations,
+        forward=lambda x, key, params=None: activations,
+        source_size=setup.source_size,
+        target_size=setup.target_sampler.num_rows,
     )
     optimizers.check_layers("frozen", training.frozen, params)
     optimizers.check_layers("layer_rates", dict(training.layer_rates), params)

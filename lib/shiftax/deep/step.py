@@ -32,6 +32,10 @@ def _keys(seed: jax.Array, step: jax.Array) -> _Keys:
     return _Keys(*jax.random.split(key, len(_Keys._fields)))
 
 
+def _progress(setup: Setup, state: State) -> jax.Array:
+    return state.step.astype(jnp.float32) / setup.training.steps
+
+
 @jax.jit
 def draw_rows(setup: Setup, step: jax.Array) -> jax.Array:
     """Draws this step's row numbers [2, batch_size], for the source and the target."""
@@ -55,17 +59,16 @@ def train_step(
         domains = jax.lax.with_sharding_constraint(domains, setup.batch_sharding)
     trained = (state.params, state.heads)
     loss = functools.partial(_loss, setup, state, domains, rows)
-    gradients, (state, batch, values) = jax.grad(loss, has_aux=True)(trained)
-    updates, optimizer_state = optimizers.optimizer(setup.training, batch.progress).update(
+    gradients, (state, held, values) = jax.grad(loss, has_aux=True)(trained)
+    updates, optimizer_state = optimizers.update(
+        optimizers.optimizer(setup.training, _progress(setup, state)),
         gradients,
         state.optimizer_state,
         trained,
-        # For the optimizers that use a line search, or the value of the loss.
-        value=values["loss"],
-        grad=gradients,
-        value_fn=lambda trained: loss(trained)[0],
+        values["loss"],
+        lambda other: loss(other)[0],
     )
-    for name, is_held in setup.objective.held_layers(batch).items():
+    for name, is_held in held.items():
         hold = optimizers.scale_by_layer({name: jnp.logical_not(is_held)})
         updates, _ = hold.update(updates, hold.init(trained))
     params, heads = optax.apply_updates(trained, updates)
@@ -81,7 +84,7 @@ def train_step(
 
 def _loss(
     setup: Setup, state: State, domains: Domains, rows: jax.Array, trained: Trainable
-) -> tuple[jax.Array, tuple[State, Batch, dict[str, jax.Array]]]:
+) -> tuple[jax.Array, tuple[State, dict[str, Any], dict[str, jax.Array]]]:
     objective, (params, heads) = setup.objective, trained
     state, batch = _forward_pass(setup, state, params, domains, rows)
     if setup.source_shares is not None:
@@ -95,9 +98,8 @@ def _loss(
     values = {name: value for name, (_, value) in terms.items()} | {"loss": loss}
     objective_state = state.objective_state | objective.next_state(heads, batch)
     state = state._replace(objective_state=objective_state)
-    # A function cannot be among the outputs of `jax.grad`.
-    arrays = batch._replace(forward=None)  # type: ignore[arg-type]
-    return loss, (state, arrays, objective.metrics(heads, batch) | values)
+    held = objective.held_layers(batch)
+    return loss, (state, held, objective.metrics(heads, batch) | values)
 
 
 def _forward_pass(
@@ -146,14 +148,17 @@ def _forward_pass(
         target_state=target_state,
         teacher_memory=memory,
     )
-    progress = state.step.astype(jnp.float32) / training.steps
+
+    def own_view(x: jax.Array, key: jax.Array, params: Params = params) -> Activations:
+        return forward(params, target_state, x, *jax.random.split(key))[0]
+
     target_x = source_x if target_x is None else target_x
     return state, Batch(
         source=activations[0],
         target=activations[1],
         source_labels=setup.labels(rows[0]),
         teacher_probabilities=probabilities,
-        progress=progress,
+        progress=_progress(setup, state),
         source_inputs=inputs.scaled(target_x if source_x is None else source_x),
         target_inputs=inputs.scaled(target_x),
         source_rows=rows[0],
@@ -161,5 +166,7 @@ def _forward_pass(
         source_domains=setup.domains(rows[0]),
         key=jax.random.fold_in(keys.rows, 1),
         params=params,
-        forward=lambda x, key: forward(params, target_state, x, *jax.random.split(key))[0],
+        forward=own_view,
+        source_size=setup.source_size,
+        target_size=setup.target_sampler.num_rows,
     )

@@ -72,7 +72,11 @@ class _Measure:
             reach = (
                 scipy.special.stdtrit(len(gaps) - 1, 0.975) * (gaps.var(ddof=1) / len(gaps)) ** 0.5
             )
-            interval = f"{text(gaps.mean() - reach)} to {text(gaps.mean() + reach)}"
+            ends = gaps.mean() + np.array([-reach, reach])
+            if self.title.endswith("(%)"):  # No gain takes the baseline outside 0 to 100.
+                level = baseline.to_numpy().mean()
+                ends = ends.clip(0 - level, 100 - level)
+            interval = " to ".join(map(text, ends))
         signs = np.sign(self.sign * gaps.round(9))
         return [text(gaps.mean()), interval, "/".join(str((signs == s).sum()) for s in (1, 0, -1))]
 
