@@ -1,5 +1,6 @@
 """What a paper's study needs of the runner: its data, protocols, job arrays and selection."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -14,13 +15,15 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import ShiftaxError
+from shiftax import ShiftaxError, methods
 from shiftax.benchmarks import evaluation, experiments, selection, suites
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.cli.main import main
 from shiftax.diagnostics import novelty
 from shiftax.io import images
+from shiftax.methods import networks
+from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
 
 CONFIG = """
@@ -136,6 +139,29 @@ def test_the_logistic_and_the_dense_baseline_share_a_table_with_the_users_classe
     assert {*results.classifier[results.method == "dense"]} == {"network"}
     assert {*results.classifier[results.method == "source_only"]} == {"logistic"}
     assert "H-score" in Path("out/table.md").read_text()
+
+
+def test_only_the_control_scales_a_networks_target_by_its_own_statistics():
+    def scaled_target(method, shift):
+        (x, y), config = clusters(0), MethodConfig.of(methods.get(method, prefer_deep=True))
+        return config.scale(Problem.of(x, y, np.r_[x, x + shift], num_classes=9))[1].target_x[:180]
+
+    np.testing.assert_array_equal(scaled_target("source_only", 0), scaled_target("source_only", 5))
+    assert not np.allclose(scaled_target("scaling_only", 0), scaled_target("scaling_only", 5))
+
+
+@slow_to_compile
+def test_a_folder_whose_baseline_had_other_default_scaling_goes_on_only_with_that(monkeypatch):
+    flags = "--config.methods=source_only", "--config.network=dense", "--config.steps=3"
+    with monkeypatch.context() as earlier:
+        baseline = dataclasses.replace(networks.DEEP["scaling_only"], name="source_only")
+        earlier.setitem(networks.DEEP, "source_only", baseline)
+        run(*flags)
+    with pytest.raises(SystemExit, match=r"source_only\.classification\.preprocessing"):
+        run(*flags)
+    scaling = "--config.rows.source_only.preprocessing=domain_zscore,network_length"
+    assert len(run("--config=out/config.json", "--config.seeds=1")) == 2
+    assert len(run(*flags, scaling, "--config.seeds=2")) == 3
 
 
 def test_tied_scores_are_counted():

@@ -19,7 +19,7 @@ FOLDER = Path(__file__).parents[2] / "docs" / "examples"
 
 def test_each_example_is_short_and_imports_only_public_names():
     sources = [path.read_text("utf-8") for path in FOLDER.glob("*.py")]
-    assert len(sources) == 3 and max(source.count("\n") for source in sources) < 50
+    assert len(sources) == 4 and max(source.count("\n") for source in sources) < 50
     imported = {*re.findall(r"^(?:from|import) (shiftax\S*)", "".join(sources), re.MULTILINE)}
     assert imported == {"shiftax", "shiftax.pytrees"}
 

@@ -172,12 +172,14 @@ def test_mcc_reads_the_targets_logits():
 @pytest.mark.parametrize(("share", "weights"), [(0.25, [0, 1, 0.3]), (0.5, [1, 0, 0])])
 def test_shot_follows_its_equation_once_the_source_has_had_its_share(share, weights):
     features = TARGET["hidden"] / np.linalg.norm(TARGET["hidden"], axis=1, keepdims=True)
-    memberships = TEACHER
+    memberships = np.exp(log_softmax(TARGET["logits"], axis=1))
     for _ in range(2):
         labels = np.nanargmin(cdist(features, memberships.T @ features, "cosine"), axis=1)
         memberships = np.eye(3)[labels]
     objective = OBJECTIVES["shot"](source_share=share)
-    terms = terms_of(objective)
+    state = objective.after_target_pass(objective.init_state(None, BATCH), TARGET, 0)
+    terms, after = objective.terms(state, BATCH), objective.next_state(state, BATCH)
+    assert np.array_equal(after["centroids"], state["centroids"]) == weights[1]
     names = ("classification", "information", "pseudo_labels")
     np.testing.assert_allclose([terms[name].weight for name in names], weights)
     expected = -log_softmax(TARGET["logits"], axis=1)[range(8), labels].mean()

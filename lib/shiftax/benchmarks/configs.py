@@ -72,6 +72,11 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
 def _stored(path: Path) -> dict[str, Any]:
     """A work folder's own config, with which it resumes whatever has become of the original."""
     stored = json.loads(path.read_bytes())
+    # A method's default preprocessing may have changed since.
+    for name, cases in stored.get("resolved", {}).get("rows", {}).items():
+        steps = {tuple(case["preprocessing"]) for case in cases.values()}
+        if len(steps) == 1 and () not in steps:
+            stored["rows"].setdefault(name, {}).setdefault("preprocessing", [*steps.pop()])
     return {key: value for key, value in stored.items() if key not in ("format", "resolved")}
 
 

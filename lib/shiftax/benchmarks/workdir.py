@@ -81,10 +81,7 @@ class Workdir:
         )
         # A row that has no run here yet is free to come and to change.
         used = [row for row in stored["methods"] if row in self._config["methods"]]
-        if any(
-            _comparable(stored["rows"].get(r)) != _comparable(self._config["rows"].get(r))
-            for r in used
-        ):
+        if any(_differs(row, stored, self._config, resolved) for row in used):
             differing.append("rows")
         if differing := differing or list(_changes(resolved, self._resolved)):
             keys = ", ".join(differing[:6])
@@ -195,6 +192,14 @@ def _comparable(value: Any) -> Any:
         return {name: one for name, one in fields.items() if one} if "type" in fields else fields
 
     return json.loads(json.dumps(value), parse_constant=str, object_hook=without_unset)
+
+
+def _differs(row: str, stored: dict, given: dict, resolved: dict) -> bool:
+    """Whether a row has changed. If `resolved` has its preprocessing, that is compared there."""
+    old, new = (dict(config["rows"].get(row, {})) for config in (stored, given))
+    if row in resolved.get("rows", {}):
+        old["preprocessing"] = new["preprocessing"] = None
+    return _comparable(old) != _comparable(new)
 
 
 def _changes(old: Any, new: Any, path: str = "resolved") -> Iterator[str]:

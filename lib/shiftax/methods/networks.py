@@ -1,5 +1,6 @@
 """A deep objective behind the contract of a method."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit, TrainingSet
 
+_BY_DOMAIN, _BY_SOURCE = ("domain_zscore", "network_length"), ("source_zscore", "network_length")
 _NAMES = {kind: name for name, kind in deep.OBJECTIVES.items()}
 _ASSUMPTIONS = dict.fromkeys((Cat, FixMatch, InfoMax, Mcc, Shot, Tent), contract.CLUSTERS)
 
@@ -135,7 +137,7 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
         contract.summary_of(objective),
         fit,
         named_settings.declared(objective),
-        preprocessing=("domain_zscore", "network_length"),
+        preprocessing=_BY_DOMAIN if objective.adapts else _BY_SOURCE,
         assumes=tuple(dict.fromkeys(assumes)),
         regresses=objective.regresses,
         is_deep=True,
@@ -143,3 +145,9 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
 
 
 DEEP = {name: as_method(objective) for name, objective in deep.OBJECTIVES.items()}
+DEEP["scaling_only"] = dataclasses.replace(
+    DEEP["source_only"],
+    name="scaling_only",
+    summary="A control: the source's loss alone, but each domain is z-scored by itself.",
+    preprocessing=_BY_DOMAIN,
+)

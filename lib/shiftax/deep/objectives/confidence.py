@@ -12,6 +12,7 @@ from shiftax import losses
 from shiftax.deep import inputs
 from shiftax.deep.objective import Batch, Heads, Objective, Term, sigmoid_ramp
 from shiftax.kernels import matmul, unit_rows
+from shiftax.models.network import Activations
 from shiftax.pytrees import pytree, static
 from shiftax.settings import NonNegative, Positive, Share
 
@@ -72,8 +73,8 @@ class Shot(Objective):
 
     It freezes the classifier layer, and trains the features on `information` (see
     `losses.information_maximization`) + β·`pseudo_labels`, the cross-entropy to each row's nearest
-    centroid by cosine. As in the paper the centroids are found twice, from the probabilities and
-    then from the labels that those give; here they are running means over the batches. It assumes
+    centroid by cosine. As in the paper the centroids come from a pass over the whole target, and
+    are found twice: from the probabilities, and then from the labels that those give. It assumes
     classes of about equal size. From "Do We Really Need to Access the Source Data?", ICML 2020.
 
     Attributes:
@@ -81,7 +82,9 @@ class Shot(Objective):
         pseudo_label_weight: β.
         source_share: if `fit` gets a source, the share of the steps that first train on it alone.
         classifier_layer: the layer that gives the logits.
-        centroid_decay: the decay of the past batches in the centroids.
+        centroid_decay: while it trains on the source, the centroids are running means over the
+            batches, with this decay, so that they are fresh when it starts to adapt.
+        target_pass_every: the steps between passes over the whole target.
     """
 
     regresses: ClassVar[bool] = False
@@ -92,6 +95,7 @@ class Shot(Objective):
     source_share: Share = 0.5
     classifier_layer: str = static(default="fc8")
     centroid_decay: Share = 0.9
+    target_pass_every: int = static(default=50)
 
     def init_state(self, key: jax.Array, batch: Batch) -> Heads:
         shape = (2, batch.target["logits"].shape[1], batch.target["hidden"].shape[1])
@@ -99,7 +103,7 @@ class Shot(Objective):
 
     def terms(self, heads: Heads, batch: Batch) -> dict[str, Term]:
         adapting, logits = _is_adapting(batch, self.source_share), batch.target["logits"]
-        labels, _ = self._cluster(heads["centroids"], batch)
+        labels = _nearest(unit_rows(batch.target["hidden"]), heads["centroids"][-1])
         errors = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
         return _unless(adapting, super().terms(heads, batch)) | {
             "information": Term(
@@ -109,26 +113,30 @@ class Shot(Objective):
         }
 
     def next_state(self, heads: Heads, batch: Batch) -> Heads:
-        _, centroids = self._cluster(heads["centroids"], batch)
+        running = _centroids(batch.target, self.centroid_decay * heads["centroids"])
+        centroids = jnp.where(_is_adapting(batch, self.source_share), heads["centroids"], running)
         return super().next_state(heads, batch) | {"centroids": centroids}
+
+    def after_target_pass(self, heads: Heads, target: Activations, step: jax.Array) -> Heads:
+        centroids = _centroids(target, jnp.zeros_like(heads["centroids"]))
+        return super().after_target_pass(heads, target, step) | {"centroids": centroids}
 
     def held_layers(self, batch: Batch) -> dict[str, ArrayLike]:
         return super().held_layers(batch) | {
             self.classifier_layer: _is_adapting(batch, self.source_share)
         }
 
-    def _cluster(self, centroids: jax.Array, batch: Batch) -> tuple[jax.Array, jax.Array]:
-        """Runs two rounds of nearest-centroid labelling by cosine on the target batch.
 
-        Returns the pseudo-labels [n] and both rounds' updated, unnormalised centroids [2, C, d].
-        """
-        features = unit_rows(jax.lax.stop_gradient(batch.target["hidden"]))
-        memberships, updated = batch.teacher_probabilities, []
-        for past in centroids:
-            updated.append(self.centroid_decay * past + matmul(memberships.T, features))
-            labels = matmul(features, unit_rows(updated[-1]).T).argmax(axis=1)
-            memberships = jax.nn.one_hot(labels, len(past), dtype=features.dtype)
-        return labels, jnp.stack(updated)
+def _centroids(target: Activations, past: jax.Array) -> jax.Array:
+    """Adds these rows to the unnormalised centroids of SHOT's two rounds, [2, C, d]."""
+    features, memberships = unit_rows(target["hidden"]), jax.nn.softmax(target["logits"])
+    first = past[0] + matmul(memberships.T, features)
+    memberships = jax.nn.one_hot(_nearest(features, first), len(first), dtype=features.dtype)
+    return jnp.stack([first, past[1] + matmul(memberships.T, features)])
+
+
+def _nearest(features: jax.Array, centroids: jax.Array) -> jax.Array:
+    return matmul(features, unit_rows(centroids).T).argmax(axis=1)
 
 
 @pytree
