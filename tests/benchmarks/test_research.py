@@ -131,7 +131,7 @@ def test_the_lists_decide_the_protocol_and_must_agree_with_one_that_is_named():
 
 
 @slow_to_compile
-def test_the_logistic_and_the_dense_baseline_share_a_table_with_the_users_classes():
+def test_the_logistic_and_the_dense_baseline_share_a_table_with_the_users_classes(capsys):
     with_rows("{'dense': {'method': 'source_only', 'network': 'dense'}}")
     lists = "--config.classes.source=1,4,7", "--config.classes.target=1,4,5"
     run("--config.methods=source_only,dense", "--config.network='none'", *lists)
@@ -139,6 +139,16 @@ def test_the_logistic_and_the_dense_baseline_share_a_table_with_the_users_classe
     assert {*results.classifier[results.method == "dense"]} == {"network"}
     assert {*results.classifier[results.method == "source_only"]} == {"logistic"}
     assert "H-score" in Path("out/table.md").read_text()
+    assert "every H-score will be 0" in capsys.readouterr().err
+
+
+@slow_to_compile
+def test_an_object_is_chosen_by_its_name_and_its_folder_is_not_offered_as_a_config():
+    own = CONFIG.replace('"coral"', 'deep.OBJECTIVES["mcc"]() + deep.OBJECTIVES["dan"]()')
+    Path("study.py").write_text("from shiftax import deep\n" + own)
+    assert [*run("--config.methods=mcc + dan", "--config.steps=2").method] == ["mcc + dan"]
+    with pytest.raises(SystemExit, match="or undo the change"):
+        run("--config.methods=mcc + dan", "--config.steps=3")
 
 
 def test_only_the_control_scales_a_networks_target_by_its_own_statistics():

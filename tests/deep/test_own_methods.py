@@ -177,6 +177,32 @@ def test_each_part_gets_its_passes_over_the_target_and_no_row_of_weight_0(form, 
     assert np.isfinite(log["all"]).all()
 
 
+@pytree
+class Misspelt(Counter):
+    def next_state(self, heads, batch):
+        return {"cuont": 1.0}
+
+
+@pytree
+class NeverCalled(Counter):
+    def after_target_pass(self, heads, target, step):
+        return {"cuont": 1.0}
+
+
+@pytree
+class MisspeltInAPass(NeverCalled):
+    target_pass_every: int = static(default=5)
+
+
+@slow_to_compile
+@pytest.mark.parametrize("kind", [Misspelt, MisspeltInAPass, NeverCalled])
+def test_state_that_would_silently_stay_as_it_is_is_refused(kind):
+    message = "never be called" if kind is NeverCalled else r"'cuont'.* gives: count"
+    for objective in kind(), SOURCE_ONLY + kind():
+        with pytest.raises(ShiftaxError, match=message):
+            fit(objective=objective, network=LINEAR)
+
+
 @slow_to_compile
 def test_padding_changes_nothing_and_weight_2_is_the_row_twice():
     twice = np.r_[0, :60]

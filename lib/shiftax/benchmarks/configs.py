@@ -65,8 +65,18 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
             section = section.setdefault(parent, {})
             if not isinstance(section, dict):
                 raise ShiftaxError(f"--config.{key} cannot be set: {parent} is not a section.")
-        section[last] = parse_setting(last, text)
+        value = parse_setting(last, text)
+        section[last] = _with_objects(value, config.get(key, ())) if key == "methods" else value
     return config
+
+
+def _with_objects(names: Any, listed: Any) -> Any:
+    """Lets an override of `methods` name the objects that the config lists among its own."""
+    from shiftax import methods
+    from shiftax.settings import as_tuple
+
+    own = {methods.get(one).name: one for one in as_tuple(listed) if not isinstance(one, str)}
+    return tuple(own.get(name, name) for name in as_tuple(names)) if own else names
 
 
 def _stored(path: Path) -> dict[str, Any]:

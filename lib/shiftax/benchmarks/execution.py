@@ -67,6 +67,13 @@ def execute(
         finished = multihost_utils.broadcast_one_to_all(finished)
     if is_first_host:
         workdir.write_config()
+    rejects = any("unknown" in experiments.options(experiment, run) for run in runs)
+    if experiment.protocol in ("open", "universal") and not rejects:
+        message = (
+            "The target has classes that the source lacks, and no row rejects any, so every "
+            "H-score will be 0. Set `unknown` to mixture or threshold."
+        )
+        warn([message])
 
     backbone = None if experiment.network == "backbone" else experiment.backbone
     origin = Origin(data_dir, backbone, experiment.weights, experiment.network == "last_stage")

@@ -85,9 +85,13 @@ class Workdir:
             differing.append("rows")
         if differing := differing or list(_changes(resolved, self._resolved)):
             keys = ", ".join(differing[:6])
+            has_objects = '{"type": ' in json.dumps(stored)  # JSON cannot bring those back.
+            remedy = (
+                "undo the change" if has_objects else f"go on with --config={self._config_path}"
+            )
             raise ShiftaxError(
                 f"{self.folder} holds a different config (it differs in {keys}). "
-                f"Choose another --workdir, or go on with --config={self._config_path}."
+                f"Choose another --workdir, or {remedy}."
             )
         idle = set(stored["methods"]) - set(used)
         rows = {name: row for name, row in self._config["rows"].items() if name not in idle}

@@ -38,6 +38,13 @@ def checked_objective(given: Objective | type[Objective]) -> Objective:
                     f"Declare it as static(default={leaf!r}), from shiftax.pytrees."
                 )
         _check_shares(part)
+    for part in components(objective):
+        has_hook = type(part).after_target_pass is not Objective.after_target_pass
+        if has_hook and not (part.target_pass_every or "target_pass_every" in vars(part)):
+            raise ShiftaxError(
+                f"{type(part).__name__} has after_target_pass, which would never be called. "
+                "Give it a field such as target_pass_every: int = static(default=100)."
+            )
     return objective
 
 

@@ -14,7 +14,7 @@ from shiftax import jit_cache, models
 from shiftax.deep import checks, label_shift, optimizers, placement, sampling
 from shiftax.deep.fitted import Fitted, activations
 from shiftax.deep.monitor import Monitor
-from shiftax.deep.objective import Objective, components, with_state
+from shiftax.deep.objective import Objective, components, updated, with_state
 from shiftax.deep.sampling import Domains, Rows, WeightedSampler
 from shiftax.deep.state import Setup, State, as_fitted, initial_state
 from shiftax.deep.step import draw_rows, train_step
@@ -174,7 +174,8 @@ def _after_target_pass(setup: Setup, target_x: Any, state: State) -> State:
     heads = with_state(state.heads, state.objective_state)
     changed = setup.objective.after_target_pass(heads, target, state.step)
     # A step donates its state, so no two entries may share a buffer.
-    return state._replace(objective_state=state.objective_state | jax.tree.map(jnp.copy, changed))
+    changed = jax.tree.map(jnp.copy, changed)
+    return state._replace(objective_state=updated(state.objective_state, changed))
 
 
 def _run_from_python(

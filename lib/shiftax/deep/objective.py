@@ -192,7 +192,7 @@ class Sum(Objective):
 
     def next_state(self, heads: Heads, batch: Batch) -> Heads:
         return {
-            f"state_{n}": heads[f"state_{n}"] | part.next_state(own, batch)
+            f"state_{n}": updated(heads[f"state_{n}"], part.next_state(own, batch))
             for n, (part, own) in enumerate(self._with_heads(heads))
         }
 
@@ -201,7 +201,7 @@ class Sum(Objective):
         for n, (part, own) in enumerate(self._with_heads(heads)):
             if part.target_pass_every:
                 old = heads[f"state_{n}"]
-                new = old | part.after_target_pass(own, target, step)
+                new = updated(old, part.after_target_pass(own, target, step))
                 is_due = step % part.target_pass_every == 0
                 changed[f"state_{n}"] = optax.tree.where(is_due, new, old)
         return changed
@@ -224,6 +224,16 @@ class Sum(Objective):
 def with_state(heads: Heads, state: Heads) -> Heads:
     """Merges the heads and the state into the one dict that `Objective.terms` receives."""
     return {**heads, **state} if state else heads
+
+
+def updated(state: Heads, changed: Heads) -> Heads:
+    """Replaces entries of the state. A misspelt name would otherwise leave its entry as it was."""
+    if unknown := changed.keys() - state.keys():
+        raise ShiftaxError(
+            f"The objective changes {min(unknown)!r}, which its init_state does not give. "
+            f"That gives: {', '.join(state) or 'nothing'}."
+        )
+    return state | changed
 
 
 def components(objective: Objective) -> list[Objective]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from shiftax.deep import inputs, label_shift, optimizers, sampling
-from shiftax.deep.objective import Batch, with_state
+from shiftax.deep.objective import Batch, updated, with_state
 from shiftax.deep.optimizers import Trainable
 from shiftax.deep.sampling import Domains
 from shiftax.deep.state import Setup, State
@@ -96,7 +96,7 @@ def _loss(
             raise ShiftaxError(f"The term {name!r} must be a deep.Term(weight, value) of scalars.")
     loss = jnp.asarray(sum(weight * value for weight, value in terms.values()))
     values = {name: value for name, (_, value) in terms.items()} | {"loss": loss}
-    objective_state = state.objective_state | objective.next_state(heads, batch)
+    objective_state = updated(state.objective_state, objective.next_state(heads, batch))
     state = state._replace(objective_state=objective_state)
     held = objective.held_layers(batch)
     return loss, (state, held, objective.metrics(heads, batch) | values)
