@@ -4,7 +4,10 @@ from shiftax import ShiftaxError
 from shiftax.benchmarks import configs, experiments
 
 # These read their tasks from an index in the data folder.
-INDEXED = {"auto_tables": "tables", "signals": "signals"}
+INDEXED = dict.fromkeys(("reweight_images", "score_controls"), "images") | {
+    "auto_tables": "tables",
+    "signals": "signals",
+}
 
 
 @pytest.fixture(

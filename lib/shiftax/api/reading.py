@@ -67,6 +67,12 @@ class Reader:
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
         if self.weights:
             raise ShiftaxError(f"--weights is for folders of images, and {target} is a file.")
+        may_hold_images = tables.suffix(target) in (".npz", ".npy", ".mat")
+        if self.backbone not in (None, *text.BACKBONES) and not may_hold_images:
+            raise ShiftaxError(
+                f"Backbones such as {self.backbone} are for images, and {target} is a table. "
+                "For its text, the backbone is minilm."
+            )
         return dataclasses.replace(self, backbone=None, column_backbone=self.backbone)
 
     def to_save(self, target: Path) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def test_matlab_7_3(tmp_path, is_sparse):
         ({"a": TOY_X, "b": TOY_X, "y": TOY_LABELS}, "holds 'a', 'b', 'y'"),
         ({"x": TOY_X, "y": [1, 2, 3]}, "4 rows of features, but 3"),
         ({"x": TOY_X, "y": np.eye(4)}, "must be a vector"),
-        ({"x": np.zeros((4, 2, 2, 2)), "y": TOY_LABELS}, r"shape \(4, 2, 2, 2\)"),
+        ({"x": np.zeros((4, 2, 2, 2, 2)), "y": TOY_LABELS}, r"shape \(4, 2, 2, 2, 2\)"),
     ],
 )
 def test_refused_files(tmp_path, variables, message):

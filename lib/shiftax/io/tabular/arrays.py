@@ -91,7 +91,7 @@ def _matrix(name: str, values: Any) -> np.ndarray:
 def sheet(name: str, values: Any, *, rows: int | None = None) -> Sheet:
     """Opens a matrix, windows of a signal, or images. `rows` is the number of labels, if any."""
     if are_images(values):
-        if isinstance(values, list | tuple) and len({image.shape for image in values}) > 1:
+        if isinstance(values, list | tuple) and len({*map(np.shape, values)}) > 1:
             raise ShiftaxError(f"The images of {name} differ in shape. Resize them to one.")
         images = _checked_images(name, np.asarray(values), rows)
         brightness = pd.DataFrame(images.mean(axis=(1, 2, 3)) / white(images))
@@ -107,7 +107,7 @@ def sheet(name: str, values: Any, *, rows: int | None = None) -> Sheet:
 def are_images(values: Any) -> bool:
     """Whether this is an array with four axes, or a list of arrays with three."""
     if isinstance(values, list | tuple):
-        return {getattr(image, "ndim", 0) for image in values} == {3}
+        return len(values) > 0 and np.asarray(values[0], object).ndim == 3
     return len(getattr(values, "shape", ())) == 4
 
 
