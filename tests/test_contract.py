@@ -75,7 +75,7 @@ def follows_the_target(method):
 @slow_to_compile
 @every_method
 def test_only_the_baseline_ignores_the_target(method):
-    assert follows_the_target(method) == (method.name != "source_only")
+    assert follows_the_target(method) == (method.name not in ("source_only", "scaling_only"))
 
 
 def test_a_method_that_never_adapts_fails_that():

@@ -168,11 +168,11 @@ def _run_compiled(setup: Setup, state: State, domains: Domains) -> State:
 
 def _after_target_pass(setup: Setup, target_x: Any, state: State) -> State:
     """Runs the network on the whole target, and lets the objective update its state."""
-    rows: Any = setup.target_sampler.every_row(jax.random.key(setup.seed))
-    rows = rows if isinstance(target_x, jax.Array) else np.asarray(rows)
+    numbers, weights = setup.target_sampler.every_row(jax.random.key(setup.seed))
+    rows = numbers if isinstance(target_x, jax.Array) else np.asarray(numbers)
     target = activations(as_fitted(setup, state), target_x, "target", ("hidden", "logits"), rows)
     heads = with_state(state.heads, state.objective_state)
-    changed = setup.objective.after_target_pass(heads, target, state.step)
+    changed = setup.objective.after_target_pass(heads, target | {"weights": weights}, state.step)
     # A step donates its state, so no two entries may share a buffer.
     changed = jax.tree.map(jnp.copy, changed)
     return state._replace(objective_state=updated(state.objective_state, changed))

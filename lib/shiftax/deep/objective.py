@@ -126,8 +126,9 @@ class Objective:
     def after_target_pass(self, heads: Heads, target: Activations, step: jax.Array) -> Heads:
         """Returns the entries of the state that a pass over the whole target changes.
 
-        `target` holds "hidden" and "logits", [target_size, d], computed as in prediction. A row
-        that has weight 0 is never read, so a random other row takes its place.
+        `target` holds "hidden" and "logits", [target_size, d], computed as in prediction, and the
+        rows' "weights", which sum to 1. A row of weight 0 is never read, so a random other row
+        takes its place.
         """
         return {}
 

@@ -57,13 +57,14 @@ class WeightedSampler:
             return WeightedSampler(num_rows, jnp.asarray(num_rows, jnp.int32))
         return WeightedSampler(num_rows, *_integer_counts(jnp.asarray(weights, jnp.float32)))
 
-    def every_row(self, key: jax.Array) -> jax.Array:
-        """All row numbers in order, except that a draw takes the place of a row of weight 0."""
+    def every_row(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """All row numbers in order, and their shares. A draw stands in for a row of weight 0."""
         rows = jnp.arange(self.num_rows)
         if self.cumulative_counts is None:
-            return rows
-        has_weight = jnp.diff(self.cumulative_counts, prepend=0) > 0
-        return jnp.where(has_weight, rows, draw(key, (self,), self.num_rows)[0])
+            return rows, jnp.full(self.num_rows, 1 / self.num_rows, jnp.float32)
+        counts = jnp.diff(self.cumulative_counts, prepend=0).astype(jnp.float32)
+        rows = jnp.where(counts > 0, rows, draw(key, (self,), self.num_rows)[0])
+        return rows, counts / counts.sum()
 
     def rows_at(self, draws: jax.Array) -> jax.Array:
         """Maps integers below `total` to row numbers."""

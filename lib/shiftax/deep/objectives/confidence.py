@@ -130,9 +130,10 @@ class Shot(Objective):
 def _centroids(target: Activations, past: jax.Array) -> jax.Array:
     """Adds these rows to the unnormalised centroids of SHOT's two rounds, [2, C, d]."""
     features, memberships = unit_rows(target["hidden"]), jax.nn.softmax(target["logits"])
-    first = past[0] + matmul(memberships.T, features)
+    weighted = features * jnp.reshape(target.get("weights", 1.0), (-1, 1))
+    first = past[0] + matmul(memberships.T, weighted)
     memberships = jax.nn.one_hot(_nearest(features, first), len(first), dtype=features.dtype)
-    return jnp.stack([first, past[1] + matmul(memberships.T, features)])
+    return jnp.stack([first, past[1] + matmul(memberships.T, weighted)])
 
 
 def _nearest(features: jax.Array, centroids: jax.Array) -> jax.Array:
