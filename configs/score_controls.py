@@ -3,7 +3,8 @@
     shiftax run --config=score_controls
 
 The settings are those of score_surf, but the features are not counts, so they are not divided by
-their sum. The suite `images` must be in the data folder; see docs/data.md.
+their sum. The suite `images` must be in the data folder; see docs/data.md. It takes about 10
+minutes on one core.
 """
 
 from ml_collections import ConfigDict
@@ -16,6 +17,6 @@ def get_config() -> ConfigDict:
     config.suites = ("pie", "images")
     del config.tasks
     config.backbone = "dinov2_small"
-    config.methods = ("source_only", "score", "score_plain", "random_selection")
+    config.methods = ("source_only", "score", "random_selection")
     config.preprocessing = ("domain_zscore", "unit_length")
     return config

@@ -1,4 +1,4 @@
-"""The bundled configs on the real benchmarks, in float32."""
+"""The bundled configs on the real benchmarks."""
 
 import pytest
 
@@ -47,7 +47,8 @@ def test_cat_survives_the_imbalance_that_breaks_revgrad(tmp_path, benchmark_data
     assert balanced["cat"] > 95 > balanced["revgrad"]
 
 
-def test_the_jda_papers_means_on_pie(tmp_path, benchmark_data):
+def test_the_jda_papers_means_on_pie(tmp_path, benchmark_data, float64):
+    """In float32, rounding can move one task by 5 points, and differently on each machine."""
     _, table = results("jda_pie", tmp_path, benchmark_data("pie"), methods="source_only,jda")
     assert len(table) == 2 * 20
     means = table.groupby("method").accuracy.mean().to_dict()

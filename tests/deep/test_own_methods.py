@@ -152,7 +152,7 @@ class Passes(deep.Objective):
         return {"last": jnp.int32(-1), "logits": jnp.zeros((batch.target_size, 3))}
 
     def after_target_pass(self, heads, target, step):
-        return {"last": step, "logits": target["logits"]}
+        return {"last": step, "logits": heads["logits"].at[:].set(target["logits"])}
 
     def metrics(self, heads, batch):
         error = heads["logits"][batch.target_rows] - batch.target["logits"]

@@ -199,7 +199,7 @@ def _run_from_python(
     with contextlib.closing(feed):
         for step, rows in enumerate(feed, start=first_step + 1):
             if every and (step - 1) % every == 0:
-                state = after_target_pass(placement.local_copy(state))
+                state = after_target_pass(jax.device_put(placement.local_copy(state)))
                 state = placement.replicate(state, sharding)
             state, terms = train_step(setup, state, rows, gathered=streamed)
             # One queued step keeps the device busy; more would only pile up batches.

@@ -57,7 +57,9 @@ class NetworkFit:
 
 def _shaped(x: Any, row_shape: tuple[int, ...] | None) -> Any:
     """Turns rows of pixels back into images. All other rows have their shape already."""
-    return x if row_shape in (None, x.shape[1:]) else x.reshape(len(x), *row_shape)
+    if row_shape is None or len(row_shape) == 1 or len(x.shape) > 2:
+        return x
+    return x.reshape(len(x), *row_shape)
 
 
 def _as_stages(fitted: deep.Fitted) -> Fit:
