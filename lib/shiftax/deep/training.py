@@ -74,8 +74,8 @@ class Training:
         share_statistics: whether the domains keep one set of running batch-norm statistics.
         max_roll: "signal" rolls a window in time by up to this share of its length.
         jitter: "signal" adds noise of this many of a channel's standard deviations in the window.
-        tint: the chance that "photometric" turns an image's pixels p into |c − p|, for a random
-            colour c.
+        tint: the chance that "photometric" turns an image's pixels p into abs(c − p), for a
+            random colour c.
         inversion: the chance that it then turns them into 1 − p.
         max_log_gain: it then multiplies each channel by up to exp(±max_log_gain).
         max_offset: and adds up to ±max_offset to each.
