@@ -7,7 +7,10 @@ in the store, so a second run fits nothing; delete the store after a change to t
 
 A fault changes the unit of one column of the held-out rows, swaps two, or sticks one at a value.
 It is harmful if it costs over 10 points of accuracy or of R², with `allow_drift=True`. It is caught
-if the batch is refused, or if most of the rows that it spoils are marked. Target labels only score.
+if the batch is refused, or if most of the rows that it spoils are marked.
+
+The expected accuracy, or RMSE, is compared with the true one on the held-out rows, and on up to
+three domains of the suite that the fit did not see. Target labels only score.
 """
 
 import json
@@ -22,6 +25,7 @@ from absl import app, flags
 
 import shiftax
 from shiftax.benchmarks.datasets import downloads
+from shiftax.report import checkup
 
 _SUITES = flags.DEFINE_list("suites", "tables,more_tables,natural_shifts", "Groups of suites.")
 _STORE = flags.DEFINE_string("store", "runs/drift", "Keeps each task's model, to resume.")
@@ -90,17 +94,50 @@ def _harmful(model: Any, x: pd.DataFrame, labels: pd.Series) -> Iterator[dict[st
             }
 
 
+def _expectations(model: Any, files: dict[str, list[pd.DataFrame]]) -> Iterator[dict[str, Any]]:
+    for kind, rows in ((name, one) for name in files for one in files[name]):
+        x, labels = rows.drop(columns="label"), rows.label.to_numpy()
+        drift, predicted = model.drift(x), model.predict(x, allow_drift=True)
+        if model.classes is None:
+            true = np.sqrt(np.mean(np.square(predicted - labels)))
+            errors = np.abs(np.log(np.divide([drift.expected.value, model.estimate.value], true)))
+        else:
+            true = np.mean(predicted == labels)
+            errors = np.abs(np.subtract([drift.expected.value, model.estimate.value], true))
+        yield {
+            "task": "regression" if model.classes is None else "classes",
+            "rows": kind,
+            "error": 100 * errors[0],
+            "error of the fit's estimate": 100 * errors[1],
+            "interval holds": 100.0 * (drift.expected.low <= true <= drift.expected.high),
+            "said to have drifted": 100.0 * (drift.weighted >= checkup.LITTLE_DRIFT),
+        }
+
+
 def main(_: list[str]) -> None:
     warnings.simplefilter("ignore")
     if (root := downloads.data_folder(None)) is None:
         raise SystemExit("Set SHIFTAX_DATA_DIR to the folder that holds the suites.")
-    alarms, faults = {}, []
+    alarms, faults, expected = {}, [], []
     for group in _SUITES.value:
         for name, entry in json.loads((root / group / "index.json").read_bytes()).items():
             model, held = _fitted(root / group / name, entry, Path(_STORE.value, group, name))
             x = held.drop(columns="label")
             alarms[group, name] = _false_alarms(model, x, held.label)
             faults += [one | {"group": group} for one in _harmful(model, x, held.label)]
+            seen = entry["tasks"][0].split("->")
+            others = [
+                one for one in sorted((root / group / name).iterdir()) if one.stem not in seen
+            ]
+            files = {"held out": [held], "another domain": [*map(pd.read_parquet, others[:3])]}
+            expected += [
+                one | {"suite": name, "group": group} for one in _expectations(model, files)
+            ]
+
+    by_suite = pd.DataFrame(expected).groupby(["task", "rows", "group", "suite"]).mean()
+    for keys in (["task", "rows"], ["task", "rows", "group"]):
+        means = by_suite.groupby(keys).mean().assign(suites=by_suite.groupby(keys).size())
+        print(means.round(1).to_string(), end="\n\n")
     print(pd.DataFrame(alarms).T.groupby(level=0).sum().T.astype(int).to_string(), end="\n\n")
     table = pd.DataFrame(faults).assign(all="units and swaps")
     for key in ("fault", "group", "task", "all"):

@@ -23,8 +23,18 @@ SOURCES = sorted((ROOT / "lib").rglob("*.py"))
 # Each may import only from those after it.
 LAYERS = (
     *("__main__", "cli", "benchmarks", "api", "report", "model", "serialization", "migrations"),
-    *("tuning", "ensemble", "fitting", "diagnostics", "pipeline", "methods", "shallow", "deep"),
-    *("encoding", "io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
+    *(
+        "encoding",
+        "tuning",
+        "ensemble",
+        "fitting",
+        "diagnostics",
+        "pipeline",
+        "methods",
+        "shallow",
+        "deep",
+    ),
+    *("io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
     *("threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
 )
 

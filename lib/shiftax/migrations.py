@@ -25,7 +25,7 @@ def upgraded(model: Json, version: int, arrays: dict[str, np.ndarray]) -> Json:
         model = _from_2(model)
     if version <= 3:
         model = _from_3(model, arrays)
-    return model
+    return {"cutting": None, "group": None} | model
 
 
 def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:

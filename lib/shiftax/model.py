@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax.typing import ArrayLike
 
 from shiftax import serialization
-from shiftax.diagnostics import active_learning
+from shiftax.diagnostics import active_learning, monitoring
 from shiftax.diagnostics.calibration import Calibrated
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Drift, Summary
-from shiftax.diagnostics.evidence import Estimate
-from shiftax.encoding import outliers, preparing
+from shiftax.diagnostics.evidence import COVERAGE, Estimate
+from shiftax.encoding import groups, outliers, preparing, recordings
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.tally import Tally
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import tables
-from shiftax.io.table import Table
+from shiftax.io.table import Cutting, Table
 from shiftax.io.tabular.sheet import listed
 from shiftax.kernels import as_float
 from shiftax.pipeline import Predictor, cast
@@ -36,6 +37,7 @@ _SAVED = {
     **{"notes": "notes", "estimate": "estimate", "predictor": "_predictor", "encoder": "_encoder"},
     **{"reading": "_reading", "inputs": "_inputs", "summary": "_summary"},
     **{"shares": "shares", "target_domains": "_target_domains", "importance": "importance"},
+    **{"cutting": "_cutting", "group": "_group"},
 }
 
 
@@ -44,6 +46,11 @@ class EncodedRows(NamedTuple):
 
     x: np.ndarray
     blanks: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "EncodedRows":
+        """Those that a mask marks."""
+        return self if rows.all() else jax.tree.map(lambda values: values[rows], self)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -95,6 +102,8 @@ class Model:
     _teacher: Predictor | None = dataclasses.field(default=None, repr=False)
     warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
     importance: dict[str, float] | None = dataclasses.field(default=None, repr=False)
+    _cutting: Cutting | None = dataclasses.field(default=None, repr=False)
+    _group: str | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self._encoder is None:
@@ -126,23 +135,21 @@ class Model:
         return self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
 
     def drift(self, x: Any, *, target_domains: Any = None) -> Drift:
-        """How far some rows are from the fitted target: overall, and column by column."""
+        """How far some rows are from the fitted target, and what accuracy to expect of them."""
         if self._summary is None:
             raise ShiftaxError("This model was saved before shiftax had `drift`. Fit it again.")
-        rows, by_column = self._rows(x, target_domains=target_domains), dict[str, float]()
-        distances = self._summary.distances(rows.x).tolist()
-        for (column, _), distance in zip(self._encoder.pieces, distances, strict=True):
-            name = self.columns[column]  # Categories and text count by their furthest piece.
-            by_column[name] = max(distance, by_column.get(name, 0))
-        overall = float(np.sqrt(np.mean(np.square([*by_column.values()]))))
-        return Drift(overall, by_column, self._out_of_range(rows), self._checked(rows.x)[1])
+        rows = self._rows(x, target_domains=target_domains)
+        drift = self._drift(self._totals(rows, self._outputs(rows)[0]))
+        return drift._replace(
+            out_of_range=self._out_of_range(rows), outliers=self._checked(rows.x)[1]
+        )
 
     def encode(self, x: Any, *, target_domains: Any = None) -> np.ndarray:
         """The float array [n, d + 1] that `apply` takes, made on the host.
 
         Its last column is the variance that the row's blanks add, and is 0 if there are none.
         """
-        rows, blanks = self._rows(x, target_domains=target_domains)
+        rows, blanks, _ = self._rows(x, target_domains=target_domains)
         return cast(np.c_[rows - self._origin, np.resize(self._predictor.lost(blanks), len(rows))])
 
     def apply(self, rows: ArrayLike) -> jax.Array:
@@ -192,18 +199,28 @@ class Model:
     ) -> np.ndarray:
         """The positions of up to `count` rows to label: the centre of each cluster.
 
-        Copies and outliers are left out. So are the rows whose labels the model has learned, unless
-        it has since been saved or pickled.
+        Each is of another group, if there are enough. Copies and outliers are left out. So are the
+        rows whose labels the model has learned, unless it has since been saved or pickled.
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
-        rows = self._rows(target_x, target_domains=target_domains).x
+        rows, _, in_groups = self._rows(target_x, target_domains=target_domains, with_groups=True)
         is_known = np.zeros(len(rows), bool)
         if len(self._labelled):
             is_known = np.isin(fingerprints(rows), self._labelled)
         barred = outliers.find(rows)[0]
         predictor = self._teacher or self._predictor.predictor
-        return active_learning.rows_to_label(predictor, rows, count, is_known, barred)
+        return active_learning.rows_to_label(predictor, rows, count, is_known, barred, in_groups)
+
+    def windows(self, x: Any) -> pd.DataFrame:
+        """For a model that was fitted with `window`: the `start` and `end` of each window of `x`.
+
+        The other methods give a row for each of these, in this order. Ids and ignored columns are
+        those of a window's first sample.
+        """
+        if self._cutting is None:
+            raise ShiftaxError("This model was fitted without `window`, so it cuts no recordings.")
+        return self._table(x).carried
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
@@ -218,7 +235,8 @@ class Model:
     def _predicted(self, rows: EncodedRows, allow_drift: bool) -> np.ndarray:
         if not allow_drift:
             self._check_drift(rows, "x", "allow_drift=True")
-        outputs, is_outlier = self._outputs(rows, "x")
+        outputs, is_outlier = self._outputs(rows)
+        finite(outputs, name="x")
         if is_outlier.any():
             message = (
                 f"{is_outlier.sum():,} of {len(outputs):,} rows are far outside the fitted data, "
@@ -227,15 +245,13 @@ class Model:
             warn([message], stacklevel=3)
         return outputs
 
-    def _outputs(
-        self, rows: EncodedRows, name: str, rows_before: int = 0
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _outputs(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
         """The outputs [n, C] or [n, 1] that a user gets, and which rows are outliers."""
         x, is_outlier = self._checked(rows.x)
         outputs = self._predictor.predict(x, rows.blanks)
         if self._summary:
             outputs = self._summary.doubted(outputs, is_outlier)
-        return finite(outputs, name=name, rows_before=rows_before), is_outlier
+        return outputs, is_outlier
 
     def _interval(
         self, rows: EncodedRows, predictions: np.ndarray, coverage: float
@@ -249,8 +265,33 @@ class Model:
     def _checked(self, x: Array, origin: np.ndarray | None = None) -> tuple[Array, Any]:
         return self._summary.checked(x, origin) if self._summary else (x, np.False_)
 
+    def _totals(self, rows: EncodedRows, outputs: np.ndarray) -> monitoring.Totals:
+        assert self._summary is not None
+        confidences = outputs.max(axis=1)
+        if self.classes is None:
+            low, high = self._interval(rows, outputs[:, 0], COVERAGE)
+            confidences = high - low
+        return monitoring.Totals.of(self._summary, rows.x, confidences)
+
+    def _drift(self, totals: monitoring.Totals) -> Drift:
+        """All but what it says of single rows and of refusing them."""
+        assert self._summary is not None
+        distances = totals.distances(self._summary)
+        names = pd.Series([self.columns[column] for column, _ in self._encoder.pieces])
+        # Categories and text count by their furthest piece.
+        by_column = pd.Series(distances).groupby(names, sort=False).max()
+        importance = 1 if self.importance is None else names.map(self.importance)
+        weights = importance / names.map(names.value_counts())
+        weighted = monitoring.weighted_drift(distances, weights.to_numpy(), totals.rows)
+        classes = None if self.classes is None else len(self.classes)
+        expected = self.estimate and monitoring.expected(
+            self.estimate, self._summary, totals, weighted, classes
+        )
+        overall = float(np.sqrt(np.mean(np.square(by_column))))
+        return Drift(overall, by_column.to_dict(), [], np.zeros(0, bool), weighted, expected)
+
     def _out_of_range(self, rows: EncodedRows) -> list[str]:
-        places = self._summary.refused_for(*rows).tolist() if self._summary else []
+        places = self._summary.refused_for(rows.x, rows.blanks).tolist() if self._summary else []
         pieces = self._encoder.pieces if places else []
         return [*dict.fromkeys(self.columns[pieces[place][0]] for place in places)]
 
@@ -267,12 +308,21 @@ class Model:
     def _origin(self) -> np.ndarray:
         return self._summary.origin if self._summary else np.zeros(len(self._encoder.pieces))
 
-    def _rows(self, x: Any, domain: str = "target", target_domains: Any = None) -> EncodedRows:
+    def _table(self, x: Any) -> Table:
+        ignore = self._reading.get("ignore", ())
+        return self._cut(tables.from_frame(x, name="x", ignore=ignore, **self._wanted()))
+
+    def _cut(self, table: Table) -> Table:
+        return recordings.cut(table, self._cutting) if self._cutting else table
+
+    def _rows(
+        self, x: Any, domain: str = "target", target_domains: Any = None, with_groups: bool = False
+    ) -> EncodedRows:
         if isinstance(x, EncodedRows):
             return x
-        ignore = self._reading.get("ignore", ())
-        table = tables.from_frame(x, name="x", ignore=ignore, **self._wanted())
+        table = self._table(x)
         rows = self._encoded(self._encoder.without_codes(table), domain, target_domains)
+        rows = rows._replace(groups=groups.of_rows(table, self._group)) if with_groups else rows
         warn([*table.warnings, *Tally(self._encoder, "x", table).surprises()], stacklevel=3)
         return rows
 
@@ -289,6 +339,9 @@ class Model:
     def _wanted(self) -> dict[str, Any]:
         """The columns to read from new rows, as fields of a `Request`."""
         inputs, features = self._inputs, set(self.columns)
+        if self._cutting:
+            inputs = self._cutting.columns
+            features |= {str(self._cutting.time)}
         return {"columns": inputs, "left_out": [name for name in inputs if name not in features]}
 
 

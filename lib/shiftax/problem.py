@@ -16,7 +16,10 @@ from shiftax.pytrees import pytree, static
 
 METRICS = ("accuracy", "balanced_accuracy", "roc_auc")
 # The fields of a `Problem` that no compiled method reads.
-HOST_FIELDS = ("source_blanks", "target_blanks", "views", "image_shape")
+HOST_FIELDS = (
+    *("source_blanks", "source_groups", "source_folds"),
+    *("target_blanks", "target_groups", "views", "image_shape"),
+)
 
 
 class Rows(Protocol):
@@ -63,6 +66,10 @@ class Problem:
       views: If the columns describe a row in several ways, the name of each column's view, with ""
         for one that is in all. An ensemble fits its members to each view.
       image_shape: If the columns are an image's pixels, the shape in which a network takes a row.
+      source_groups, target_groups: [n] and [m], the same number for rows that are not independent.
+        None if all are.
+      source_folds: [n, folds], each row's role in each fold of a cross-validation, if the rows
+        cannot be dealt singly.
     """
 
     source_x: Any
@@ -79,6 +86,9 @@ class Problem:
     target_blanks: Any = None
     views: tuple[str, ...] = static(default=())
     image_shape: tuple[int, ...] | None = static(default=None)
+    source_groups: np.ndarray | None = None
+    target_groups: np.ndarray | None = None
+    source_folds: np.ndarray | None = None
 
     @staticmethod
     def of(
@@ -142,10 +152,38 @@ class Problem:
         """The problem of some rows of each domain."""
         return self._by_row(lambda values: values[source], lambda values: values[target])
 
+    def with_rows(self, domain: str, x: np.ndarray, y: np.ndarray) -> "Problem":
+        """With more labelled rows after a domain's own. They are of no known group or source."""
+        if domain == "target" and self.target_y is None:
+            blanks = np.full(len(self.target_x), -1 if self.num_classes else np.nan, y.dtype)
+            return self.replace(target_y=blanks).with_rows(domain, x, y)
+
+        def extended(name: str, values: np.ndarray) -> np.ndarray:
+            if name in ("groups", "domains"):
+                return np.r_[
+                    values,
+                    values.max() + 1 + np.arange(len(x), dtype=values.dtype) * (name == "groups"),
+                ]
+            given = {"x": x, "y": y, "weights": np.ones(1), "blanks": np.zeros(1), "folds": values}
+            new = np.resize(given[name], (len(x), *values.shape[1:]))
+            return np.concatenate([values, new.astype(values.dtype)])
+
+        return self.replace(
+            **{
+                f"{domain}_{name}": extended(name, values)
+                for name, values in self._of(domain).items()
+            }
+        )
+
     @property
     def given_labels(self) -> np.ndarray:
         """The labels of the target's rows that have one, [k]."""
         return self.source_y[:0] if self.target_y is None else self.target_y[self.is_labelled]
+
+    @property
+    def labelled_groups(self) -> np.ndarray | None:
+        """The groups of those rows, [k]."""
+        return None if self.target_groups is None else self.target_groups[self.is_labelled]
 
     def masked(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows at these positions in each domain, with NaN for cells that were filled in."""
@@ -168,7 +206,8 @@ class Problem:
         def pad(values: Any) -> Any:
             return sharded(padded(values, padded_size(max(len(values), fewest))))
 
-        return self.replace(source_blanks=None, target_blanks=None, views=())._by_row(pad, pad)
+        unread = {name: getattr(Problem, name) for name in HOST_FIELDS}
+        return self.replace(**unread)._by_row(pad, pad)
 
     def as_floats(self) -> "Problem":
         """In one floating type, and with zeros in the rows of weight 0, which might overflow."""
@@ -195,13 +234,15 @@ class Problem:
         )
 
     def _by_row(self, on_source: Any, on_target: Any) -> "Problem":
-        source = ("source_x", "source_y", "source_weights", "source_domains", "source_blanks")
-        target = ("target_x", "target_weights", "target_y", "target_blanks")
-        fields = {name: values for name, values in vars(self).items() if values is not None}
-        return self.replace(
-            **{name: on_source(fields[name]) for name in source if name in fields},
-            **{name: on_target(fields[name]) for name in target if name in fields},
-        )
+        source = {f"source_{name}": on_source(one) for name, one in self._of("source").items()}
+        target = {f"target_{name}": on_target(one) for name, one in self._of("target").items()}
+        return self.replace(**source, **target)
+
+    def _of(self, domain: str) -> dict[str, Any]:
+        """The fields that have a value for each of a domain's rows, by the rest of their names."""
+        names = ("x", "y", "weights", "domains", "blanks", "groups", "folds")
+        fields = {name: getattr(self, f"{domain}_{name}", None) for name in names}
+        return {name: values for name, values in fields.items() if values is not None}
 
 
 def _shaped(values: Any) -> Any:

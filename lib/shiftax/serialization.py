@@ -29,6 +29,7 @@ from shiftax.ensemble.method import Ensemble
 from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.io.sampling import Sampling
+from shiftax.io.table import Cutting
 from shiftax.pipeline import Pipeline
 from shiftax.preprocessing import Scaling, steps
 from shiftax.preprocessing.domains import TargetDomains
@@ -62,6 +63,7 @@ _LAYOUTS = {
         "signals",
         "sampling",
     ),
+    "cutting": _layout(Cutting, "window", "time", "columns", "channels", "keys", "samples"),
     "sampling": _layout(Sampling, "ratio", "lengths", "padding"),
     "signals": _layout(
         Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
@@ -76,7 +78,7 @@ _LAYOUTS = {
     "summary": _layout(
         Summary,
         *("mean", "deviation", "texts", "ends", "fences", "slopes", "limits", "least_spread"),
-        *("weights", "fallback", "trust", "added_variance"),
+        *("weights", "fallback", "trust", "added_variance", "confidence"),
     ),
     "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
     "calibrated": _layout(

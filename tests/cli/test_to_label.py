@@ -116,12 +116,11 @@ def test_labels_outlive_a_change_of_flags(learned):
 @pytest.mark.parametrize(
     ("change", "target", "message"),
     [
-        (lambda frame: frame, pets(2), "belong to another target"),
-        (lambda frame: frame, TARGET[::-1], "its rows have moved"),
-        (lambda frame: frame, TARGET[:10], "not one of the 10 rows of target.csv"),
+        (lambda frame: frame.drop(columns="age"), pets(2), "belong to another target"),
+        (lambda frame: frame[["target_row", "label"]], TARGET[:10], "counts its 10 rows"),
+        (lambda frame: frame[["label"]].assign(key=1), TARGET, "does not say which rows"),
         (lambda frame: frame.replace("dog", "dgo"), TARGET, "Did you mean 'dog'?"),
         (lambda frame: frame.assign(label=None), TARGET, "has no labels in a column 'label'"),
-        (lambda frame: frame.drop(columns="target_row"), TARGET, "has no column 'target_row'"),
         (lambda frame: pd.concat([frame, frame.assign(label="cat")]), TARGET, "different labels"),
     ],
 )
@@ -130,6 +129,35 @@ def test_mistakes_are_explained_and_cost_nothing(change, target, message):
     earlier = contents("out")
     assert message in refusal(fit_pets, LABELS, target=target)
     assert contents("out") == earlier
+
+
+def test_labels_follow_their_rows_when_those_move(learned):
+    (frame := filled()).to_csv("out/to_label.csv", index=False)
+    fit_pets(LABELS, target=TARGET[::-1])
+    assert learned() == dict(zip(50 - frame.target_row, frame.label, strict=True))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_a_file_of_ids_and_labels_will_do(learned, capsys, name):
+    frame = pd.DataFrame({"ID": [7, 30, 999], "Label": ["dog", "cat", "cat"]})
+    (frame.to_csv if name == "a.csv" else frame.to_excel)(name, index=False)
+    fit_pets(f"--target_labels={name}")
+    assert learned() == {7: "dog", 30: "cat"} and "row 4 matches no row" in capsys.readouterr().err
+    fit_pets(f"--target_labels={name}", target=TARGET.assign(id=np.arange(50) // 2 * 7))
+    assert learned() == {2: "dog", 3: "dog"}
+
+
+@pytest.mark.parametrize(
+    ("offset", "labels", "said"), [(0, 20, "like its own"), (9, 0, "joined the source")]
+)
+def test_labels_of_an_earlier_target_are_learned_from_and_go_to_no_new_row(
+    learned, offset, labels, said
+):
+    filled().to_csv("out/to_label.csv", index=False)
+    newer = pets(2)
+    written = fit_pets(LABELS, target=newer.assign(mass=newer.mass + offset))
+    assert [*learned()] == [*range(50, 50 + labels)] and len(written["prediction"]) == 50
+    assert "20 labelled rows of another target" in report_text() and said in report_text()
 
 
 @pytest.mark.parametrize("column", ["mass", "coat"])
@@ -182,7 +210,7 @@ def test_images_go_by_their_paths(monkeypatch, tmp_path, learned):
     fit(*flags, LABELS)
     assert learned() == {0: "cat", 1: "cat", 2: "dog", 3: "dog"}
     Path("a/cat/1.png").rename("a/cat/3.png")
-    assert "its rows have moved" in refusal(fit, *flags, LABELS)
+    assert fit(*flags, LABELS) and learned() == {0: "cat", 2: "dog", 3: "dog"}
 
 
 def test_a_labelled_row_keeps_its_label_even_against_the_model():

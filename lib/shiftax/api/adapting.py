@@ -12,20 +12,24 @@ import pandas as pd
 from shiftax import fitting, memory
 from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
-from shiftax.encoding import labels
+from shiftax.encoding import labels, recordings
 from shiftax.encoding.images import PIXELS
 from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import Prepared, domain_names, prepare
+from shiftax.encoding.preparing import Prepared, check_length, domain_names, prepare
 from shiftax.errors import ShiftaxError, warn
 from shiftax.io import outputs, tables
+from shiftax.io.table import Table
 from shiftax.io.tabular import arrays, frames
-from shiftax.model import EncodedRows, Model, fingerprints
+from shiftax.model import EncodedRows, Model, fingerprints, finite
 from shiftax.pipeline import MethodConfig
+from shiftax.problem import Problem
 from shiftax.report import gathering
 from shiftax.report.page import as_html
 
 # Names, or positions from 0 in an array.
 Columns = str | int | Sequence[str | int]
+# Carries the groups that were given as values.
+_GROUP = "group"
 
 
 def adapt(
@@ -55,6 +59,9 @@ def adapt(
     as_is: Columns = (),
     merge_spellings: Columns = (),
     resample: bool | None = None,
+    group: Any = None,
+    time: str | int | None = None,
+    window: float | None = None,
     **settings: Any,
 ) -> Model:
     """Learns to label the target from a labelled source.
@@ -103,6 +110,13 @@ def adapt(
       merge_spellings: Columns in which spellings such as "cat" and "Cat" are always the same.
       resample: For signals whose windows are longer in one domain: True if that domain has a
         higher sampling rate, and False if the rates are the same.
+      group: Names the rows that are not independent, such as one patient's: a column, a value for
+        each source row, or one for each row of the source and then of the target. By default it
+        is an id that repeats, and "" is none.
+      time: For continuous recordings, the column of the times: numbers, or dates.
+      window: Cuts the rows, which are then samples, into windows of a signal. It is in the units
+        of `time`, in seconds for dates, and in rows without `time`. What is given for each row
+        is given for each sample, though `target_y` may be for each window. See `Model.windows`.
       **settings: The method's settings. `classifier` is a name from docs/methods.md or any
         scikit-learn classifier, which an ensemble takes as a member and as its baseline. A deep
         method also takes `network` and `optimizer`, as in `deep.fit`.
@@ -121,13 +135,39 @@ def adapt(
     source_x, target_x, ignore = *map(frames.as_pandas, (source_x, target_x)), _names(ignore)
     if not has_images:  # A backbone may make their rows much shorter.
         memory.check_room(source_x, target_x)
-    source = tables.from_frame(source_x, name="source_x", ignore=ignore)
+    is_column = isinstance(group, str | int | np.integer)
+    column = frames.column_name(group) if is_column else None
+    carried = [*ignore, *filter(None, [column])]
+    source = tables.from_frame(source_x, name="source_x", ignore=carried)
     target = tables.from_frame(
-        target_x, name="target_x", ignore=ignore, columns=source.columns, is_partial=True
+        target_x, name="target_x", ignore=carried, columns=source.columns, is_partial=True
     )
     given = labels.as_vector(source_y, rows=len(source), name="source_y")
+    source = dataclasses.replace(source, labels=given)
+    if group is not None and not is_column:
+        column, (source, target) = _GROUP, _with_groups(source, target, group)
+    domain = getattr(target_domains, "name", None)
+    if target_y is not None:
+        # As objects, NumPy's dates would be counts of nanoseconds.
+        is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
+        cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
+        target_y = np.asarray(cells, object)
+
+    time = None if time is None else frames.column_name(time)
+    recordings.check(time, window)
+    if window is not None:
+        if target_y is not None and len(target_y) == len(target):
+            target = dataclasses.replace(target, labels=target_y.ravel())
+        source = _carrying(source, sample_weight=sample_weight, source_domains=source_domains)
+        target = _carrying(target, target_domains=target_domains)
+        keys = column, "source_domains", "target_domains"
+        source, target = recordings.cut_both(source, target, time=time, window=window, keys=keys)
+        sample_weight, source_domains = map(source.carried.get, ("sample_weight", "source_domains"))
+        target_domains = target.carried.get("target_domains")
+        target_y = target_y if target.labels is None else target.labels
+
     prepared = prepare(
-        dataclasses.replace(source, labels=given),
+        source,
         target,
         task=task,
         declared=Declared(
@@ -146,12 +186,10 @@ def adapt(
         metric=metric,
         unknown=unknown,
         backbone=backbone,
+        group=column,
     )
     if target_y is not None:
-        # As objects, NumPy's dates would be counts of nanoseconds.
-        is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
-        cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
-        known = labels.as_vector(np.asarray(cells, object), rows=len(target), name="target_y")
+        known = labels.as_vector(target_y, rows=len(target), name="target_y")
         place = "Row {} of target_y".format
         extended, on_new = prepared.labels.with_classes_of(known, place, "as_is='label'")
         to_learn, on_labels = extended.to_learn(known, place)
@@ -161,12 +199,14 @@ def adapt(
     model, result = fit_model(config, prepared, seed=seed, progress=progress)
     if report is not None:
         sources = [] if source_domains is None else pd.unique(np.asarray(source_domains, object))
-        facts = gathering.gather(model, result, prepared, domain_names=sources, seed=seed)
+        drawn = rows_to_label(model, prepared.problem).tolist() if prepared.encoder.signals else []
+        facts = gathering.gather(
+            model, result, prepared, domain_names=sources, to_label=drawn, seed=seed
+        )
         with outputs.replacing_text(page) as stream:
             print(as_html(facts), file=stream)
     # New rows that have the column of `target_domains` among those to ignore need not be told.
-    column = getattr(target_domains, "name", None)
-    reading = {"ignore": ignore, "domain": None if column is None else frames.column_name(column)}
+    reading = {"ignore": carried, "domain": None if domain is None else frames.column_name(domain)}
     return dataclasses.replace(model, _reading=reading)
 
 
@@ -201,6 +241,7 @@ def fit_model(
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
     indices = np.pad(result.importance, (0, len(prepared.source.columns) - len(result.importance)))
+    summary = _summary(prepared, result, indices, aligns=config.aligns)
     model = Model(
         method=config.method.name,
         classes=classes,
@@ -218,13 +259,28 @@ def fit_model(
         _predictor=result.predictor,
         _encoder=prepared.encoder,
         _teacher=result.teacher,
-        _summary=_summary(prepared, result, indices, aligns=config.aligns),
+        _summary=summary,
         _target_domains=prepared.target_domains,
         _inputs=prepared.inputs,
+        _cutting=prepared.source.cutting,
+        _group=prepared.group,
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )
     rows = EncodedRows(problem.target_x, problem.target_blanks)
-    return model, result._replace(outputs=model._outputs(rows, prepared.target.name)[0])
+    outputs, is_live = (
+        finite(model._outputs(rows)[0], name=prepared.target.name),
+        problem.target_weights > 0,
+    )
+    totals = model._totals(rows.take(is_live), outputs[is_live])
+    summary = dataclasses.replace(summary, confidence=totals.confidence / totals.rows)
+    return dataclasses.replace(model, _summary=summary), result._replace(outputs=outputs)
+
+
+def rows_to_label(model: Model, problem: Problem) -> np.ndarray:
+    """The positions of the twenty rows of the fitted target whose labels would teach most."""
+    is_live = problem.target_weights > 0
+    rows = EncodedRows(problem.target_x, None, problem.target_groups).take(is_live)
+    return np.flatnonzero(is_live)[model.rows_to_label(rows)]
 
 
 def _summary(
@@ -244,6 +300,28 @@ def _summary(
     # The rows of an indicated value share one fill, which is no stuck sensor.
     summary.least_spread[[place for place, _ in prepared.encoder.indicated]] = 0
     return summary
+
+
+def _with_groups(source: Table, target: Table, group: Any) -> tuple[Table, Table]:
+    values = np.asarray(frames.unmasked(group), object)
+    if values.shape == (len(source),):
+        return source.carrying(_GROUP, values), target
+    if values.shape == (len(source) + len(target),):
+        own, later = np.split(values, [len(source)])
+        return source.carrying(_GROUP, own), target.carrying(_GROUP, later)
+    raise ShiftaxError(
+        f"group has the shape {values.shape}. Give a column's name, a value for each of the "
+        f"{len(source):,} source rows, or those and then one for each of the target's."
+    )
+
+
+def _carrying(table: Table, **columns: Any) -> Table:
+    """With the values that were given for each sample, so that each window gets its own."""
+    for name, given in columns.items():
+        if given is not None:
+            check_length(name, values := np.asarray(frames.unmasked(given)), len(table))
+            table = table.carrying(name, values)
+    return table
 
 
 def _listed(values: Any) -> list[Any]:

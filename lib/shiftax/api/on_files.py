@@ -11,7 +11,7 @@ import pandas as pd
 
 from shiftax import files
 from shiftax.api import to_label
-from shiftax.api.adapting import fit_model
+from shiftax.api.adapting import fit_model, rows_to_label
 from shiftax.api.reading import Reader
 from shiftax.diagnostics.evidence import COVERAGE
 from shiftax.encoding import labels
@@ -19,15 +19,15 @@ from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import domain_names, prepare
 from shiftax.encoding.tally import Tally
 from shiftax.errors import check_choice, warn
-from shiftax.io import outputs
+from shiftax.io import outputs, tables
 from shiftax.io.table import Table
-from shiftax.model import EncodedRows, Model, load
+from shiftax.model import EncodedRows, Model, finite, load
 from shiftax.pipeline import MethodConfig
 from shiftax.problem import METRICS
 from shiftax.progress import progress_bar
 from shiftax.report import gathering, page
+from shiftax.report.checkup import Checkup
 
-_ROWS_TO_LABEL = 20
 _digits = "{:.6g}".format
 
 
@@ -70,26 +70,29 @@ def fit(
         metric=metric,
         unknown=unknown,
         backbone=reader.column_backbone,
+        group=reader.group,
     )
     as_written = target.select(prepared.target.columns)  # With its codes, as to_label.csv has them.
     target = reader.with_left_out(target_path, prepared.target, prepared.inputs)
     as_written = dataclasses.replace(as_written, carried=target.carried)
-    extended, target_y, on_labels = to_label.read(
-        target_labels, target_path, as_written, prepared.labels, reader
-    )
-    truth, on_truth = extended.to_measure(target)
-    on_labels += [*on_truth, *to_label.unused(workdir, target_labels)]
-    prepared = dataclasses.replace(prepared, target=target)
-    prepared = prepared.with_labels(extended, target_y, on_labels)
+    prepared, earlier = to_label.read(target_labels, prepared, as_written, reader)
+    truth, on_truth = prepared.labels.to_measure(target)
+    warnings = [*prepared.warnings, *on_truth, *to_label.unused(workdir, target_labels)]
+    prepared = dataclasses.replace(prepared, target=target, warnings=warnings)
     if config.aligns:
         prepared = prepared.with_target_domains(domain_names(None, target, reader.domain))
     with progress_bar(f"Fitting {config.method.name}") as progress:
-        model, result = fit_model(config, prepared, seed=seed, progress=progress)
+        model, result = fit_model(
+            config, prepared.with_earlier(earlier), seed=seed, progress=progress
+        )
+    result = result._replace(outputs=result.outputs[: len(target)])
+    wanted = rows_to_label(model, prepared.problem)
     facts = gathering.gather(
         model,
         result,
         prepared,
         truth=truth,
+        to_label=wanted,
         domain_names=pd.unique(domains),
         backbone=reader.backbone,
         is_command=True,
@@ -98,9 +101,6 @@ def fit(
     html, summary = page.as_html(facts), page.as_text(facts)
 
     problem = prepared.problem
-    live = np.flatnonzero(problem.target_weights)
-    rows = problem.target_x if problem.target_weights.all() else problem.target_x[live]
-    wanted = live[model.rows_to_label(EncodedRows(rows), _ROWS_TO_LABEL)]
     if len(wanted):
         to_fill = to_label.as_bytes(wanted, reader.cells(target_path, target, wanted), reader)
 
@@ -125,24 +125,35 @@ def predict(
     missing: Sequence[str] = (),
     *,
     allow_drift: bool = False,
-) -> list[str]:
+    report: Path | None = None,
+) -> str:
     """Writes the prediction of each row or image, holding only a piece of them at a time.
 
-    Gives sentences on what was filled in.
+    Gives a summary: the drift, the accuracy that is expected or measured, and what was filled in.
     """
     model = load(model_folder)
     encoder = model._encoder.with_codes(missing)
-    tally = Tally(encoder, str(path))
-    for piece in reader.as_saved(model._reading, path).pieces(path, **model._wanted()):
+    tally, checkup = Tally(encoder, str(path)), Checkup(model, str(path))
+    pieces = reader.as_saved(model._reading, path).pieces(path, **model._wanted())
+    if model._cutting:  # A window may span two pieces, and the rows of a recording be far apart.
+        pieces = iter([model._cut(tables.joined(pieces))])
+    for piece in pieces:
         plain = encoder.without_codes(piece)
         rows = model._encoded(plain)
         if not allow_drift:
             model._check_drift(rows, str(path), "--allow_drift")
-        predicted = model._outputs(rows, str(path), tally.rows)[0]
+        predicted = finite(model._outputs(rows)[0], name=str(path), rows_before=tally.rows)
         write_rows(stream, model, rows, predicted, plain, header=not tally.rows)
         tally.add(piece)
-    warn([*piece.warnings, *tally.surprises()])
-    return [*piece.notes, *tally.filled()]
+        checkup.add(plain, rows, predicted)
+
+    warnings = [*piece.warnings, *tally.surprises(), *checkup.warnings]
+    notes = [*piece.notes, *tally.filled()]
+    warn(warnings)
+    if report:
+        with outputs.replacing_text(report) as file:
+            print(checkup.as_html(notes, warnings), file=file)
+    return page.as_lines(checkup.answers(), notes)
 
 
 def write_rows(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import outliers, text
+from shiftax.encoding import outliers, recordings, text
 from shiftax.encoding.images import DEFAULT_BACKBONE
 from shiftax.encoding.labels import as_vector
 from shiftax.errors import ShiftaxError
@@ -44,9 +44,13 @@ class Reader:
     source_labels: Sequence[Path] = ()
     column_backbone: str | None = None
     white: float | None = None
+    group: str | None = None
+    time: str | None = None
+    window: float | None = None
 
     def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
         """Checks that the paths and the options are of one kind, and fills in the backbone."""
+        recordings.check(self.time, self.window)
         for path in (*sources, target, *self.source_labels):
             if not path.exists():
                 raise ShiftaxError(f"{path} does not exist.")
@@ -60,8 +64,10 @@ class Reader:
         if self.source_labels and len(self.source_labels) != len(sources):
             raise ShiftaxError("Give one --source_labels for each --source, in the same order.")
         if not is_table(target):
-            if self.domain or self.source_labels:
-                raise ShiftaxError("--domain and --source_labels are for tables, and not images.")
+            if self.domain or self.source_labels or self.group or self.window:
+                raise ShiftaxError(
+                    "--domain, --group, --window and --source_labels are for tables, not images."
+                )
             if self.backbone in text.BACKBONES:
                 raise ShiftaxError(f"{self.backbone} is for text, and {target} holds images.")
             return dataclasses.replace(self, backbone=self.backbone or DEFAULT_BACKBONE)
@@ -126,7 +132,14 @@ class Reader:
             last = tables.read_table(
                 target, **self._options(), columns=parts[0].columns, is_partial=True
             )
-        return stacked(parts), np.concatenate([*map(self._domains, parts)]), last
+        source, domains = stacked(parts), np.concatenate([*map(self._domains, parts)])
+        if self.window is None:
+            return source, domains, last
+        keys = self.domain, self.group
+        source, last = recordings.cut_both(
+            source, last, time=self.time, window=self.window, keys=keys
+        )
+        return source, self._domains(source), last
 
     def with_left_out(self, path: Path, table: Table, inputs: Sequence[str]) -> Table:
         """Adds to a table's carried columns those of `inputs` that it no longer has as features.
@@ -156,6 +169,9 @@ class Reader:
         """What a person needs to label some rows of `table`, which was read from `path`."""
         if not is_table(path):
             return table.carried.iloc[positions]
+        if table.cutting:
+            levels = pd.DataFrame(table.x[positions], columns=table.columns).map("{:g}".format)
+            return table.carried.iloc[positions].reset_index(drop=True).join(levels)
         return tables.read_cells(path, positions, **self._options(), columns=table.columns)
 
     def _source(self, path: Path, labels: Path | None, columns: Sequence[str] | None) -> Table:
@@ -169,7 +185,7 @@ class Reader:
             values = as_vector(values, rows=len(table), name=str(labels))
             table = dataclasses.replace(table, labels=values, label_numbers=None)
             table = table.without_void_rows()
-        return outliers.without_totals(table)
+        return table if self.window else outliers.without_totals(table)
 
     def _domains(self, source: Table) -> np.ndarray:
         if self.domain is None:
@@ -189,7 +205,7 @@ class Reader:
         return names
 
     def _carried(self) -> list[str]:
-        return list(dict.fromkeys([*self.ignore, *filter(None, [self.domain])]))
+        return list(dict.fromkeys([*self.ignore, *filter(None, [self.domain, self.group])]))
 
     def _options(self) -> dict[str, Any]:
         return {"label": self.label, "ignore": self._carried(), "encoding": self.encoding}

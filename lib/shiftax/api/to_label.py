@@ -1,6 +1,7 @@
 """The file of rows for a person to label, and the labels that come back in it."""
 
 import codecs
+import dataclasses
 import hashlib
 import io
 import itertools
@@ -13,13 +14,13 @@ import pandas as pd
 
 from shiftax import files
 from shiftax.api.reading import Reader
-from shiftax.encoding.labels import Labels
+from shiftax.encoding import categories, outliers, spellings
+from shiftax.encoding.preparing import Earlier, Prepared
 from shiftax.errors import ShiftaxError
 from shiftax.io import tables
 from shiftax.io.outputs import write_predictions
 from shiftax.io.table import Table
 from shiftax.io.tabular.columns import positions_by_name
-from shiftax.io.tabular.sheet import shown
 
 ROW = "target_row"
 
@@ -74,98 +75,136 @@ def _checksum(content: bytes) -> bytes:
 
 
 def read(
-    paths: Sequence[Path], target_path: Path, target: Table, labels: Labels, reader: Reader
-) -> tuple[Labels, np.ndarray, list[str]]:
-    """The labels with any new classes, each target row's as in `Problem.target_y`, and warnings."""
-    target_y, warnings = np.full(len(target), labels.unknown, labels.y.dtype), []
-    places: dict[int, str] = {}
-    contents = [_read_rows(path, target, reader) for path in paths]
-    for filled, _ in contents:
+    paths: Sequence[Path], prepared: Prepared, target: Table, reader: Reader
+) -> tuple[Prepared, list[Earlier]]:
+    """Hands over the labels of the target's rows, and gives those of an earlier target's.
+
+    `target` has the features with their codes for "missing", as to_label.csv has them.
+    """
+    labels, warnings = prepared.labels, []
+    contents = [_read_file(path, target, reader) for path in paths]
+    for filled in contents:
         overrule = filled.option("as_is", reader.label)
         labels, found = labels.with_classes_of(np.asarray(filled.labels), filled.place, overrule)
         warnings += found
-    for filled, positions in contents:
-        positions = _checked(filled, positions, target, _spacer_rows(target_path, target, reader))
+
+    target_y, earlier = np.full(len(target), labels.unknown, labels.y.dtype), []
+    places: dict[int, str] = {}
+    for filled in contents:
         given, found = labels.to_learn(
             np.asarray(filled.labels), filled.place, filled.label_numbers
         )
         warnings += found
-        for row in np.flatnonzero(given >= 0 if labels.num_classes else ~np.isnan(given)).tolist():
-            position = int(positions[row])
+        is_given = given >= 0 if labels.num_classes else ~np.isnan(given)
+        matches = _matches(filled, target)
+        for row, position in matches[is_given[matches[:, 0]]].tolist():
             if position in places and target_y[position] != given[row]:
                 raise ShiftaxError(
-                    f"{filled.place(row)} and {places[position]} give {ROW} {position + 1} "
+                    f"{filled.place(row)} and {places[position]} give {target.place(position)} "
                     "different labels. Correct one of them."
                 )
             target_y[position], places[position] = given[row], filled.place(row)
-    return labels, target_y, warnings
+
+        rest = np.setdiff1d(np.flatnonzero(is_given), matches[:, 0])
+        if len(rest) and _has_all_features(filled, target):
+            earlier.append(Earlier(_as_features(filled.take(rest), target), given[rest]))
+        elif len(rest) and len(matches):
+            warnings.append(
+                f"{filled.place(rest[0])} matches no row of {target.name}"
+                f"{outliers.likewise(filled, rest)}, so its label is not used."
+            )
+        elif len(rest):
+            raise ShiftaxError(
+                f"No row of {filled.name} is among those of {target.name}: they belong to another "
+                "target, or its ids differ.\nTo learn from other rows, give them with their labels "
+                "as a further --source."
+            )
+    return prepared.with_labels(labels, target_y, warnings), earlier
 
 
-def _read_rows(path: Path, target: Table, reader: Reader) -> tuple[Table, np.ndarray]:
-    """The file, and each of its rows' `target_row`, counted from 0."""
+def _read_file(path: Path, target: Table, reader: Reader) -> Table:
     ignore = [*target.carried.columns.drop(ROW, errors="ignore")]
-    filled = tables.read_table(path, label=reader.label, ignore=ignore, encoding=reader.encoding)
-    filled = filled.without_void_rows()
-    if not (found := positions_by_name(filled.columns, [ROW])):
-        raise ShiftaxError(
-            f"{path} has no column {ROW!r}, which says what rows the labels are for. "
-            "Fill in the to_label.csv that `shiftax fit` writes."
-        )
+    options = {"label": reader.label, "encoding": reader.encoding, "is_partial": True}
+    filled = tables.read_table(path, ignore=ignore, **options).without_void_rows()
     if filled.labels is None:
         raise ShiftaxError(
             f"{path} has no labels in a column {reader.label!r}. Fill in and save it."
         )
-    numbers = filled.x[:, found[ROW]]
-    if not (is_sound := np.isin(numbers, np.arange(1, len(target) + 1))).all():
+    return filled
+
+
+def _has_all_features(filled: Table, target: Table) -> bool:
+    """Whether its rows can be learned from by themselves. A window's levels are not the window."""
+    is_plain = target.windows is None and target.images is None
+    return is_plain and len(positions_by_name(filled.columns, target.columns)) == len(
+        target.columns
+    )
+
+
+def _as_features(filled: Table, target: Table) -> Table:
+    found = positions_by_name(filled.columns, target.columns)
+    own = filled.select([filled.columns[found[name]] for name in target.columns])
+    return dataclasses.replace(own, columns=target.columns)
+
+
+def _matches(filled: Table, target: Table) -> np.ndarray:
+    """Pairs [k, 2] of a row of the file and a row of the target that it labels.
+
+    They go by `target_row` if the cells agree there, and otherwise by the cells alone. An id
+    labels all its rows. If a whole row equals several of the target's, equal cells show nothing.
+    """
+    names = [
+        name
+        for name in dict.fromkeys([*target.carried.columns, *target.columns])
+        if name != ROW and positions_by_name([*filled.columns, *filled.carried.columns], [name])
+    ]
+    if found := positions_by_name(filled.columns, [ROW]):
+        positions = np.nan_to_num(filled.x[:, found[ROW]]).astype(int) - 1
+        is_inside = ((positions >= 0) & (positions < len(target))).all()
+        if is_inside and not names:
+            _check_counted_alike(filled, target, positions)
+        if is_inside and _are_same(filled, target.take(positions)):
+            return np.c_[np.arange(len(filled)), positions]
+    if not names:
         raise ShiftaxError(
-            f"{filled.place(int(is_sound.argmin()), found[ROW])}: that is not one of the "
-            f"{len(target):,} rows of {target.name}. Do these labels belong to another target?"
+            f"{filled.name} does not say which rows of {target.name} its labels are for. Give it "
+            f"the target's column of ids, or {ROW!r}, which counts its {len(target):,} rows from 1."
         )
-    return filled, numbers.astype(int) - 1
+    pairs = _equal_rows(filled, target, names)
+    are_ambiguous = _has_all_features(filled, target) and len(np.unique(pairs[:, 0])) < len(pairs)
+    return pairs[:0] if are_ambiguous else pairs
 
 
-def _spacer_rows(path: Path, target: Table, reader: Reader) -> np.ndarray:
-    """The target's rows with no filled cell, which the files of shiftax 0.1.0 do not count."""
-    empty = np.flatnonzero(target.is_empty())
-    if target.labels is not None:
-        empty = empty[pd.isna(target.labels[empty])]
-    if not len(empty) or not tables.is_grid(path):
-        return empty[:0]
-    return empty[(reader.cells(path, target, empty).map(str.strip) == "").all(axis=1)]
-
-
-def _checked(
-    filled: Table, positions: np.ndarray, target: Table, spacers: np.ndarray
-) -> np.ndarray:
-    """The positions in the target of the file's rows, once their cells are seen to be the same."""
-    counted = np.delete(np.arange(len(target)), spacers)
-    readings = [positions]
-    if positions.max() < len(counted) and (counted[positions] != positions).any():
-        readings.append(counted[positions])
-    compared = [_compare(filled, target.take(one)) for one in readings]
-    counts = [sum(len(differing) for differing, _ in rows) for rows in compared]
-    if counts == [0, 0]:
+def _check_counted_alike(filled: Table, target: Table, positions: np.ndarray) -> None:
+    """The files of shiftax 0.1.0 do not count empty rows, and bare numbers cannot show which do."""
+    if (is_empty := target.is_empty()[: positions.max() + 1]).any():
         raise ShiftaxError(
             f"{filled.name} has too few of the target's columns to tell whether {ROW} counts "
-            f"{target.place(spacers[0])}, which is empty. Keep the file's other columns."
+            f"{target.place(int(is_empty.argmax()))}, which is empty. Keep its other columns."
         )
-    best = int(np.argmin(counts))
-    for row, (differing, telling) in enumerate(compared[best]):
-        if len(differing) > max(_SHARE_THAT_MAY_DIFFER * telling, 1 if telling > 1 else 0):
-            name, here, there = differing[0]
-            raise ShiftaxError(
-                f"{filled.place(row)} is not {target.place(readings[best][row])}: {shown(name)} is "
-                f"{shown(here or '')} there, and {shown(there or '')} in the target.\n"
-                "These labels belong to another target, or its rows have moved since."
-            )
-    return readings[best]
 
 
-def _compare(filled: Table, target: Table) -> list[tuple[list[tuple[str, object, object]], int]]:
-    """For each row, the cells that differ, and the number that are not blank or 0 in both.
+def _equal_rows(filled: Table, target: Table, names: Sequence[str]) -> np.ndarray:
+    """All pairs of rows that have the same cells in these columns, in any spelling."""
+    ours, theirs = (pd.DataFrame({"row": range(len(one)), "key": 0}) for one in (filled, target))
+    for name in names:
+        (own, cells), (other, known) = (
+            categories.spelled_by_name(table, name) or ((), ())
+            for table in (filled.take(ours.row.to_numpy()), target.take(theirs.row.to_numpy()))
+        )
+        found = np.array([(places or [-1])[0] for places in spellings.matches(cells, known)])
+        keys = np.r_[
+            ours.key * (len(known) + 1) + found[own], theirs.key * (len(known) + 1) + other
+        ]
+        ours["key"], theirs["key"] = np.split(pd.factorize(keys)[0], [len(ours)])
+        ours, theirs = ours[ours.key.isin(theirs.key)], theirs[theirs.key.isin(ours.key)]
+        if ours.empty:
+            break
+    return ours.merge(theirs, on="key")[["row_x", "row_y"]].to_numpy()
 
-    It goes by the features that both have, or else by the ids and paths.
-    """
+
+def _are_same(filled: Table, target: Table) -> bool:
+    """Whether each pair of rows agrees, in the features that both have or else in the ids."""
     shared = positions_by_name(filled.columns, [name for name in target.columns if name != ROW])
     own = {name: column for column, name in enumerate(target.columns)}
     pairs = {name: (_cells(filled, at), _cells(target, own[name])) for name, at in shared.items()}
@@ -174,12 +213,13 @@ def _compare(filled: Table, target: Table) -> list[tuple[list[tuple[str, object,
         pairs = {
             name: (ours[name].tolist(), theirs[name].tolist()) for name in ours if name in theirs
         }
-    rows = []
     for row in range(len(filled)):
-        cells = [(name, first[row], second[row]) for name, (first, second) in pairs.items()]
-        telling = [cell for cell in cells if any(cell[1:])]
-        rows.append(([cell for cell in telling if not _agree(*cell[1:])], len(telling)))
-    return rows
+        cells = [(first[row], second[row]) for first, second in pairs.values()]
+        telling = [pair for pair in cells if any(pair)]
+        differing = sum(not _agree(*pair) for pair in telling)
+        if differing > max(_SHARE_THAT_MAY_DIFFER * len(telling), len(telling) > 1):
+            return False
+    return True
 
 
 def _cells(table: Table, column: int) -> list[object]:

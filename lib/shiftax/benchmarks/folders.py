@@ -14,7 +14,7 @@ import pandas as pd
 from shiftax.api.reading import Reader
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
-from shiftax.encoding import labels, signals
+from shiftax.encoding import labels, recordings, signals
 from shiftax.encoding.images import PIXELS
 from shiftax.encoding.kinds import Declared
 from shiftax.encoding.preparing import prepare, read_labels
@@ -26,7 +26,7 @@ from shiftax.settings import as_tuple
 INDEX = "index.json"
 _DECLARED = tuple(field.name for field in dataclasses.fields(Declared))
 # As the flags of `shiftax fit`.
-OPTIONS = ("task", "label", "ignore", "encoding", "backbone", *_DECLARED)
+OPTIONS = ("task", "label", "ignore", "encoding", "backbone", "group", "time", "window", *_DECLARED)
 _NOT_DOMAINS = ("readme", "license", "licence", "__macosx", "__pycache__")
 
 _SKEWED_TASKS = 2
@@ -70,7 +70,11 @@ def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
     lists: dict[str, Any] = {
         key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)
     }
-    names: dict[str, Any] = {key: str(entry[key]) for key in ("label", "encoding") if key in entry}
+    named = entry.keys() & {"label", "encoding", "group", "time"}
+    names: dict[str, Any] = {key: str(entry[key]) for key in named} | {
+        "window": entry.get("window")
+    }
+    recordings.check(names.get("time"), names["window"])
     reader = Reader(ignore=lists.pop("ignore"), column_backbone=entry.get("backbone"), **names)
     lists["resample"] = entry.get("resample")
     declared = Declared(**lists)
@@ -146,6 +150,7 @@ def _prepared(
     known: dict[str, Any] = {
         "label": reader.label,
         "ignore": reader.ignore,
+        "group": reader.group,
         "source_domains": source_domains,
         "backbone": PIXELS if raw and source.x.images is not None else reader.column_backbone,
     }

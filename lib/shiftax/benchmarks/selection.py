@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shiftax.benchmarks import tasks
-from shiftax.diagnostics.validation import FOLDS, stratified_folds
+from shiftax.diagnostics.validation import HELD_OUT, TRAINS, source_folds
 from shiftax.errors import ShiftaxError
 from shiftax.problem import Problem
 from shiftax.shallow.classifiers import LogisticRegression
@@ -47,8 +47,8 @@ def scores(
             for one in labels
         ]
     else:  # The sweep runs again without a third of the source, and predicts that.
-        held = np.flatnonzero(stratified_folds(problem.source_y, FOLDS) == 0)
-        weights = problem.source_weights * ~np.isin(np.arange(len(problem.source_y)), held)
+        held = np.flatnonzero((roles := source_folds(problem)[:, 0]) == HELD_OUT)
+        weights = problem.source_weights * (roles == TRAINS)
         part = tasks.with_idle_rows(problem, tasks.taken(problem.source_x, held))
         predicted = sweep(part.replace(source_weights=weights))[:, -len(held) :].argmax(axis=2)
         found[is_sound] = np.mean(predicted == problem.source_y[held], axis=1)[is_sound]

@@ -288,9 +288,10 @@ def joined(parts: Sequence[Any]) -> Any:
 
 def with_idle_rows(problem: Problem, x: Any) -> Problem:
     """With more target rows, of weight 0, which a fit predicts and never learns from."""
-    blanks = problem.target_blanks
+    blanks, groups = problem.target_blanks, problem.target_groups
     return problem.replace(
         target_x=joined([problem.target_x, x]),
         target_weights=np.pad(problem.target_weights, (0, len(x))),
         target_blanks=None if blanks is None else np.pad(blanks, ((0, len(x)), (0, 0))),
+        target_groups=None if groups is None else np.pad(groups, (0, len(x))),
     )

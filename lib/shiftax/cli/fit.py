@@ -24,6 +24,8 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         ("workdir", None, "Where the results go. Earlier ones are replaced only on success."),
         ("label", "label", "The column that holds the labels."),
         ("domain", None, "A column that says which source, or target domain, each row is from."),
+        ("group", None, "A column whose rows belong together. By default an id that repeats."),
+        ("time", None, "For a continuous recording: the column of the times."),
         ("task", None, "classification or regression. By default the labels decide."),
         ("metric", "accuracy", "Among classes: accuracy, balanced_accuracy or roc_auc."),
         ("target_shares", None, "The target's class mix, if known: source, equal or a=0.9,b=0.1."),
@@ -37,12 +39,14 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     ):
         flags.DEFINE_string(name, default, text, flag_values=flag_values)
     flags.DEFINE_integer("seed", 0, "Decides everything random.", flag_values=flag_values)
+    text = "Cuts recordings into windows this long, in the units of --time, or else in rows."
+    flags.DEFINE_float("window", None, text, flag_values=flag_values)
     text = "Whether signals whose windows are longer in one domain have a higher rate there."
     flags.DEFINE_boolean("resample", None, text, flag_values=flag_values)
     for name, text in (
         ("source", "A labelled table, or a folder with a folder of images for each class."),
         ("source_labels", "For a source that has no labels in it, such as .npy: a file of them."),
-        ("target_labels", "A to_label.csv with labels filled in, for the fit to learn from."),
+        ("target_labels", "Labels to learn from: a filled-in to_label.csv, or ids and labels."),
         ("set", "KEY=VALUE, a setting of a named method, such as dim=20"),
         ("as_is", "Columns to take as written: none left out, no value blanked or respelled."),
         ("merge_spellings", "Columns, or the label's, in which cat and Cat are always the same."),
@@ -78,7 +82,8 @@ def main(flag_values: flags.FlagValues) -> None:
     steps = settings.pop("preprocessing", None)
     check_seed(flag_values.seed)
     config = MethodConfig.of(_method(flag_values.method), steps, **settings)
-    reading |= {name: flag_values[name].value for name in ("label", "backbone", "domain")}
+    for name in ("label", "backbone", "domain", "group", "time", "window"):
+        reading[name] = flag_values[name].value
     summary, to_label = on_files.fit(
         *(sources, target, workdir, config, Reader(**reading, source_labels=source_labels)),
         seed=flag_values.seed,

@@ -10,19 +10,18 @@ from typing import Any
 
 import numpy as np
 import scipy
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
 from shiftax.diagnostics import calibration, class_shares, constants, metrics
 from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
-from shiftax.diagnostics.evidence import COVERAGE, Assessment, Comparison, Estimate, Evidence
+from shiftax.diagnostics.evidence import Assessment, Comparison, Estimate, Evidence, Z
 from shiftax.preprocessing import MIN_ROWS
 
 # Adapting "changed nothing" if it changed less than this share of the predictions.
 _NOTICEABLE = 0.01
 # Predictions have collapsed if all the other classes together get at most this share of them.
 _FEW = 0.05
-_Z = float(ndtri((1 + COVERAGE) / 2))
 
 
 def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
@@ -208,6 +207,7 @@ def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric
     """The metric under the `_likely_truth`, corrected by how it errs on the labelled rows."""
     problem, is_labelled = evidence.problem, evidence.problem.is_labelled
     value = metrics.soft_score(truth, outputs, metric)
+    *of_domains, of_labels = evidence.design_effects
     labels = np.eye(outputs.shape[1])[problem.given_labels]
     counts = labels.sum(axis=0)
     # A mean over the classes needs a label of each one that is predicted.
@@ -218,14 +218,16 @@ def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric
             for one in (labels, calibration.normalised(truth[is_labelled]))
         )
         measured = np.clip(value + on_labels - on_likely, 0, 1)
-        value, half_width = _weighed(value, measured, _rows(counts, metric))
+        value, half_width = _weighed(value, measured, _rows(counts, metric) / of_labels)
     else:
         in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
         domains = np.bincount(problem.source_y), np.maximum(in_target, in_target == in_target.max())
-        noise = _Z / 2 * np.sqrt(sum(1 / _rows(one, metric) for one in domains))
+        noise = (
+            Z / 2 * np.sqrt(np.divide(of_domains, [_rows(one, metric) for one in domains]).sum())
+        )
         widths = constants.UNSHIFTED_HALF_WIDTH, constants.HALF_WIDTH
         half_width = np.hypot(widths[evidence.may_have_drifted], noise)
-    low, high = map(float, _around(value, half_width))
+    low, high = map(float, around(value, half_width))
     return Estimate(float(value), low, high, metric, evidence.basis())
 
 
@@ -235,11 +237,11 @@ def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
     The first counts as the labels that its interval is worth, and as fewer if the two are further
     apart than their intervals allow, which a label or two cannot show.
     """
-    gap, count = (angle(measured) - angle(prior)) / _Z, count**constants.LABEL_POWER
-    variance = 4 * (constants.HALF_WIDTH / _Z) ** 2
+    gap, count = (angle(measured) - angle(prior)) / Z, count**constants.LABEL_POWER
+    variance = 4 * (constants.HALF_WIDTH / Z) ** 2
     prior_count = 1 / np.clip(4 * gap**2 - 1 / count, variance, max(count, 1) * variance)
     total = prior_count + count
-    half_width = _Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)
+    half_width = Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)
     return (prior_count * prior + count * measured) / total, half_width
 
 
@@ -254,7 +256,7 @@ def angle(share: np.ndarray | float) -> np.ndarray:
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
-def _around(share: np.ndarray | float, half_width: np.ndarray | float) -> list[np.ndarray]:
+def around(share: np.ndarray | float, half_width: np.ndarray | float) -> list[np.ndarray]:
     ends = angle(share) - half_width, angle(share) + half_width
     return [np.sin(np.clip(end, 0, np.pi / 2)) ** 2 for end in ends]
 
@@ -264,20 +266,21 @@ def _shares(evidence: Evidence, probabilities: np.ndarray, accuracy: float) -> S
     if problem.target_shares is not None:
         return Shares(*[np.asarray(problem.target_shares)] * 3)
     value = weighted_mean(probabilities, problem.target_weights)
+    of_source, _, of_labels = evidence.design_effects
     if evidence.num_labels:
         labels = np.eye(len(value))[problem.given_labels].mean(axis=0)
         measured = value + labels - probabilities[problem.is_labelled].mean(axis=0)
-        weighed, half_widths = _weighed(value, measured, evidence.num_labels)
+        weighed, half_widths = _weighed(value, measured, evidence.num_labels / of_labels)
         value = calibration.normalised(np.maximum(weighed, np.minimum(value, labels)))
-        low, high = _around(value, half_widths)
+        low, high = around(value, half_widths)
     elif evidence.may_have_drifted or posterior is None:
-        noise = _Z / 2 / np.sqrt(len(problem.source_x))
-        low, high = _around(value, np.hypot(constants.SHARE_WIDTH * np.sqrt(1 - accuracy), noise))
+        noise = Z / 2 / np.sqrt(len(problem.source_x) / of_source)
+        low, high = around(value, np.hypot(constants.SHARE_WIDTH * np.sqrt(1 - accuracy), noise))
     else:
         # With no shift, the posterior of a weak classifier is noisier than its mean probability.
         slack = 0 if evidence.is_label_shift else posterior.deviation
         value = calibration.normalised(value.clip(posterior.mean - slack, posterior.mean + slack))
-        low, high = (posterior.mean + sign * _Z * posterior.deviation for sign in (-1, 1))
+        low, high = (posterior.mean + sign * Z * posterior.deviation for sign in (-1, 1))
     return Shares(value, np.clip(low, 0, value), np.clip(high, value, 1))
 
 
@@ -293,7 +296,7 @@ def _verdict(
         is_ranked = problem.metric == "roc_auc"
         compared = (probabilities, evidence.unadapted) if is_ranked else (predicted, unadapted)
         labelled = (one[problem.is_labelled] for one in (problem.target_y, *compared))
-        return metrics.paired_test(*labelled, metric=problem.metric)
+        return metrics.paired_test(*labelled, metric=problem.metric, groups=problem.labelled_groups)
     # Only an ensemble measures a drift. Two reference models are too few to go by.
     if is_ambiguous or problem.metric != "accuracy" or not evidence.drift:
         return "unknown"

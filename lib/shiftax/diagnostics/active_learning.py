@@ -17,11 +17,17 @@ _SEED = 0
 
 
 def rows_to_label(
-    predictor: Predictor, x: np.ndarray, count: int, is_labelled: np.ndarray, barred: ArrayLike = ()
+    predictor: Predictor,
+    x: np.ndarray,
+    count: int,
+    is_labelled: np.ndarray,
+    barred: ArrayLike = (),
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
     """The positions of up to `count` distinct, unlabelled rows of `x`, the best first.
 
-    Of a long table only a sample is considered. No position in `barred` is chosen.
+    Of a long table only a sample is considered. No position in `barred` is chosen. If there are
+    enough `groups`, no two rows come from one, as far as the clusters allow.
     """
     order = np.random.default_rng(_SEED).permutation(len(x))
     order = order[~np.isin(order, barred)]
@@ -36,7 +42,9 @@ def rows_to_label(
     rows, members = rows[is_finite], MemberOutputs(outputs[:, is_finite], weights)
     if is_labelled[rows].all():
         return rows[:0]
-    return rows[centres(members, features[is_finite], copies[is_finite], count, is_labelled[rows])]
+    groups = None if groups is None or len(np.unique(groups)) < count else groups[rows]
+    features, copies = features[is_finite], copies[is_finite]
+    return rows[centres(members, features, copies, count, is_labelled[rows], groups)]
 
 
 def centres(
@@ -45,6 +53,7 @@ def centres(
     weights: np.ndarray,
     count: int,
     is_labelled: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
     """Up to `count` of n weighted rows: large clusters' first, and last those that hold a label."""
     from sklearn.cluster import KMeans
@@ -65,7 +74,16 @@ def centres(
     free = order[~is_labelled[order]]
     sizes = np.bincount(clusters, weights)
     priority = sizes / (1 + weights.sum() * np.bincount(clusters, is_labelled))
-    return free[np.lexsort((-priority[clusters[free]], ranks_in_group(clusters[free])))][:count]
+    free = free[np.lexsort((-priority[clusters[free]], ranks_in_group(clusters[free])))]
+    if groups is None:
+        return free[:count]
+
+    chosen: list[int] = []
+    for cluster in clusters[free[:count]]:
+        rows = free[(clusters[free] == cluster) & ~np.isin(free, chosen)]
+        is_new = ~np.isin(groups[rows], np.r_[groups[is_labelled], groups[chosen]])
+        chosen.append(rows[is_new.argmax()])
+    return np.array(chosen)
 
 
 def _at_unit_spread(x: np.ndarray) -> np.ndarray:

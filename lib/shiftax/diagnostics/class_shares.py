@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import calibration, constants
+from shiftax.diagnostics import calibration, constants, dependence
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.class_mix import MIX_VARIANCE
@@ -52,14 +52,18 @@ def posterior(
     confusion = members @ held_out / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
     multinomial = np.diag(shares) - np.outer(shares, shares)
     prior = multinomial * MIX_VARIANCE / (np.count_nonzero(shares) + 1)
+    of_source, of_target, _ = dependence.design_effects(problem, held_out).mean(axis=1)
     if drift is None:
         weights, errors = comparable_weights(problem), held_out - confusion[problem.source_y]
         # The confusion matrix is an estimate too, and a target of other shares feels more of that.
-        noise = 2 * np.cov(errors.T, bias=True) / len(held_out)
-        noise += np.cov(outputs.T, aweights=weights, bias=True) / np.count_nonzero(weights)
+        noise = 2 * np.cov(errors.T, bias=True) * of_source / len(held_out)
+        noise += (
+            np.cov(outputs.T, aweights=weights, bias=True) * of_target / np.count_nonzero(weights)
+        )
     else:
         weights = problem.target_weights
-        part = 1 / len(held_out) + 1 / len(outputs) + constants.VARIANCE_FROM_DRIFT * drift**2
+        part = of_source / len(held_out) + of_target / len(outputs)
+        part += constants.VARIANCE_FROM_DRIFT * drift**2
         noise = part * multinomial
     cross = confusion.T @ prior
     gain = np.linalg.solve(cross @ confusion + noise + 1e-9 * identity, cross)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftax.diagnostics.evidence import Estimate
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
 from shiftax.pytrees import Array, pytree
@@ -35,12 +36,17 @@ class Drift(NamedTuple):
         Under 20 rows, only the means are compared. Chance alone gives about 1 / √rows.
       out_of_range: The features for which `predict` refuses these rows.
       outliers: Which rows are out of range in columns that matter, and so are not confident, [n].
+      weighted: As `overall`, but each column counts by its importance, and what chance gives is
+        taken off. Under 0.25 is little drift, and over 0.75 is much.
+      expected: The fit's metric on these rows, with a 90% interval. It reads no label.
     """
 
     overall: float
     columns: dict[str, float]
     out_of_range: list[str]
     outliers: np.ndarray
+    weighted: float
+    expected: Estimate | None
 
 
 @pytree
@@ -63,6 +69,7 @@ class Summary:
       fallback, trust: An outlier's probabilities are a mixture of `fallback` [C] and the method's,
         which have the weight `trust`. In regression there is no fallback.
       added_variance: In regression, what an outlier's z-score gains.
+      confidence: The mean of the target's `Totals.confidence`, if it was saved.
     """
 
     mean: np.ndarray
@@ -77,6 +84,7 @@ class Summary:
     fallback: np.ndarray | None
     trust: float = _TRUST
     added_variance: float = 1.0
+    confidence: float | None = None
 
     @staticmethod
     def fit(
@@ -131,12 +139,6 @@ class Summary:
         """What to take off each column, [d], so that float32 holds its variation. Usually 0."""
         is_far = (np.abs(self.mean) > _FAR_FROM_ZERO * self.deviation) & (self.deviation > 0)
         return np.where(is_far, self.mean, 0)
-
-    def distances(self, x: np.ndarray) -> np.ndarray:
-        """For each column, the 2-Wasserstein distance between fitted Gaussians, in deviations."""
-        widened = x.std(axis=0) - self.deviation if len(x) >= MIN_ROWS else 0
-        distances = np.hypot(x.mean(axis=0) - self.mean, widened)
-        return distances / np.where(self.deviation > 0, self.deviation, np.inf)
 
     def refused_for(self, x: np.ndarray, blanks: np.ndarray | None) -> np.ndarray:
         """The encoded columns for which a batch is refused, the most important first."""

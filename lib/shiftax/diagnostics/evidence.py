@@ -4,8 +4,9 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
-from shiftax.diagnostics import calibration, class_shares, constants, shifts, validation
+from shiftax.diagnostics import calibration, class_shares, constants, dependence, shifts, validation
 from shiftax.diagnostics.class_shares import Posterior, Shares
 from shiftax.diagnostics.shifts import Shift
 from shiftax.pipeline import MemberOutputs, MethodConfig, Predictor
@@ -14,6 +15,7 @@ from shiftax.problem import Problem
 
 # The chance that an estimate's interval is meant to hold the truth.
 COVERAGE = 0.9
+Z = float(scipy.special.ndtri((1 + COVERAGE) / 2))
 # The folds of the target labels for a single method. Each costs a fit.
 _LABEL_FOLDS = 4
 
@@ -69,6 +71,16 @@ class Evidence(NamedTuple):
     def num_labels(self) -> int:
         """The number of target labels."""
         return int(self.problem.is_labelled.sum())
+
+    @property
+    def design_effects(self) -> np.ndarray:
+        """How many rows are worth one independent row: of the source, the target and the labels."""
+        problem = self.problem
+        if problem.num_classes:
+            losses = self.held_out.argmax(axis=1) != problem.source_y
+        else:
+            losses = np.square(self.held_out[:, 0] - problem.source_y)
+        return dependence.design_effects(problem, losses)
 
     def basis(self) -> str:
         """What the estimate rests on, in sentences."""
@@ -201,7 +213,7 @@ def _out_of_fold(
 ) -> np.ndarray:
     """Overwrites the outputs of each labelled row with those of a fit that lacks its label."""
     labelled = np.flatnonzero(problem.is_labelled)
-    folds = validation.stratified_folds(problem.given_labels, _LABEL_FOLDS)
+    folds = validation.stratified_folds(problem.given_labels, _LABEL_FOLDS, problem.labelled_groups)
     for fold in np.unique(folds):
         held, known = labelled[folds == fold], problem.target_y.copy()
         known[held] = -1 if problem.num_classes else np.nan

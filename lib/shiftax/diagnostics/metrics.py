@@ -1,7 +1,10 @@
 """Metrics on labelled rows, and the paired test of whether adapting helped."""
 
 import numpy as np
+import pandas as pd
 import scipy.special
+
+from shiftax.diagnostics import dependence
 
 # "helped" and "hurt" need this probability of being true.
 SURE = 0.95
@@ -59,24 +62,38 @@ def _one_hot(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 
 def paired_test(
-    truth: np.ndarray, adapted: np.ndarray, unadapted: np.ndarray, *, metric: str
+    truth: np.ndarray,
+    adapted: np.ndarray,
+    unadapted: np.ndarray,
+    *,
+    metric: str,
+    groups: np.ndarray | None = None,
 ) -> str:
     """Says "helped", "hurt" or "unknown", from rows that neither prediction learned from.
 
     For classes it is a Bayesian sign test on the rows that only one of them gets right. For the
-    RMSE it is a t-test of the squared errors, and for the ROC AUC a Bayesian bootstrap.
+    RMSE it is a t-test of the squared errors, and for the ROC AUC a Bayesian bootstrap. Each allows
+    for the rows' `groups`.
     """
+
+    def design_effect(gains: np.ndarray) -> np.ndarray:
+        return dependence.design_effect(groups, dependence.intraclass_correlation(gains, groups))
+
     if metric == "rmse":
         gains = np.square(unadapted - truth) - np.square(adapted - truth)
         if len(gains) < _FEWEST_ROWS_FOR_A_T_TEST or not gains.std():
             return "unknown"
-        statistic = gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))
-        probability = scipy.special.stdtr(len(gains) - 1, statistic)
+        size = len(gains) / design_effect(gains)
+        statistic = gains.mean() / gains.std(ddof=1) * np.sqrt(size)
+        probability = scipy.special.stdtr(max(size - 1, 1), statistic)
     elif metric == "roc_auc":
         random = np.random.default_rng(0)
         rows = random.permutation(len(truth))[:_RESAMPLED_ROWS]
         labels, pair = _one_hot(truth[rows], adapted), (adapted[rows], unadapted[rows])
-        resamples = (labels * random.exponential(size=(len(rows), 1)) for _ in range(_RESAMPLES))
+        units = np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0]
+        resamples = (
+            labels * random.exponential(size=(len(rows), 1))[units] for _ in range(_RESAMPLES)
+        )
         areas = np.array([[soft_score(one, side, metric) for side in pair] for one in resamples])
         probability = (1 + np.sign(areas[:, 0] - areas[:, 1]).mean()) / 2
     else:
@@ -84,6 +101,7 @@ def paired_test(
         if metric == "balanced_accuracy":
             sizes = np.bincount(truth)[truth]
             weights *= sizes.min() / sizes
+        weights /= design_effect(1.0 * (adapted == truth) - (unadapted == truth))
         wins, losses = (weights @ (labels == truth) for labels in (adapted, unadapted))
         probability = scipy.special.betainc(1 + losses, 1 + wins, 0.5)
     return "helped" if probability >= SURE else "hurt" if probability <= 1 - SURE else "unknown"

@@ -46,12 +46,13 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
 
     priors = constants.UNSHIFTED_ERROR_PRIOR, constants.ERROR_PRIOR
     prior_scale, prior_degrees = priors[evidence.may_have_drifted]
-    prior_degrees = min(prior_degrees, len(problem.source_x) / 2 + 2)
-    degrees = prior_degrees + len(truth)
-    observed = np.sum(errors[:, 0] / variances[problem.is_labelled])
+    of_source, of_target, of_labels = evidence.design_effects
+    prior_degrees = min(prior_degrees, len(problem.source_x) / of_source / 2 + 2)
+    degrees = prior_degrees + len(truth) / of_labels
+    observed = np.sum(errors[:, 0] / variances[problem.is_labelled]) / of_labels
     scale = (prior_scale * prior_degrees + observed) / degrees
     mse = scale * weighted_mean(variances, weights)
-    effective = 1 / (constants.LABELS_FOR_A_DEGREE / degrees + 1 / len(weights))
+    effective = 1 / (constants.LABELS_FOR_A_DEGREE / degrees + of_target / len(weights))
     quantiles = scipy.special.chdtri(effective, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     value, low, high = (label_spread * np.sqrt(mse * np.r_[1, effective / quantiles])).tolist()
 
@@ -62,10 +63,12 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
         measured = mse * errors.mean(axis=0) / (errors[:, 0].mean() + 1e-30)
         others = np.average([others, measured], axis=0, weights=[priors[1][1], len(truth)])
     estimate = Estimate(value, low, high, "rmse", evidence.basis())
-    is_same = distances[1] < NOTICEABLE**2 * mse
+    verdict = metrics.paired_test(
+        truth, ours, unadapted, metric="rmse", groups=problem.labelled_groups
+    )
     assessment = Assessment(
         estimates={"rmse": Comparison(estimate, *(label_spread * np.sqrt(others[1:])).tolist())},
-        verdict="same" if is_same else metrics.paired_test(truth, ours, unadapted, metric="rmse"),
+        verdict="same" if distances[1] < NOTICEABLE**2 * mse else verdict,
         num_labels=evidence.num_labels,
         assumes=evidence.assumes,
         shift=evidence.shift,

@@ -1,7 +1,7 @@
 """The one test of shift: do the domains differ and, if so, only in their class shares?
 
 It reads only ranks, so units and outliers drop out. Blanks are masked, and a column that one domain
-has rounded is rounded alike in the other.
+has rounded is rounded alike in the other. The rows of a group count for as much as they differ.
 """
 
 import functools
@@ -14,6 +14,7 @@ import pandas as pd
 import scipy
 
 from shiftax import jit_cache, losses, threads
+from shiftax.diagnostics import dependence
 from shiftax.problem import Problem
 
 # The chance of a false alarm: of the joint test, and of all the features' tests together.
@@ -27,6 +28,8 @@ _ROWS_FOR_DECIMALS, _MOST_DECIMALS = 200, 4
 _COLUMNS = 2000
 _CELLS_IN_A_BLOCK = 2**17
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+# Of the source's rows and of the target's.
+_Groups = tuple[np.ndarray, np.ndarray] | None
 
 
 class Shift(NamedTuple):
@@ -58,7 +61,10 @@ def measure(problem: Problem) -> Shift:
     """Tests the source as it is and, if that differs, with the class shares that fit best."""
     in_source, in_target = _sample(problem.source_x), _sample(problem.target_x)
     source, target = _rounded_alike(*problem.masked(in_source, in_target))
-    shift = _test(source, target, np.ones(len(source)))
+    groups = None
+    if problem.source_groups is not None and problem.target_groups is not None:
+        groups = problem.source_groups[in_source], problem.target_groups[in_target]
+    shift = _test(source, target, np.ones(len(source)), groups)
     if not shift.is_found or problem.num_classes is None:
         return shift
     labels = np.unique(problem.source_y[in_source], return_inverse=True)[1]
@@ -67,9 +73,9 @@ def measure(problem: Problem) -> Shift:
     few = source[:, columns], target[:, columns]
     weights = (_best_shares(few[0], labels, few[1]) / np.bincount(labels))[labels]
     is_wide = source.shape[1] > _COLUMNS
-    if is_wide and _kolmogorov_smirnov(*few, weights)[1].min() <= LEVEL / source.shape[1]:
+    if is_wide and _p_values(*few, weights, groups)[1].min() <= LEVEL / source.shape[1]:
         return shift
-    return shift._replace(is_label_shift=not _test(source, target, weights).is_found)
+    return shift._replace(is_label_shift=not _test(source, target, weights, groups).is_found)
 
 
 def distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -78,15 +84,31 @@ def distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return _kolmogorov_smirnov(source, target, np.ones(len(source)))[0]
 
 
-def _test(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Shift:
+def _test(source: np.ndarray, target: np.ndarray, weights: np.ndarray, groups: _Groups) -> Shift:
     """Tests each column and, if none has moved, all of them jointly. `weights` are the source's."""
-    found, p_values = _kolmogorov_smirnov(source, target, weights)
+    found, p_values = _p_values(source, target, weights, groups)
     is_moved = p_values <= LEVEL / len(p_values)  # Bonferroni's correction.
     if is_moved.any():
         return Shift(found, is_moved)
     # Rejection sampling gives independent rows with the weights' class shares.
     is_kept = np.random.default_rng(0).random(len(weights)) * weights.max() < weights
+    if groups:  # The rows are in a random order, so each group's first is a random one.
+        is_kept &= ~pd.Series(groups[0]).duplicated().to_numpy()
+        target = target[~pd.Series(groups[1]).duplicated().to_numpy()]
     return Shift(found, is_moved, _joint_test(source[is_kept], target))
+
+
+def _p_values(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, groups: _Groups
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's distance and asymptotic p-value, which is too high if values are tied."""
+    found, n, m = _kolmogorov_smirnov(source, target, weights)
+    if groups:
+        ranks = (pd.DataFrame(x).rank().to_numpy() for x in (source, target))
+        correlation = np.maximum(*map(dependence.intraclass_correlation, ranks, groups))
+        n = n / dependence.design_effect(groups[0], correlation)
+        m = m / dependence.design_effect(groups[1], correlation)
+    return found, scipy.special.kolmogorov(found * np.sqrt(n * m / np.maximum(n + m, 1)))
 
 
 def _best_shares(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -185,8 +207,8 @@ def _precision(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @_by_blocks_of_columns
 def _kolmogorov_smirnov(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's distance and asymptotic p-value, which is too high if values are tied."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's distance, and its numbers of values in the source and in the target."""
     # SciPy's `ks_2samp` takes no weights, and loops over the columns in Python.
     ours, theirs = ~np.isnan(source.T) * weights, 1.0 * ~np.isnan(target.T)
     totals, m = ours.sum(axis=1), theirs.sum(axis=1)
@@ -197,4 +219,4 @@ def _kolmogorov_smirnov(
     gaps = np.abs(np.cumsum(np.take_along_axis(rises, order, axis=1), axis=1))[:, :-1]
     is_last_of_tie = np.diff(np.take_along_axis(pooled, order, axis=1), axis=1) > 0
     found = np.max(gaps * is_last_of_tie, axis=1) / np.maximum(totals * m, 1e-300)
-    return found, scipy.special.kolmogorov(found * np.sqrt(n * m / np.maximum(n + m, 1)))
+    return found, n, m

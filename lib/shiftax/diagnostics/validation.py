@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shiftax.pipeline import MethodConfig
 from shiftax.preprocessing import Scaling
@@ -13,6 +14,8 @@ SOURCE_ROWS = 15_360
 TARGET_ROWS = 5120
 LABELLED_ROWS = 2000
 FOLDS = 3
+# A source row's role in one fold. One that rests is too near a held-out row to train.
+TRAINS, RESTS, HELD_OUT = 0, 1, 2
 _LATER_ROWS = 2 * SOURCE_ROWS
 _ROWS_OF_A_CLASS = 100
 _CELLS_FOR_A_ROW = 10
@@ -37,12 +40,35 @@ def baseline(problem: Problem, head: Any = None) -> MethodConfig:
     return MethodConfig.of("source_only", **given).suited_to(problem)
 
 
-def stratified_folds(labels: np.ndarray, count: int, ties: np.ndarray | None = None) -> np.ndarray:
-    """Each row's fold. Rows are dealt in the order of their labels, and then of `ties`.
+def stratified_folds(
+    labels: np.ndarray, count: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's fold. Rows, or whole groups, are dealt in the order of their labels.
 
     Unlike scikit-learn's, this also takes regression labels and classes of a single row.
     """
-    return np.argsort(np.lexsort((labels,) if ties is None else (ties, labels))) % count
+    if groups is None:
+        return np.argsort(np.argsort(labels, kind="stable")) % count
+    places = np.unique(groups, return_inverse=True)[1]
+    return stratified_folds(pd.Series(labels).groupby(places).median().to_numpy(), count)[places]
+
+
+def source_folds(problem: Problem, rows: int | None = None) -> np.ndarray:
+    """As `Problem.source_folds`, where only the first `rows` are to be predicted.
+
+    The later rows then train. If they have as many of each class, one fold holds out all `rows`.
+    """
+    if problem.source_folds is not None:
+        return problem.source_folds
+    labels = problem.source_y
+    classes = labels if problem.num_classes else np.zeros(len(labels), int)
+    is_long = np.all(
+        np.bincount(classes) >= 2 * np.bincount(classes[:rows], None, classes.max() + 1)
+    )
+    count = 1 if is_long else FOLDS
+    roles = np.full((len(labels), count), TRAINS)
+    roles[:rows][stratified_folds(labels[:rows], count)[:, None] == np.arange(count)] = HELD_OUT
+    return roles
 
 
 def cross_validate(
@@ -50,34 +76,36 @@ def cross_validate(
 ) -> Validation:
     """Scores a method in three folds of the scaled source. Each fold in turn is its target.
 
-    If `rows` is given, only that many are dealt into folds, and the later ones always train, up to
-    a limit. If those have as many of each class, one fold holds out all the `rows`.
+    If `rows` is given, only that many are predicted, and a bounded number of later ones train too.
     """
     if rows is not None and len(scaled.source_y) > rows + _LATER_ROWS:
         scaled = scaled.rows(slice(rows + _LATER_ROWS), slice(None))
     labels, weights = scaled.source_y[:rows], scaled.source_weights[:rows]
-    classes, later = scaled.num_classes, (0, len(scaled.source_y) - len(labels))
+    classes = scaled.num_classes
     outputs = np.zeros((len(labels), classes or 1), np.float32)
     if len(labels) < 2:
         return Validation(0, np.eye(classes)[labels]) if classes else Validation(1, labels[:, None])
     if config.head == "trees":
         config = config.with_head(Trees(seed, _TREES_IN_A_FOLD))
-    groups = scaled.source_y if classes else np.zeros(len(scaled.source_y), int)
-    is_long = np.all(np.bincount(groups) >= 2 * np.bincount(groups[:rows], None, groups.max() + 1))
-    folds = stratified_folds(labels, 1 if is_long else FOLDS)
-    for fold in np.unique(folds):
-        held = folds == fold
-        if classes and len(left := np.unique(labels[~held])) == 1:  # scikit-learn would refuse.
-            outputs[held, left[0]] = 1
+    for roles in source_folds(scaled, rows).T:
+        held, trains = np.flatnonzero(roles[:rows] == HELD_OUT), roles == TRAINS
+        if not len(held) or not trains.any():
+            continue
+        if classes and len(left := np.unique(scaled.source_y[trains])) == 1:
+            outputs[held, left[0]] = 1  # scikit-learn would refuse one class.
             continue
         # Rows of weight 0 keep the shapes, and so the compiled code, of the whole fit.
-        is_held = np.pad(held, later)
-        part = scaled.replace(source_weights=scaled.source_weights * ~is_held)
+        part = scaled.replace(source_weights=scaled.source_weights * trains)
         if config.method.name != "source_only":
-            target = {"target_x": part.source_x, "target_weights": scaled.source_weights * is_held}
-            part = part.replace(**target, target_shares=None, target_blanks=part.source_blanks)
+            part = part.replace(
+                target_x=part.source_x,
+                target_weights=scaled.source_weights * (roles == HELD_OUT),
+                target_shares=None,
+                target_blanks=part.source_blanks,
+                target_groups=part.source_groups,
+            )
         fitted = config.fit_scaled(Scaling(), part, seed=seed)
-        outputs[held] = fitted.predict(scaled.source_x[is_held])
+        outputs[held] = fitted.predict(scaled.source_x[held])
     scores = outputs.argmax(axis=1) == labels if classes else (outputs[:, 0] - labels) ** 2
     return Validation(float(np.average(scores, weights=weights)), outputs)
 

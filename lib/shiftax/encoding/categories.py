@@ -9,6 +9,7 @@ import pandas as pd
 from shiftax.encoding import evidence, missing, spellings
 from shiftax.encoding.kinds import FEW_VALUES
 from shiftax.io.table import Table
+from shiftax.io.tabular.columns import positions_by_name
 from shiftax.io.tabular.numerals import pair_as_number
 from shiftax.io.tabular.sheet import tidy
 
@@ -27,6 +28,17 @@ def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     cells = [*map(tidy, words), *numbers, _BLANK]
     codes = np.where(number_codes < 0, word_codes, number_codes + len(words))
     return codes % len(cells), cells
+
+
+def spelled_by_name(table: Table, name: str | None) -> tuple[np.ndarray, list[str]] | None:
+    """As `spelled`, for a feature or a carried column. None if the table has neither."""
+    for names in (table.columns, [*table.carried.columns]) if name else ():
+        for column in positions_by_name(names, [str(name)]).values():
+            if names is table.columns:
+                return spelled(table, column)
+            codes, cells = pd.factorize(table.carried.iloc[:, column])
+            return codes % (len(cells) + 1), [*map(tidy, cells), _BLANK]
+    return None
 
 
 def _digits(number: float) -> int:

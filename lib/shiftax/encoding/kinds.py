@@ -106,6 +106,11 @@ def find(table: Table, names: Sequence[str], *, flag: str) -> list[int]:
     return [found[name] for name in names]
 
 
+def is_date(word: str) -> bool:
+    """Whether a cell names a day, and not only a time of day or a duration."""
+    return bool(_DATE.fullmatch(word) and not _DURATION.fullmatch(word))
+
+
 def _option(table: Table, name: str) -> str:
     return f"--{name}" if table.is_file else f"{name}="
 

@@ -3,12 +3,13 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import missing, text
+from shiftax.diagnostics import shifts
+from shiftax.encoding import groups, missing, recordings, screening, text
 from shiftax.encoding.domains import encode
 from shiftax.encoding.encoder import Encoder
 from shiftax.encoding.kinds import Declared
@@ -25,6 +26,13 @@ from shiftax.problem import Problem
 _ROWS_FOR_A_PRIOR = 10
 
 
+class Earlier(NamedTuple):
+    """Rows of an earlier target, and their labels as `Problem.target_y` holds them."""
+
+    table: Table
+    labels: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True)
 class Prepared:
     """A problem, with what ties it to the user's columns and labels.
@@ -36,6 +44,7 @@ class Prepared:
       inputs: The source's columns as they were read, those that were left out among them.
       encoder: From tables to the problem's rows.
       notes, warnings: As `Model` has them.
+      group: The column of the groups, if there is one.
       target_domains, unaligned_x: What aligned the target's domains, and its rows before that.
     """
 
@@ -47,6 +56,7 @@ class Prepared:
     encoder: Encoder
     notes: list[str]
     warnings: list[str]
+    group: str | None = None
     target_domains: TargetDomains | None = None
     unaligned_x: np.ndarray | None = None
 
@@ -84,10 +94,33 @@ class Prepared:
             )
         if count := np.count_nonzero(problem.is_labelled * problem.target_weights):
             notes.append(f"The fit learned from the labels of {count:,} of the target's rows.")
-        problem = problem if problem.is_labelled.any() else self.problem
+        problem = problem if problem.is_labelled.any() else problem.replace(target_y=None)
         return dataclasses.replace(
             self, problem=problem, labels=labels, notes=notes, warnings=[*self.warnings, *warnings]
         )
+
+    def with_earlier(self, earlier: Sequence[Earlier]) -> "Prepared":
+        """Puts labelled rows of earlier targets after this target's own, in the problem alone.
+
+        Those of a file in which some column has moved say little of this target, and would spoil
+        its estimate. They join the source instead, as a domain of their own.
+        """
+        problem, notes = self.problem, list(self.notes)
+        for table, labels in earlier:
+            x = self.encoder(table)
+            x = x if self.target_domains is None else self.target_domains(x, None, None)
+            pair = Problem.of(x, np.zeros(len(x)), self.problem.target_x, num_classes=None)
+            domain = "source" if shifts.measure(pair).is_moved.any() else "target"
+            problem = problem.with_rows(domain, x, labels)
+            reason = (
+                "differ from it, and joined the source"
+                if domain == "source"
+                else "are like its own"
+            )
+            notes.append(
+                f"The fit learned from {len(x):,} labelled rows of another target. They {reason}."
+            )
+        return dataclasses.replace(self, problem=problem, notes=notes)
 
 
 def read_labels(
@@ -115,10 +148,12 @@ def prepare(
     metric: str = "accuracy",
     unknown: Any = None,
     backbone: str | None = None,
+    group: str | None = None,
 ) -> Prepared:
     """Checks and encodes both tables. All that needs the user is raised at once.
 
-    `label` and `ignore` are what the tables were read with. The rest are as `adapt` takes them.
+    `label` and `ignore` are what the tables were read with. `group` is a carried column, or "" for
+    none. The rest are as `adapt` takes them.
     """
     if source.images is None and backbone not in (None, *text.BACKBONES):
         raise ShiftaxError(
@@ -137,15 +172,19 @@ def prepare(
         if source.labels is not None:  # They still serve to find the questions on the columns.
             numbers = cells.as_numbers(source.labels)
             known = pd.factorize(source.labels)[0] if np.isnan(numbers).any() else numbers
-    encoded = encode(
-        source,
-        target,
-        labels=known,
-        domains=domains,
-        declared=_of_features(declared, label),
-        backbone=backbone,
-        problems=problems,
-    )
+    hints = recordings.hint(source)
+    try:
+        encoded = encode(
+            source,
+            target,
+            labels=known,
+            domains=domains,
+            declared=_of_features(declared, label),
+            backbone=backbone,
+            problems=problems,
+        )
+    except ShiftaxError as error:
+        raise ShiftaxError(" ".join([str(error), *hints])) from error
     if labels.classes is None and (target_shares is not None or metric != "accuracy"):
         raise ShiftaxError(
             "target_shares and metric are for classes, and the task is regression. "
@@ -170,13 +209,19 @@ def prepare(
         views=encoded.encoder.views,
         image_shape=encoded.encoder.image_shape,
     )
-    notes = [*labels.notes, *encoded.notes, *dict.fromkeys(source.notes + target.notes)]
-    warnings = [*source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]
+    if group is None:
+        ids = [name for name, why in encoded.source.left_out.items() if why in screening.IDS]
+        group = groups.repeated_id(source, target, ids)
+    problem, on_groups = groups.assigned(problem, source, target, group)
+    notes = [*labels.notes, *encoded.notes, *on_groups, *dict.fromkeys(source.notes + target.notes)]
+    warnings = [*hints, *source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]
     carried = {*map(name_key, [*source.carried.columns, *target.carried.columns])}
     if unmatched := [name for name in ignore if name_key(name) not in carried]:
         warnings.append(f"Neither table has a column {listed(unmatched)} to ignore.")
     tables = encoded.source, encoded.target
-    return Prepared(problem, labels, *tables, source.columns, encoded.encoder, notes, warnings)
+    return Prepared(
+        problem, labels, *tables, source.columns, encoded.encoder, notes, warnings, group or None
+    )
 
 
 def _of_features(declared: Declared, label: str) -> Declared:
@@ -201,7 +246,7 @@ def checked_weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | No
         values = np.array(unmasked(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
         raise ShiftaxError(f"sample_weight must hold numbers ({error}).") from error
-    _check_length("sample_weight", values, len(source_y))
+    check_length("sample_weight", values, len(source_y))
     if not (is_sound := np.isfinite(values) & (values >= 0)).all():
         row = np.argmin(is_sound)
         raise ShiftaxError(f"Row {row} of sample_weight is {values[row]}. Give 0 or more.")
@@ -215,7 +260,7 @@ def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
     if source_domains is None:
         return None
     values = np.asarray(unmasked(source_domains), object)
-    _check_length("source_domains", values, rows)
+    check_length("source_domains", values, rows)
     codes = pd.factorize(values)[0]
     if (codes < 0).any():
         raise ShiftaxError(
@@ -232,7 +277,7 @@ def domain_names(target_domains: Any, table: Table, column: str | None) -> np.nd
     if target_domains is None:
         return None
     values = np.asarray(unmasked(target_domains), object)
-    _check_length("target_domains", values, len(table))
+    check_length("target_domains", values, len(table))
     codes, distinct = pd.factorize(values)
     # A number is one name however it is spelled, since a reader may turn 01 into 1 or 1.0.
     numbers = cells.as_numbers(np.asarray(distinct, object))
@@ -287,7 +332,7 @@ def _by_class(given: dict, classes: np.ndarray) -> np.ndarray:
     return np.bincount(codes, values, len(classes))
 
 
-def _check_length(name: str, values: np.ndarray, rows: int) -> None:
+def check_length(name: str, values: np.ndarray, rows: int) -> None:
     if values.shape != (rows,):
         raise ShiftaxError(
             f"{name} has the shape {values.shape}. Give one value for each of the {rows} rows."

@@ -23,6 +23,7 @@ from shiftax.io.tabular.sheet import listed, shown
 
 _ID, _CLOCK, _DATES = "ids or row numbers", "a clock or a counter", "dates or times"
 _NAMES, _LEAK = "ids or names", "it gives the label away, and the target lacks it"
+IDS = (_ID, _NAMES)
 BLANK = "the target has no values"
 # These two are questions for the user.
 _MAYBE_CLOCK = "may be a clock or a counter, and no measurement"
@@ -32,6 +33,12 @@ _RECORDS = (
     "row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice"
 )
 _ID_NAME = re.compile(rf"(?i:(.*[ _.-]|{_RECORDS}|uu|gu)?id|id[ _.-].*)|.*[a-z]I[Dd]")
+# These name ids if they have many values, or values that the target lacks.
+_PERSON_NAME = re.compile(
+    r"(subject|patient|person|participant|customer|client|user|animal|household|device)"
+    r"[ _.-]?(num(ber)?|no\.?|nr|code|key)?",
+    re.IGNORECASE,
+)
 # These also name measurements, so they only make a column a suspect.
 _NUMBERING_NAME = re.compile(
     rf"(.*[ _.-])?(key|idx|row|no\.?|nr)|index|[#n]|({_RECORDS})[ _.-]?(num(ber)?|no)?", re.I
@@ -53,6 +60,8 @@ _FEWEST_TICKS = 10
 # So many repeats by chance, and none seen, show that numbers were issued and not measured.
 _REPEATS = 10
 _BINS = 20
+# Fewer ids that both domains have, such as a few stores', are categories.
+_MANY_IDS = 50
 # Among more columns, some true marker of one class is 0 in any target that lacks the class.
 _MOST_COLUMNS_FOR_ONE_CLASS = 128
 
@@ -110,6 +119,8 @@ def screen(
         kind, reason = kinds[column], looks[column]
         if column in ids:
             found[column] = _NAMES if column in source.words else _ID
+        elif kind == "numbers" and _is_coded_id(source, column):
+            kinds[column] = "categories"
         elif kind == "numbers" and (reason or may_count[column]):
             found[column] = _counter(sample, column, reason)
         elif kind == "ids" and _letters_predict(sample, column):
@@ -128,6 +139,14 @@ def screen(
     return taken_for, {source.columns[column]: why for column, why in reasons.items()}
 
 
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name))
+
+
+def is_named_as_time(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(name) or _DATE_NAME.fullmatch(name))
+
+
 def questions(source: Table, reasons: dict[str, str]) -> list[ShiftaxError]:
     """Takes the source with all its columns, and what `screen` says of them."""
     return [
@@ -143,13 +162,19 @@ def questions(source: Table, reasons: dict[str, str]) -> list[ShiftaxError]:
 
 def _holds_ids(source: Table, target: Table, column: int, kind: Kind) -> bool:
     """Whether it is named as an id and acts as one, or is many categories that the target lacks."""
-    is_named = kind != "text" and bool(_ID_NAME.fullmatch(source.columns[column]))
+    is_named = kind != "text" and is_named_as_id(source.columns[column])
     if not (is_named or kind == "categories") or (source.x[:, column] % 1 > 0).any():
         return False
     counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
     if is_named and len(counts) > 1:
-        return len(counts) >= (1 - _FEW) * counts.sum() or _is_new(counts, later)
+        are_many = len(counts) >= min((1 - _FEW) * counts.sum(), _MANY_IDS)
+        return are_many or _is_new(counts, later)
     return min(len(counts), later.sum()) >= FEWEST_ROWS and _is_new(counts, later)
+
+
+def _is_coded_id(source: Table, column: int) -> bool:
+    """Whether whole numbers are named as ids, so that their order means nothing."""
+    return is_named_as_id(source.columns[column]) and not (source.x[:, column] % 1 > 0).any()
 
 
 def _is_new(counts: pd.Series, later: pd.Series) -> bool:

@@ -30,20 +30,21 @@ def normalised(value: object) -> str:
     text = unicodedata.normalize("NFKC", _text(value)).strip()
     text = text.removeprefix("'").removesuffix(".") or text
     if _WHOLE_NUMBER.fullmatch(number := _BOOLEANS.get(text.lower(), text)):
-        return _by_value(number)
+        return by_value(number)
     text = _SEPARATORS.sub("", text) or text
     letters = "".join(filter(str.isalpha, text.casefold()))
     return text if len(letters) == 1 or _GENOTYPE.fullmatch(letters) else text.casefold()
 
 
-def _by_value(number: str) -> str:
-    """A Decimal, because a float would confuse long codes."""
-    return str(decimal.Decimal(number).normalize(decimal.Context(prec=1000)))
+def by_value(text: str) -> str:
+    """A number in one form, and other text as it is. A float would confuse long codes."""
+    if not _NUMBER.fullmatch(text):
+        return text
+    return str(decimal.Decimal(text).normalize(decimal.Context(prec=1000)))
 
 
 def _loosest(value: object) -> str:
-    text = normalised(value)
-    return _by_value(text) if _NUMBER.fullmatch(text) else text.casefold()
+    return by_value(normalised(value)).casefold()
 
 
 def merged(counts: Mapping[Any, int], are_apart: Callable[[Any, Any], bool]) -> dict[Any, Any]:

@@ -160,8 +160,8 @@ def fit(
         return Correction(embedding, kernel, weights, inputs, coefficients)
 
     held_out = members._replace(outputs=outputs).pooled()
-    folds = validation.stratified_folds(labels, FOLDS)
-    for fold in np.unique(folds) if len(labels) > 1 else ():
+    folds = validation.stratified_folds(labels, FOLDS, problem.labelled_groups)
+    for fold in np.unique(folds) if folds.any() else ():
         held = folds == fold
         held_out[held] = fit_to(~held).at_embeddings(outputs[:, held], embeddings[held])
     return fit_to(folds >= 0), held_out

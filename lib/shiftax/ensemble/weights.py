@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from shiftax.diagnostics import constants
+from shiftax.diagnostics import constants, dependence
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember
 from shiftax.pipeline import MemberOutputs
@@ -35,7 +35,8 @@ def by_stacking(members: Sequence[FittedMember], problem: Problem) -> np.ndarray
     weights /= weights.sum()
     stacked = np.tensordot(weights, errors, 1)
     gains = np.sum(errors[-1] ** 2 - stacked**2, axis=1) * problem.source_weights
-    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    rows = len(gains) / dependence.design_effects(problem, gains)[0]
+    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(rows)
     return weights if is_clear or not problem.num_classes else np.eye(len(members))[-1]
 
 

@@ -60,7 +60,7 @@ class Sampling:
         windows = table.windows
         assert windows is not None
         if domain == "source":
-            return _downsampled(windows, 1 / self.ratio)
+            return resampled(windows, max(1 / self.ratio, 1))
         if self.padding < 1 and _padding(windows).mean() > self.padding + 0.1:
             raise _on_zeros(table, "the fit")
         slack = _OTHER_RATE if len(windows) >= _FEW else _OTHER_RATE_IF_FEW
@@ -73,7 +73,7 @@ class Sampling:
                     f"fitted target {_shown(self.lengths)}.\nIf the sampling rate is another, fit "
                     f"with them as the target and with {yes}. If it is the same, fit with {no}."
                 )
-        return _downsampled(windows, self.ratio)
+        return resampled(windows, max(self.ratio, 1))
 
 
 def _usual_lengths(windows: Windows) -> np.ndarray:
@@ -99,17 +99,21 @@ def _padding(windows: Windows) -> np.ndarray:
     return is_padded * zeros / np.maximum(windows.lengths, 1)
 
 
-def _downsampled(windows: Windows, factor: float) -> Windows:
-    if factor <= 1:
+def resampled(windows: Windows, factors: float | np.ndarray) -> Windows:
+    """Divides the sampling rate by a factor, or each window's by its own, without aliasing."""
+    if np.all(np.equal(factors, 1)):
         return windows
     import scipy.signal
 
-    down, up = fractions.Fraction(factor).limit_denominator(50).as_integer_ratio()
-    # Taking off the first sample keeps a constant channel exactly constant.
-    parts = [
-        x[0] + scipy.signal.resample_poly(x - x[0], up, down, padtype="mean") if len(x) else x
-        for x in np.split(windows.interpolated().samples, windows.starts[1:])
-    ]
+    def at_rate(x: np.ndarray, factor: float) -> np.ndarray:
+        if factor == 1 or not len(x):
+            return x
+        down, up = fractions.Fraction(factor).limit_denominator(50).as_integer_ratio()
+        # Taking off the first sample keeps a constant channel exactly constant.
+        return x[0] + scipy.signal.resample_poly(x - x[0], up, max(down, 1), padtype="mean")
+
+    samples = np.split(windows.interpolated().samples, windows.starts[1:])
+    parts = [*map(at_rate, samples, np.broadcast_to(factors, len(windows)).tolist())]
     return Windows(np.concatenate(parts), np.array([*map(len, parts)]))
 
 

@@ -14,6 +14,27 @@ from shiftax.io.tabular.windows import Windows, joined
 
 
 @dataclasses.dataclass(frozen=True)
+class Cutting:
+    """How a table of samples becomes a table of windows.
+
+    Attributes:
+        window: A window's length, in the units of `time`.
+        time: The column of the times. None counts the rows.
+        columns: All the columns that were read, in the source's order.
+        channels: Those of them that are the signal.
+        keys: Carried columns that tell recordings apart.
+        samples: Each window is resampled to about this many. 0 leaves them as they are.
+    """
+
+    window: float
+    time: str | None
+    columns: tuple[str, ...]
+    channels: tuple[str, ...]
+    keys: tuple[str, ...]
+    samples: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
 class Table:
     """Rows in the order in which they were given. `shiftax.encoding` turns them into numbers.
 
@@ -39,6 +60,8 @@ class Table:
             and 0 for other cells, [rows, features].
         images: Bytes, or floats from 0 to 1, [rows, height, width, channels]. The one column is
             then "image", and `x` holds each image's mean brightness.
+        cutting: What made the `windows`, if they were cut from recordings. They are then in the
+            order of time.
     """
 
     columns: tuple[str, ...]
@@ -57,6 +80,7 @@ class Table:
     windows: Windows | None = None
     padded: np.ndarray | None = None
     images: np.ndarray | None = None
+    cutting: Cutting | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -126,6 +150,10 @@ class Table:
         windows = Windows(samples, self.windows.lengths).trimmed()
         return dataclasses.replace(self, x=windows.levels(), windows=windows)
 
+    def carrying(self, name: str, values: np.ndarray) -> "Table":
+        """With one more carried column."""
+        return dataclasses.replace(self, carried=self.carried.assign(**{name: values}))
+
     def take(self, rows: np.ndarray | slice) -> "Table":
         return dataclasses.replace(
             self,
@@ -173,6 +201,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         if first.padded is None
         else np.concatenate([np.asarray(one.padded) for one in tables]),
         _stacked_images(tables),
+        first.cutting,
     )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,15 @@ def read_chunks(path: Path | str, **options: Any) -> Iterator[Table]:
         numerals = NumeralReader(assume_point=sheet.assume_point)
         for piece in _pieces(sheet, request, numerals):
             yield _typed(piece, sheet, request, numerals)
+
+
+def joined(pieces: Iterable[Table]) -> Table:
+    """What `read_chunks` yields as one table, within the limits on a whole one."""
+    parts: list[Table] = []
+    for piece in pieces:
+        parts.append(piece)
+        limits.check_size(piece.name, rows=sum(map(len, parts)), columns=len(piece.columns))
+    return stacked(parts)
 
 
 def read_cells(path: Path, positions: np.ndarray, *, label: str, **options: Any) -> pd.DataFrame:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.io.tabular.sheet import listed
+from shiftax.io.tabular.sheet import listed, shown
 from shiftax.report.findings import Report
 
 # A class is rare if it has under this part of an equal share of the source.
 _RARE = 1 / 3
 _FEW_ROWS = 30
-_RECALLS_NAMED = 5
-_METRICS = {
+_RECALLS_NAMED, _COLUMNS_NAMED, _LEFT_OUT_NAMED = 5, 3, 6
+METRICS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
     "roc_auc": "ROC AUC",
@@ -28,11 +28,11 @@ class Answer(NamedTuple):
 
 
 def for_deciding(report: Report) -> list[Answer]:
-    return [_accuracy(report), _adapting(report), _assumptions(report), _next_step(report)]
+    return [_decision(report), _next_step(report), _columns(report), _accuracy(report)]
 
 
 def for_background(report: Report) -> list[Answer]:
-    return [_shift(report), _choice(report)]
+    return [_adapting(report), _assumptions(report), _shift(report), _choice(report)]
 
 
 def leading_metric(report: Report) -> str:
@@ -55,7 +55,11 @@ def percent(share: float) -> str:
 def recalls(report: Report) -> np.ndarray:
     """Each class's, measured if that can be done. NaN for a class that the target lacks."""
     if report.measured is None:
-        return np.asarray(report.assessment.recalls)
+        # No more of a class can be found than gets its label.
+        assert report.change is not None and report.assessment.shares is not None
+        predicted = report.change.counts[2] / report.change.counts[2].sum()
+        most = predicted / np.maximum(report.assessment.shares.value, 1e-12)
+        return np.minimum(np.asarray(report.assessment.recalls), most)
     confusion = report.measured.confusion(len(report.classes))[:-1]
     sizes = confusion.sum(axis=1)
     return confusion.diagonal() / np.where(sizes, sizes, np.nan)
@@ -68,10 +72,74 @@ def _has_rare_class(report: Report) -> bool:
     return bool(counts[counts > 0].min() < _RARE * counts[counts > 0].mean())
 
 
+def _decision(report: Report) -> Answer:
+    """Whether to use the predictions. Only the reader knows how good they must be."""
+    metric, assessment = leading_metric(report), report.assessment
+    estimate = assessment.estimates[metric].estimate
+    if _verdict(report) == "hurt":
+        return Answer(
+            "Verdict", "Do not use this fit", "On the target's labels, adapting did harm."
+        )
+    if assessment.has_collapsed and not report.measured:
+        detail = (
+            "Nearly every row got the same class, which is right only if the target is like that."
+        )
+        return Answer("Verdict", "Do not use this fit until you have checked some rows", detail)
+    if _is_no_better_than_guessing(report):
+        detail = (
+            f"Its {METRICS[metric]} seems no better than that of always giving the same answer."
+        )
+        return Answer("Verdict", "This fit adds nothing to a constant guess", detail)
+
+    worst = estimate.high if metric == "rmse" else estimate.low
+    value = figure(worst, metric, is_estimate=True)
+    if report.measured:
+        value = figure(report.measured.scores[metric].after, metric)
+        detail = f"That was measured on {len(report.measured.truth):,} of the target's own labels."
+    elif assessment.num_labels or not report.shift.is_drift:
+        detail = f"That is the worse end of a 90% interval. {estimate.basis}"
+    else:
+        detail = (
+            f"The target has drifted, and no label has checked the result. Its {METRICS[metric]} "
+            f"may be as poor as {value}, and now and then it is worse."
+        )
+        return Answer("Verdict", "Check some rows before you rely on these predictions", detail)
+    article = "a" if metric in ("balanced_accuracy", "roc_auc") else "an"
+    headline = f"Use these predictions if {article} {METRICS[metric]} of {value} is good enough"
+    return Answer("Verdict", headline, detail)
+
+
+def _is_no_better_than_guessing(report: Report) -> bool:
+    metric = leading_metric(report)
+    compared = report.assessment.estimates[metric]
+    ours, guess = compared.estimate.value, compared.guess
+    if report.measured:
+        ours, _, guess = report.measured.scores[metric]
+    return ours >= guess if metric == "rmse" else ours <= guess
+
+
+def _columns(report: Report) -> Answer:
+    order = np.argsort(-report.importance, kind="stable")[:_COLUMNS_NAMED]
+    shares = ", ".join(f"{shown(report.columns[at])} ({report.importance[at]:.0%})" for at in order)
+    left_out = [
+        f"{shown(name)} ({'the groups' if name == report.group else why or 'as you asked'})"
+        for name, why in report.left_out.items()
+        if why or name == report.group or name not in ("start", "end", "path")
+    ]
+    detail = f"The predictions depend most on {shares}."
+    if left_out:
+        more = f", and {len(left_out) - _LEFT_OUT_NAMED:,} more" * (len(left_out) > _LEFT_OUT_NAMED)
+        detail += f" Left out: {', '.join(left_out[:_LEFT_OUT_NAMED])}{more}."
+    headline = (
+        f"{len(report.columns):,} used, and {f'{len(left_out):,}' if left_out else 'none'} left out"
+    )
+    return Answer("Columns", headline, detail)
+
+
 def _accuracy(report: Report) -> Answer:
     metric = leading_metric(report)
     estimate, *others = report.assessment.estimates[metric]
-    name = "" if metric == "accuracy" else f"{_METRICS[metric]} "
+    name = "" if metric == "accuracy" else f"{METRICS[metric]} "
     value, low, high, unadapted, guess = (
         figure(one, metric, is_estimate=True)
         for one in (estimate.value, estimate.low, estimate.high, *others)
@@ -126,7 +194,7 @@ def _verdict(report: Report) -> str:
 def _adapting(report: Report) -> Answer:
     verdict, change, labels = _verdict(report), report.change, report.assessment.num_labels
     changed = f"{percent(change.share)} of the predictions changed. " if change else ""
-    metric = _METRICS[report.metric]
+    metric = "plain " * (leading_metric(report) != report.metric) + METRICS[report.metric]
     if change and not change.share:
         return Answer("Adapting", "Nothing changed", "No adaptation gives the same predictions.")
     if verdict == "same":
@@ -176,7 +244,7 @@ def _next_step(report: Report) -> Answer:
     def option(flag: str) -> str:
         return flag if report.is_command else _IN_PYTHON.get(flag, flag.removeprefix("--"))
 
-    assessment, compared = report.assessment, report.assessment.estimates[report.metric]
+    assessment = report.assessment
     file = "the newest to_label file" if assessment.num_labels else "to_label.csv"
     rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
     headline = (
@@ -190,15 +258,12 @@ def _next_step(report: Report) -> Answer:
         steps.append(f"If you know the target's class mix, give it as {option('--target_shares')}.")
     if leading_metric(report) != report.metric:
         steps.append(f"If rare classes matter most, use {option('--metric')}=balanced_accuracy.")
-    ours, guess = compared.estimate.value, compared.guess
-    if report.measured:
-        ours, _, guess = report.measured.scores[report.metric]
+    if report.windows:
+        steps.append("The report has a picture of each of those windows.")
     if _verdict(report) == "hurt":
-        headline = "Do not use this fit"
+        headline = "Fit again without adapting"
         plain = f"{option('--method')}=source_only, with no other settings or shares,"
         steps.insert(0, f"{plain} does better.")
-    elif ours >= guess if report.metric == "rmse" else ours <= guess:
-        steps.insert(0, f"In {_METRICS[report.metric]} this seems no better than a constant guess.")
     return Answer("Next", headline, " ".join(steps))
 
 
@@ -225,7 +290,7 @@ def _shift(report: Report) -> Answer:
 
 
 def _choice(report: Report) -> Answer:
-    first = report.ranking[0]["candidate"]
     members = sum(row["weight"] > 0 for row in report.ranking)
-    detail = f"An ensemble of {members} members, led by {first}."
-    return Answer("Method", report.method, detail if members > 1 else f"Fitted {first}.")
+    if members > 1:
+        return Answer("Method", report.method, f"An ensemble of {members} models gave the labels.")
+    return Answer("Method", report.method, f"Fitted {report.ranking[0]['candidate']}.")

@@ -12,7 +12,7 @@ import numpy as np
 from shiftax.diagnostics import metrics
 from shiftax.diagnostics.evidence import Assessment
 from shiftax.diagnostics.shifts import Shift
-from shiftax.report.signals import Channel
+from shiftax.report.signals import Channel, WindowToLabel
 from shiftax.report.views import View
 
 
@@ -20,7 +20,7 @@ class Feature(NamedTuple):
     """A shifted column: its Kolmogorov–Smirnov distance, and its moments in source and target.
 
     Of categories, text or a channel, `piece` names the part that moved most. The means are then
-    a category's shares, and otherwise mean nothing.
+    a category's shares, or those of the channel's feature of that kind.
     """
 
     column: int
@@ -101,7 +101,9 @@ class Report:
       furthest: The user's columns that have shifted most.
       importance: The model's, for each of the `columns`.
       distances: How far each of the `columns` has shifted. It is 0 if that may be chance.
-      channels: Of signals, those to draw.
+      channels, windows: Of signals, the channels to draw, and the rows to label.
+      left_out: For each column that is no feature, the reason.
+      group: The column of the groups.
       is_command: Whether advice names flags, and not Python's arguments.
     """
 
@@ -129,6 +131,9 @@ class Report:
     sources: Sequence[Source]
     change: Change | None
     channels: Sequence[Channel] = ()
+    windows: Sequence[WindowToLabel] = ()
+    left_out: Mapping[str, str]
+    group: str | None = None
     before: View
     after: View
 
@@ -146,7 +151,12 @@ class Compared(NamedTuple):
 
 
 def measure(
-    truth: np.ndarray, after: Compared, before: Compared, guess: float, metric: str
+    truth: np.ndarray,
+    after: Compared,
+    before: Compared,
+    guess: float,
+    metric: str,
+    groups: np.ndarray | None = None,
 ) -> Measured | None:
     """`truth` is −1, or NaN in regression, for a row with no label."""
     is_known = ~np.isnan(truth) if metric == "rmse" else truth >= 0
@@ -163,5 +173,6 @@ def measure(
     for name in [metric] if metric == "rmse" else {"accuracy", "balanced_accuracy", metric}:
         predictions = *pair(name), np.full_like(pair(name)[0], guess)
         scores[name] = Scores(*(metrics.score(truth, one, name) for one in predictions))
-    verdict = metrics.paired_test(truth, *pair(metric), metric=metric)
+    groups = None if groups is None else groups[is_known]
+    verdict = metrics.paired_test(truth, *pair(metric), metric=metric, groups=groups)
     return Measured(truth, after.labels[is_known], scores, verdict)

@@ -17,6 +17,7 @@ from shiftax.report.findings import Source
 
 _DOUBTS = 10
 _FEATURES_LISTED = 10
+_ROWS_FOR_MOMENTS = 20_000
 
 
 def gather(
@@ -25,6 +26,7 @@ def gather(
     prepared: Prepared,
     *,
     domain_names: Sequence[str],
+    to_label: Sequence[int] | np.ndarray,
     truth: np.ndarray | None = None,
     **context: Any,
 ) -> findings.Report:
@@ -49,11 +51,11 @@ def gather(
         metric, guess = "rmse", result.predictor.label_mean
     if truth is not None:  # A label that was learned would flatter, and so would its copies.
         is_seen = problem.is_labelled
-        if is_seen.any() and not validation.repeats_by_chance(problem.target_x):
+        if len(model._labelled) and not validation.repeats_by_chance(problem.target_x):
             is_seen = np.isin(fingerprints(problem.target_x), model._labelled)
         unseen = np.where(is_seen | is_empty, prepared.labels.unknown, truth)
         compared = findings.Compared(after, outputs[0]), findings.Compared(before, outputs[1])
-        measured = findings.measure(unseen, *compared, guess, metric)
+        measured = findings.measure(unseen, *compared, guess, metric, problem.target_groups)
 
     rows = problem.source_x[in_source], problem.target_x[in_target]
     shift = result.assessment.shift or shifts.measure(problem.rows(in_source, in_target))
@@ -81,7 +83,10 @@ def gather(
         furthest=furthest,
         sources=_compare_sources(problem, domain_names, encoder.pieces),
         change=change,
-        channels=signals.channels(prepared, [feature.column for feature in furthest]),
+        channels=signals.channels(prepared, np.array([*model.importance.values()]), after),
+        windows=signals.to_label(prepared, to_label),
+        left_out=dict.fromkeys(map(str, target.carried.columns), "") | dict(target.left_out),
+        group=prepared.group,
         before=views.adapted_view(result.baseline.transform, rows[0], unaligned[in_target]),
         after=views.adapted_view(result.predictor.transform, *rows),
     )
@@ -95,24 +100,11 @@ def _moved(
     for index in np.argsort(-shift.distances, kind="stable"):
         if shift.is_moved[index]:
             moved.setdefault(pieces[index][0], index)
-    domains = (
-        (problem.source_x, problem.source_weights, problem.source_blanks),
-        (problem.target_x, problem.target_weights, problem.target_blanks),
-    )
+    live = (np.flatnonzero(one) for one in (problem.source_weights, problem.target_weights))
+    masked = problem.masked(*(rows[:: -(-len(rows) // _ROWS_FOR_MOMENTS)] for rows in live))
     furthest = []
     for column, index in list(moved.items())[:_FEATURES_LISTED]:
-        first, second = (
-            x[
-                (weights > 0)
-                & ~(
-                    blanks[:, index]
-                    if blanks is not None and index < blanks.shape[1]
-                    else np.False_
-                ),
-                index,
-            ]
-            for x, weights, blanks in domains
-        )
+        first, second = (x[~np.isnan(x[:, index]), index] for x in masked)
         moments = (first.mean(), second.mean()), (first.std(), second.std())
         furthest.append(
             findings.Feature(column, shift.distances[index], *moments, pieces[index][1])
@@ -137,7 +129,10 @@ def _doubts(
     rows = order[~(problem.is_labelled | target.is_empty())[order]][:_DOUBTS]
     if not len(rows):
         return []
-    names = [" ".join(map(str, cells)) for cells in target.carried.iloc[rows, :2].to_numpy()]
+    names = [
+        (" to " if target.cutting else " ").join(map(str, cells))
+        for cells in target.carried.iloc[rows, :2].to_numpy()
+    ]
     return [*map(findings.UncertainRow, rows + 1, names, after[rows], sureness[rows], before[rows])]
 
 

@@ -2,27 +2,30 @@
 
 import numbers
 import textwrap
+from collections.abc import Sequence
 
 import jinja2
 import numpy as np
 
 from shiftax.diagnostics import shifts
 from shiftax.errors import printable
-from shiftax.report import answers, views
+from shiftax.report import answers, charts, signals, views
+from shiftax.report.answers import Answer
 from shiftax.report.findings import Report
 
 _CLASSES_SHOWN = 32
 _MISTAKES_LISTED = 15
 _FEATURES_LISTED = 10
-# Pictures are drawn in a square of this side.
-_SIDE = 1000
 
 
 def as_text(report: Report) -> str:
     """The page's answers, and the notes on the data."""
-    said = answers.for_deciding(report) + answers.for_background(report)
+    return as_lines(answers.for_deciding(report) + answers.for_background(report), report.notes)
+
+
+def as_lines(said: Sequence[Answer], notes: Sequence[str]) -> str:
     lines = {answer.topic: f"{answer.headline}. {answer.detail}" for answer in said}
-    lines["Data"] = " ".join(report.notes)
+    lines["Data"] = " ".join(notes)
     return "\n".join(
         textwrap.fill(
             printable(f"{topic:10}{text}"), 100, subsequent_indent=" " * 10, break_on_hyphens=False
@@ -32,7 +35,7 @@ def as_text(report: Report) -> str:
     )
 
 
-def as_html(report: Report) -> str:
+def rendered(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shiftax.report", "templates"),
         autoescape=True,
@@ -47,15 +50,20 @@ def as_html(report: Report) -> str:
         cell=_cell,
         moments=_moments,
     )
-    return environment.get_template("report.html").render(
-        vars(report),
+    return environment.get_template(template).render(values)
+
+
+def as_html(report: Report) -> str:
+    return rendered(
+        "report.html",
+        **vars(report),
         answers=answers.for_deciding(report),
         background=answers.for_background(report),
         leading=answers.leading_metric(report),
         relied_on=np.argsort(-report.importance, kind="stable")[:_FEATURES_LISTED].tolist(),
         level=shifts.LEVEL,
-        planes=[_dots(views.in_plane(view)) for view in (report.before, report.after)],
-        curves=[(_lines(one.windows), _lines(one.spectra)) for one in report.channels],
+        signal_pieces=signals.PIECES,
+        planes=[charts.dots(views.in_plane(view)) for view in (report.before, report.after)],
         scores=list(dict.fromkeys(key for row in report.ranking for key in row)),
         **(_of_classes(report) if report.classes else _of_numbers(report)),
     )
@@ -87,33 +95,9 @@ def _of_numbers(report: Report) -> dict[str, object]:
         pairs = np.stack([measured.truth, measured.predicted], axis=1)
     if pairs is None or not len(pairs):
         return {"pairs": None}
-    ends = np.array([[pairs.min()], [pairs.max()]]).repeat(2, axis=1)
-    return {"pairs": _dots([pairs[views.sample(len(pairs))], ends])[0], "ends": ends[:, 0]}
-
-
-def _dots(groups: list[np.ndarray]) -> list[str]:
-    """An SVG path of dots for each group of points."""
-    return ["".join(f"M{x:.0f} {y:.0f}h0" for x, y in points) for points in _placed(groups)]
-
-
-def _lines(domains: list[list[np.ndarray]]) -> list[str]:
-    """An SVG path for each domain's curves."""
-    placed = iter(_placed([curve for curves in domains for curve in curves]))
-
-    def path(points: np.ndarray) -> str:
-        return "M" + " ".join(f"{x:.0f} {y:.0f}" for x, y in points) if len(points) else ""
-
-    return ["".join(path(next(placed)) for _ in curves) for curves in domains]
-
-
-def _placed(groups: list[np.ndarray]) -> list[np.ndarray]:
-    """Groups of points [k, 2] in the picture's coordinates, where together they fill the square."""
-    pooled = np.concatenate(groups)
-    if not len(pooled):
-        return groups
-    low, span = pooled.min(axis=0), np.ptp(pooled, axis=0)
-    shares = ((points - low) / np.where(span > 0, span, 1) for points in groups)
-    return [np.c_[points[:, 0], 1 - points[:, 1]] * _SIDE for points in shares]
+    diagonal = np.linspace(pairs.min(), pairs.max(), 60)[:, None].repeat(2, axis=1)
+    points = [pairs[views.sample(len(pairs))], diagonal]
+    return {"pairs": charts.dots(points, "True label", "Prediction")}
 
 
 def _mistakes(confusion: np.ndarray) -> list[tuple[int, int]]:

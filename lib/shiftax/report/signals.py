@@ -1,4 +1,4 @@
-"""What the report draws of signals: a few windows, and the mean spectrum of each domain."""
+"""What the report draws of signals: each class's window and spectrum, and the rows to label."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,41 +6,121 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftax.encoding.preparing import Prepared
+from shiftax.io.table import Table
+from shiftax.report import charts
 
-_CHANNELS, _WINDOWS, _POINTS = 3, 2, 512
+# What each kind of a channel's features measures.
+PIECES = {
+    "": "root mean square",
+    "variance": "log variance",
+    "kernels": "response to a kernel",
+    "spectrum": "log power in a band",
+    "waveform": "mean in a part of the window",
+    "missing": "share of blank windows",
+}
+_CHANNELS, _COLOURS, _POINTS = 3, 8, 512
 
 
 class Channel(NamedTuple):
-    """Curves as points [k, 2], for the source and then for the target."""
+    """One column's charts by their titles. Each has a line for each of the `classes`."""
 
     column: int
-    windows: list[list[np.ndarray]]
-    spectra: list[list[np.ndarray]]
+    classes: list[str]
+    charts: dict[str, charts.Chart]
 
 
-def channels(prepared: Prepared, moved: Sequence[int]) -> list[Channel]:
-    """The channels that moved most, and then the first ones. None for a table."""
+class WindowToLabel(NamedTuple):
+    """A target row, counted from 1; its times, if it has any; and a line for each channel."""
+
+    row: int
+    span: str
+    channels: Sequence[str]
+    chart: charts.Chart
+
+
+def channels(prepared: Prepared, importance: np.ndarray, predicted: np.ndarray) -> list[Channel]:
+    """The most important channels, for the largest classes. In regression there is one class."""
     signals, problem = prepared.encoder.signals, prepared.problem
     if signals is None:
         return []
-    domains = (
-        (prepared.source, problem.source_x, np.flatnonzero(problem.source_weights)),
-        (prepared.target, problem.target_x, np.flatnonzero(problem.target_weights)),
-    )
-    frequencies, found = (signals.bands[1:] + signals.bands[:-1]) / 2, []
-    for column in [*dict.fromkeys([*moved, *range(len(signals.scales))])][:_CHANNELS]:
+    labels, names = [problem.source_y, predicted], prepared.labels.classes
+    if names is None:
+        labels, names = [np.zeros(len(one), int) for one in labels], np.array([""])
+    shown = np.sort(np.argsort(-np.bincount(labels[0], minlength=len(names)))[:_COLOURS])
+    domains = {
+        "source": (
+            prepared.source,
+            problem.source_x,
+            np.where(problem.source_weights, labels[0], -1),
+        ),
+        "target": (
+            prepared.target,
+            problem.target_x,
+            np.where(problem.target_weights, labels[1], -1),
+        ),
+    }
+    step, unit = _time_step(prepared.source)
+    frequencies = (signals.bands[1:] + signals.bands[:-1]) / 2 / step
+    rate = f"Frequency, in cycles per {'sample' if unit == 'Sample' else 'unit of time'}"
+
+    found = []
+    for column in np.argsort(-importance, kind="stable")[:_CHANNELS].tolist():
         is_band = [piece == (column, "spectrum") for piece in prepared.encoder.pieces]
-        curves, spectra = [], []
-        for table, x, live in domains:
-            assert table.windows is not None
-            rows = live[np.linspace(0, len(live) - 1, _WINDOWS).astype(int)]
-            # A long window is cut, since leaving out samples would alias it.
-            curves.append([*map(_curve, table.windows[rows].padded(_POINTS)[..., column])])
-            spectra.append([np.c_[frequencies, x[:, is_band][live].mean(axis=0)]])
-        found.append(Channel(column, curves, spectra))
+        spectra, examples = {}, {}
+        for domain, (table, x, classes) in domains.items():
+            members = [np.flatnonzero(classes == label) for label in shown]
+            powers = [x[rows][:, is_band].sum(axis=0) / (len(rows) or np.nan) for rows in members]
+            spectra[domain] = [np.c_[frequencies, power] for power in powers]
+            examples[domain] = [
+                _curve(table, rows[len(rows) // 2 :][:1], column) for rows in members
+            ]
+        drawn = {}
+        for title, curves, axes in [
+            ("a window", examples, (unit, "Value, less its mean")),
+            ("the mean spectrum", spectra, (rate, "Log power")),
+        ]:
+            for domain in domains:
+                both = curves["source"] + curves["target"]
+                drawn[f"{title} in the {domain}"] = charts.lines(curves[domain], *axes, both)
+        found.append(Channel(column, [*map(str, names[shown])], drawn))
     return found
 
 
-def _curve(samples: np.ndarray) -> np.ndarray:
-    time = np.flatnonzero(~np.isnan(samples))
-    return np.c_[time, samples[time]]
+def to_label(prepared: Prepared, rows: Sequence[int] | np.ndarray) -> list[WindowToLabel]:
+    """They share their axes, so that a still window looks still."""
+    target = prepared.target
+    if target.windows is None:
+        return []
+    names = target.columns[:_COLOURS]
+    curves = {
+        row: [_curve(target, np.array([row]), at) for at in range(len(names))] for row in rows
+    }
+    every = [curve for own in curves.values() for curve in own]
+    return [
+        WindowToLabel(
+            row + 1,
+            " to ".join(map(str, target.carried.iloc[row, :2])) if target.cutting else "",
+            names,
+            charts.lines(own, _time_step(target)[1], "Value, less its mean", every),
+        )
+        for row, own in curves.items()
+    ]
+
+
+def _time_step(table: Table) -> tuple[float, str]:
+    """The time between samples, and the title of that axis."""
+    if table.cutting is None or table.cutting.time is None:
+        return 1.0, "Sample"
+    return (
+        table.cutting.window / table.cutting.samples,
+        f"{table.cutting.time}, from the window's start",
+    )
+
+
+def _curve(table: Table, rows: np.ndarray, column: int) -> np.ndarray:
+    """Of one row or none. A long window is cut short, since leaving out samples would alias it."""
+    assert table.windows is not None
+    samples = table.windows[rows].samples[:_POINTS, column].astype(float)
+    places = np.flatnonzero(~np.isnan(samples))
+    values = samples[places] - samples[places].sum() / max(len(places), 1)
+    return np.c_[places * _time_step(table)[0], values]

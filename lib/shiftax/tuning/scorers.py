@@ -39,7 +39,8 @@ def held_out_hits(
     classifier: Classifier, x: np.ndarray, y: np.ndarray, *, seed: int, balanced: bool = False
 ) -> np.ndarray:
     """Which rows are predicted right in three stratified folds, trained `balanced` or as given."""
-    folds = stratified_folds(y, _FOLDS, ties=np.random.default_rng(seed).random(len(y)))
+    order = np.argsort(np.random.default_rng(seed).random(len(y)))
+    folds = stratified_folds(np.asarray(y)[order], _FOLDS)[np.argsort(order)]
     counts = np.bincount(y)
     weights = counts.mean() / counts[y] if balanced else np.ones(len(y))
     right = np.zeros(len(y), bool)

@@ -57,7 +57,7 @@ def assign_roles(sheet: Sheet, request: Request) -> Roles:
 
     if request.columns is None:
         features = {header[column]: column for column in rest}
-        if not features:
+        if not (features or request.is_partial):
             raise ShiftaxError(f"{sheet.name} has no columns of features.")
     else:
         features = _requested(sheet, request, found, rest)

@@ -1,0 +1,85 @@
+"""What to expect of a model on new rows, from how far they have drifted in the columns it uses.
+
+The estimate starts from the fit's, and moves with the model's mean confidence. A drift can make a
+model wrong and no less sure, so the estimate also falls towards chance as the drift grows, and its
+interval widens. experiments/drift_study.py measures how well that holds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftax.diagnostics import accuracy, constants
+from shiftax.diagnostics.drift import Summary
+from shiftax.diagnostics.evidence import Estimate, Z
+from shiftax.preprocessing import MIN_ROWS
+
+# By chance alone, a column's squared distance is about this much over the number of rows.
+_CHANCE = 1.5
+# No column counts as further than this, so that a few wild values do not decide.
+_FURTHEST = 3.0
+
+
+class Totals(NamedTuple):
+    """Sums over rows, which can be added up piece by piece.
+
+    Attributes:
+      rows, outliers: Their numbers.
+      offsets, squares: Of each encoded column's distance from its fitted mean, [d].
+      confidence: Of the likeliest class's probability or, in regression, of the interval's width.
+    """
+
+    rows: int
+    outliers: int
+    offsets: np.ndarray
+    squares: np.ndarray
+    confidence: float
+
+    @staticmethod
+    def of(summary: Summary, x: np.ndarray, confidences: np.ndarray) -> "Totals":
+        offsets, outliers = x - summary.mean, int(summary.checked(x)[1].sum())
+        squares = np.einsum("nd,nd->d", offsets, offsets)
+        return Totals(len(x), outliers, offsets.sum(axis=0), squares, float(confidences.sum()))
+
+    def plus(self, other: "Totals | None") -> "Totals":
+        return self if other is None else Totals(*map(np.add, self, other))  # type: ignore[arg-type]
+
+    def distances(self, summary: Summary) -> np.ndarray:
+        """For each column, the 2-Wasserstein distance between fitted Gaussians, in deviations."""
+        moves = self.offsets / max(self.rows, 1)
+        deviations = np.sqrt(np.maximum(self.squares / max(self.rows, 1) - moves**2, 0))
+        distances = np.hypot(moves, deviations - summary.deviation if self.rows >= MIN_ROWS else 0)
+        return distances / np.where(summary.deviation > 0, summary.deviation, np.inf)
+
+
+def weighted_drift(distances: np.ndarray, weights: np.ndarray, rows: int) -> float:
+    """The root mean square of the columns' distances under their weights, less that of chance."""
+    mean_square = np.average(np.minimum(distances, _FURTHEST) ** 2, weights=weights)
+    return float(np.sqrt(max(mean_square - _CHANCE / max(rows, 1), 0)))
+
+
+def expected(
+    fitted: Estimate, summary: Summary, totals: Totals, drift: float, num_classes: int | None
+) -> Estimate:
+    """The fit's estimate, carried over to the new rows."""
+    rows = max(totals.rows, 1)
+    confidence = totals.confidence / rows
+    usual = confidence if summary.confidence is None else summary.confidence
+    basis = (
+        "It rests on the fit's estimate, on the drift, and on how sure the model is of these rows."
+    )
+    if num_classes is None:
+        value = fitted.value * confidence / usual * np.hypot(1, constants.ERROR_FROM_DRIFT * drift)
+        added = np.hypot(constants.LOG_WIDTH_FROM_DRIFT * min(drift, 1), Z / np.sqrt(rows))
+        below, above = np.hypot(np.log(np.divide([fitted.low, fitted.high], fitted.value)), added)
+        return Estimate(value, value / np.exp(below), value * np.exp(above), "rmse", basis)
+
+    chance = 0.5 if fitted.metric == "roc_auc" else 1 / num_classes
+    value = np.clip(fitted.value + confidence - usual, 0, 1)
+    value -= max(value - chance, 0) * (1 - np.exp(-drift / constants.DRIFT_THAT_COSTS))
+    added = np.hypot(constants.WIDTH_FROM_DRIFT * min(drift, 1), Z / 2 / np.sqrt(rows))
+    half_widths = np.hypot(
+        accuracy.angle(np.array([fitted.low, fitted.high])) - accuracy.angle(fitted.value), added
+    )
+    low, high = accuracy.around(value, half_widths[0])[0], accuracy.around(value, half_widths[1])[1]
+    return Estimate(float(value), float(low), float(high), fitted.metric, basis)

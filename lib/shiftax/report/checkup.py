@@ -1,0 +1,132 @@
+"""The report on new rows: how far they have drifted, and the accuracy, expected or measured."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiftax.diagnostics.drift import Drift
+from shiftax.diagnostics.monitoring import Totals
+from shiftax.encoding.labels import Labels
+from shiftax.io.table import Table
+from shiftax.io.tabular.sheet import shown
+from shiftax.model import EncodedRows, Model
+from shiftax.preprocessing import MIN_ROWS
+from shiftax.report import page
+from shiftax.report.answers import METRICS, Answer, figure
+
+# A weighted drift under the first is little, and over the second much.
+LITTLE_DRIFT, MUCH_DRIFT = 0.25, 0.75
+_COLUMNS_NAMED, _COLUMNS_LISTED = 3, 10
+
+
+class Checkup:
+    """Adds up a file that may come in pieces. It keeps no row."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self._model, self._name = model, name
+        self._totals: Totals | None = None
+        self.warnings: list[str] = []
+        # For each class, and last for those that the model lacks: its predictions, labels and hits.
+        self._counts = np.zeros((3, 1 if model.classes is None else len(model.classes) + 1), int)
+        self._squared_errors = 0.0
+
+    def add(self, table: Table, rows: EncodedRows, outputs: np.ndarray) -> None:
+        model, is_filled = self._model, ~table.is_empty()
+        if model._summary:
+            self._totals = (
+                model._totals(rows.take(is_filled), outputs[is_filled]).plus(self._totals)
+                if is_filled.any()
+                else self._totals
+            )
+        usual = model._predictor.label_mean + model._predictor.label_spread * np.array([-3, 3])
+        truth, warnings = Labels(model.classes, usual, np.ones(2)).to_measure(table)
+        self.warnings = self.warnings or warnings
+        if model.classes is None:
+            errors = (outputs[:, 0] - (np.nan if truth is None else truth))[is_filled]
+            self._counts[:2, 0] += len(errors), np.count_nonzero(~np.isnan(errors))
+            self._squared_errors += np.nansum(np.square(errors))
+            return
+        predicted = model._predictor.decide(outputs)[is_filled]
+        truth = np.full(len(predicted), -1) if truth is None else truth[is_filled]
+        for counts, classes in zip(
+            self._counts, (predicted, truth[truth >= 0], truth[truth == predicted]), strict=True
+        ):
+            counts += np.bincount(classes, minlength=len(counts))
+
+    def answers(self) -> list[Answer]:
+        if self._totals is None:
+            detail = (
+                "No row has a value."
+                if self._model._summary
+                else "This model is too old to tell. Fit it again."
+            )
+            return [Answer("Drift", "Not checked", detail), *self._measured()]
+        drift = self._model._drift(self._totals)
+        return [self._on_drift(self._totals, drift), *self._expected(drift), *self._measured()]
+
+    def as_html(self, notes: Sequence[str], warnings: Sequence[str]) -> str:
+        model, totals = self._model, self._totals
+        return page.rendered(
+            "checkup.html",
+            name=self._name,
+            answers=self.answers(),
+            notes=notes,
+            warnings=warnings,
+            moved=[] if totals is None else self._moved(model._drift(totals))[:_COLUMNS_LISTED],
+            classes=[] if model.classes is None else [*map(str, model.classes)],
+            shares=model.shares,
+            counts=self._counts,
+        )
+
+    def _moved(self, drift: Drift) -> list[tuple[str, float, float]]:
+        """Each column's name, distance and importance, by how much its move matters."""
+        importance = self._model.importance or dict.fromkeys(drift.columns, 1 / len(drift.columns))
+        columns = [(name, distance, importance[name]) for name, distance in drift.columns.items()]
+        return sorted(columns, key=lambda column: -(column[1] ** 2) * column[2])
+
+    def _on_drift(self, totals: Totals, drift: Drift) -> Answer:
+        detail = (
+            f"In the columns that matter, they are {drift.weighted:.2f} standard deviations from "
+            "the fitted target."
+        )
+        headline = f"Little in these {totals.rows:,} rows"
+        if totals.rows < MIN_ROWS:
+            headline, detail = "Too few rows to tell", f"That takes {MIN_ROWS}."
+        elif drift.weighted >= LITTLE_DRIFT:
+            headline = headline.replace("Little", "Much" if drift.weighted > MUCH_DRIFT else "Some")
+            moved = [one for one in self._moved(drift)[:_COLUMNS_NAMED] if one[1] >= LITTLE_DRIFT]
+            named = ", ".join(f"{shown(name)} by {distance:.2g}" for name, distance, _ in moved)
+            detail += f" The moves that matter most: {named}."
+            detail += " Fit again with this file as the target."
+        if totals.outliers:
+            detail += f" Rows marked as outliers: {totals.outliers:,}."
+        return Answer("Drift", headline, detail)
+
+    def _expected(self, drift: Drift) -> list[Answer]:
+        if (expected := drift.expected) is None or (fitted := self._model.estimate) is None:
+            return []
+        value, low, high, before = (
+            figure(one, expected.metric, is_estimate=True)
+            for one in (expected.value, expected.low, expected.high, fitted.value)
+        )
+        headline = f"{_named(expected.metric)} probably {value}, between {low} and {high}"
+        detail = f"This reads no label. For the fitted target it was {before}."
+        return [Answer("Expected", headline, detail)]
+
+    def _measured(self) -> list[Answer]:
+        _, labels, hits = self._counts
+        if not labels.any():
+            return []
+        detail = (
+            f"That is on the file's {labels.sum():,} labels, which flatter if the fit saw them."
+        )
+        if self._model.classes is None:
+            rmse = figure(np.sqrt(self._squared_errors / labels.sum()), "rmse")
+            return [Answer("Measured", f"RMSE {rmse}", detail)]
+        plain = figure(hits.sum() / labels.sum(), "accuracy")
+        balanced = figure(float(np.mean(hits[labels > 0] / labels[labels > 0])), "accuracy")
+        return [Answer("Measured", f"Accuracy {plain}, and balanced accuracy {balanced}", detail)]
+
+
+def _named(metric: str) -> str:
+    return METRICS[metric][0].upper() + METRICS[metric][1:]
