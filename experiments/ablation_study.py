@@ -21,7 +21,7 @@ from member_outputs import Stored
 from shiftax.benchmarks import evaluation
 from shiftax.diagnostics import active_learning, constants
 from shiftax.ensemble import weights
-from shiftax.pipeline import MemberOutputs
+from shiftax.methods.predictors import MemberOutputs
 
 _SEEDS = flags.DEFINE_list("seeds", "0", "What is kept was chosen with seeds 0 to 2, and 5.")
 _LABELS = 20

@@ -15,9 +15,8 @@ DEFAULTS = ("tasks=amazon->webcam", "methods=source_only,dan,dan_dc", "evaluatio
 def study(flag_values: flags.FlagValues) -> None:
     import pandas as pd
 
-    from shiftax.benchmarks import experiments
+    from shiftax.benchmarks import experiments, plots
     from shiftax.benchmarks.workdir import Workdir
-    from shiftax.report import plots
 
     run.main(flag_values)
 

@@ -17,12 +17,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import studies
-from shiftax import fitting
 from shiftax.benchmarks import evaluation
 from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import active_learning
 from shiftax.diagnostics.evidence import COVERAGE
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
 
 _SEEDS = flags.DEFINE_list("seeds", "3,4", "The methods were developed with other seeds.")
 _METHOD = flags.DEFINE_string("method", "auto", "The method to fit.")

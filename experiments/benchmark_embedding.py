@@ -19,7 +19,7 @@ import torch
 import transformers
 from absl import app, flags, logging
 
-from shiftax.io.embedding import FrozenNetwork
+from shiftax.data.reading.embedding import FrozenNetwork
 from shiftax.models import imagenet
 
 _REPOSITORIES = {

@@ -10,8 +10,8 @@ import os
 import numpy as np
 from absl import app, flags, logging
 
-from shiftax.encoding.signals import Signals
-from shiftax.io.tabular import windows
+from shiftax.data.encoding.signals import Signals
+from shiftax.data.reading.tabular import windows
 from timing import peak_gigabytes, seconds
 
 MEASURE = flags.DEFINE_enum("measure", "signals", ("signals", "text"), "What to measure.")
@@ -47,7 +47,7 @@ def measure_text() -> None:
     import huggingface_hub
     import onnxruntime
 
-    from shiftax.io.embedding import text_encoder
+    from shiftax.data.reading.embedding import text_encoder
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = os.cpu_count()

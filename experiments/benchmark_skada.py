@@ -48,7 +48,7 @@ def study(flag_values: flags.FlagValues) -> None:
     import pandas as pd
 
     from shiftax.benchmarks import evaluation, experiments, summary
-    from shiftax.progress import progress_bar
+    from shiftax.runtime.progress import progress_bar
 
     experiment, records = run.experiment(flag_values), []
     runs = [

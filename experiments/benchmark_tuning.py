@@ -18,10 +18,12 @@ from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
 import shiftax
-from shiftax import jit_cache, methods, preprocessing, tuning
+from shiftax import preprocessing, tuning
 from shiftax.benchmarks.datasets.matrices import load_domain
 from shiftax.cli.main import BLAS_THREADS
+from shiftax.methods import registry
 from shiftax.problem import Problem
+from shiftax.runtime import jit_cache
 from timing import peak_gigabytes, seconds, shifted_classes
 
 MEASURES = ("jda_sweep", "deep_sweep", "auto", "many_classes", "growth")
@@ -33,11 +35,11 @@ DATA_DIR = flags.DEFINE_string("data_dir", None, "The benchmarks' folder.")
 
 def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> None:
     """Both sides fit each member on SURF caltech->amazon, and give the target's labels."""
-    method = methods.get(name)
+    method = registry.get(name)
     data_dir = Path(DATA_DIR.value) if DATA_DIR.value else None
     caltech, amazon = (load_domain("surf", one, data_dir=data_dir) for one in ("caltech", "amazon"))
     problem = Problem.of(caltech.x, caltech.y, amazon.x, num_classes=10)
-    problem = jax.device_put(preprocessing.fit(method.preprocessing, problem)[1])
+    problem = jax.device_put(preprocessing.fit(method.preprocessing or (), problem)[1])
     data = problem.source_x, problem.source_y, problem.target_x
 
     def swept() -> list:
@@ -48,6 +50,7 @@ def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> N
 
     def single(member: dict) -> np.ndarray:
         settings = {**method.defaults, **shared, **member, "seed": np.uint32(0)}
+        assert method.fit is not None
         fit = method.fit if method.is_deep else functools.partial(jit_cache.run, method.fit)
         return np.argmax(predict(fit(problem, **settings), problem.target_x), axis=1)
 

@@ -10,11 +10,11 @@ import pandas as pd
 from absl import app, flags
 
 import studies
-from shiftax import fitting
 from shiftax.benchmarks import evaluation
 from shiftax.benchmarks.tasks import Task
 from shiftax.ensemble.auto import AUTO
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
 
 _SEEDS = flags.DEFINE_list("seeds", "3", "They draw the held-out rows, and seed the fit.")
 

@@ -25,7 +25,7 @@ from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import accuracy, constants
 from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.evidence import COVERAGE, Evidence, from_reference_models
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
 
 _SEEDS = flags.DEFINE_list("seeds", "0", "The shipped constants are fitted with seed 0.")
 _METHODS = flags.DEFINE_list("methods", "source_only,coral,jda", "Single methods, beside auto.")

@@ -11,10 +11,10 @@ import pandas as pd
 from absl import app, flags
 
 import studies
-from shiftax import fitting
 from shiftax.benchmarks import evaluation
 from shiftax.benchmarks.tasks import Task
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
 
 _SEEDS = flags.DEFINE_list("seeds", "3", "The detector was developed with seed 0.")
 _METHOD = flags.DEFINE_string("method", "source_only", "The method that labels the other rows.")

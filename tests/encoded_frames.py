@@ -4,9 +4,9 @@ import dataclasses
 
 import pandas as pd
 
-from shiftax.encoding.domains import encode
-from shiftax.encoding.kinds import Declared
-from shiftax.io.tables import from_frame
+from shiftax.data.encoding.domains import encode
+from shiftax.data.encoding.looks import Declared
+from shiftax.data.reading.tables import from_frame
 
 
 def table(cells, name="new"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shiftax.io.tables import read_table
+from shiftax.data.reading.tables import read_table
 
 TOY_CSV = "x,y,label\n1,0,a\n1,0.1,a\n0,1,b\n0.1,1,b\n"
 TOY_X = np.array([[1, 0], [1, 0.1], [0, 1], [0.1, 1]])

@@ -13,9 +13,10 @@ import pytest
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import deep, losses, methods, models
-from shiftax.encoding import signals
-from shiftax.pipeline import MethodConfig
+from shiftax import deep, losses, models
+from shiftax.data.encoding import signals
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 
 X = np.random.default_rng(0).normal(size=(600, 4)).astype(np.float32)  # More than a CPU's tile.
@@ -61,7 +62,7 @@ def test_a_loss_lowers_with_its_gradient(name):
     assert not faults(jax.value_and_grad(LOSSES[name]), X)
 
 
-@pytest.mark.parametrize("name", methods.SHALLOW)
+@pytest.mark.parametrize("name", registry.SHALLOW)
 def test_a_shallow_fit_lowers(name):
     config = MethodConfig.of(name)
     fit = functools.partial(config.method.fit, **config.settings, seed=0)

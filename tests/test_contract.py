@@ -8,9 +8,12 @@ from absl.testing import parameterized
 
 from marks import slow_to_compile
 from shallow_reference import TOY, TOY_LABELS, blobs
-from shiftax import ShiftaxError, jit_cache, methods
-from shiftax.pipeline import MethodConfig
+from shiftax import ShiftaxError, methods
+from shiftax.methods import registry
+from shiftax.methods.compiled import unpadded
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
+from shiftax.runtime import jit_cache
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 
@@ -25,14 +28,14 @@ def cases(chosen):
         pytest.param(
             one,
             id=one.name + one.is_deep * " network",
-            marks=[pytest.mark.slow] * (one.is_deep or one.is_ensemble),
+            marks=[pytest.mark.slow] * (one.is_deep or one.fit is None),
         )
         for one in chosen
     ]
 
 
-every_method = pytest.mark.parametrize("method", cases(methods.every()))
-every_shallow_method = pytest.mark.parametrize("method", cases(methods.SHALLOW.values()))
+every_method = pytest.mark.parametrize("method", cases(registry.every()))
+every_shallow_method = pytest.mark.parametrize("method", cases(registry.SHALLOW.values()))
 
 
 def settings_of(method, **given):
@@ -111,7 +114,7 @@ def test_padding_changes_nothing(method):
     )
     np.testing.assert_allclose(padded.predict(TARGET), bare.predict(TARGET), atol=2e-3)
     np.testing.assert_array_equal(bare.target_labels, bare.predict(TARGET).argmax(axis=1))
-    details = map(jax.tree.leaves, (padded.unpadded(40, 30).details, bare.details))
+    details = map(jax.tree.leaves, (unpadded(padded, PROBLEM).details, bare.details))
     for ours, wanted in zip(*details, strict=True):
         np.testing.assert_allclose(ours, wanted, atol=2e-3, rtol=2e-3)
 
@@ -138,7 +141,7 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     source, _, target, _ = blobs(rows=(40, 30), columns=6, classes=2, noise=0.3, shift=0.05)
     problem, truth = Problem.of(source, source.sum(1), target, num_classes=None), target.sum(1)
     if not method.regresses:
-        able = dict.fromkeys(one.name for one in methods.every() if one.regresses)
+        able = dict.fromkeys(one.name for one in registry.every() if one.regresses)
         with pytest.raises(ShiftaxError, match=f"needs classes.*{', '.join(able)}"):
             fit(method, problem)
         return
@@ -149,7 +152,7 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
 
 
 @slow_to_compile
-@pytest.mark.parametrize("method", cases(one for one in methods.SHALLOW.values() if one.regresses))
+@pytest.mark.parametrize("method", cases(one for one in registry.SHALLOW.values() if one.regresses))
 def test_in_regression_the_target_labels_are_the_predicted_numbers(method):
     problem = Problem.of(SOURCE, SOURCE.sum(1), TARGET, num_classes=None)
     settings = MethodConfig.of(method, (), **settings_of(method)).suited_to(problem).settings
@@ -233,7 +236,7 @@ class TestTracing(chex.TestCase):
     @chex.variants(with_jit=True, without_jit=True)
     @parameterized.parameters("source_only", "coral", "tca")
     def test_a_method_gives_the_same_with_and_without_jit(self, name):
-        method = methods.get(name)
+        method = registry.get(name)
         settings = method.defaults | settings_of(method)
         predict = self.variant(
             lambda one: method.fit(one, seed=0, **settings).predict(one.target_x)

@@ -9,7 +9,7 @@ import pytest
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import jit_cache
+from shiftax.runtime import jit_cache
 
 SOURCE, LABELS, TARGET, _ = blobs(rows=(150, 1000), columns=5, classes=2)
 

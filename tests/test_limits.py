@@ -5,7 +5,8 @@ import threading
 import numpy as np
 import pytest
 
-from shiftax import ShiftaxError, memory, threads
+from shiftax import ShiftaxError
+from shiftax.runtime import memory, threads
 
 TWO_GIGABYTES = np.broadcast_to(0.0, (50_000, 1_000))
 

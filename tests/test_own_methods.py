@@ -14,6 +14,7 @@ from shallow_reference import blobs
 from shiftax import ShiftaxError, methods, tuning
 from shiftax.cli.main import main
 from shiftax.ensemble import combine
+from shiftax.methods import registry
 from shiftax.pytrees import pytree
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
@@ -47,7 +48,7 @@ def get_config():
 @pytest.fixture(autouse=True)
 def in_a_folder_with_the_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(methods, "_REGISTERED", {})
+    monkeypatch.setattr(registry, "_REGISTERED", {})
     Path("mine.py").write_text(METHOD_FILE)
 
 
@@ -72,7 +73,7 @@ def test_in_adapt_by_name_or_as_it_is_and_then_saved(method):
         shiftax.adapt(SOURCE, LABELS, TARGET, method=method, strength=2)
 
     model.save("model")
-    methods._REGISTERED.clear()
+    registry._REGISTERED.clear()
     loaded = shiftax.load("model")
     assert loaded.method == "match_means"
     np.testing.assert_array_equal(loaded.predict_proba(TARGET), model.predict_proba(TARGET))

@@ -1,6 +1,7 @@
 """The docs and the layout say what is true of the code."""
 
 import ast
+import graphlib
 import importlib
 import os
 import re
@@ -20,23 +21,16 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # .ci/install follows the tutorials, whose blocks depend on each other.
 MANUAL = [page for page in PAGES if not page.name.startswith("tutorial")]
 SOURCES = sorted((ROOT / "lib").rglob("*.py"))
-# Each may import only from those after it.
-LAYERS = (
-    *("__main__", "cli", "benchmarks", "api", "report", "model", "serialization", "migrations"),
-    *(
-        "encoding",
-        "tuning",
-        "ensemble",
-        "fitting",
-        "diagnostics",
-        "pipeline",
-        "methods",
-        "shallow",
-        "deep",
+# A package may import only from its own layer and from those before it.
+LAYERS = {
+    "support": ("errors", "pytrees", "runtime"),
+    "research core": (
+        *("kernels", "problem", "settings"),
+        *("losses", "models", "deep", "shallow", "preprocessing", "methods", "tuning"),
     ),
-    *("io", "models", "losses", "preprocessing", "problem", "jit_cache", "kernels"),
-    *("threads", "progress", "settings", "memory", "files", "pytrees", "errors"),
-)
+    "applied": ("data", "ensemble", "diagnostics", "model", "report", "api"),
+    "edges": ("benchmarks", "cli", "__main__"),
+}
 
 
 def blocks(page, language):
@@ -64,32 +58,46 @@ def test_the_api_page_lists_exactly_the_public_names():
     assert listed == {name: set(importlib.import_module(name).__all__) for name in public}
 
 
-def imported_layers(source):
-    names = []
+def imported(source):
+    """The modules of shiftax that the source imports anywhere, even inside a function."""
+    modules, found = set(map(module_name, SOURCES)), set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, "Imports are absolute."
-            names += [f"{node.module}.{one.name}" for one in node.names]
+            names = (f"{node.module}.{one.name}" for one in node.names)
+            found |= {name if name in modules else node.module for name in names}
         elif isinstance(node, ast.Import):
-            names += [one.name for one in node.names]
-    return {name.split(".")[1] for name in names if name.startswith("shiftax.")}
+            found |= {one.name for one in node.names}
+    return found & modules
+
+
+def import_graph():
+    graph = {module_name(path): imported(path.read_text("utf-8")) for path in SOURCES}
+    del graph["shiftax"]  # It loads its names on first use.
+    return graph
 
 
 def test_every_form_of_import_is_seen():
     source = (
-        "import shiftax.cli.main\nfrom shiftax import api\ndef f():\n from shiftax.deep import x"
+        "import shiftax.cli.main\nfrom shiftax import api\ndef f():\n from shiftax.deep import fit"
     )
-    assert imported_layers(source) == {"cli", "api", "deep"}
+    assert imported(source) == {"shiftax.cli.main", "shiftax.api", "shiftax.deep"}
 
 
-def test_imports_run_one_way():
-    for path in SOURCES:
-        if module_name(path) != "shiftax":
-            layer, used = module_name(path).split(".")[1], imported_layers(path.read_text("utf-8"))
-            assert layer in LAYERS, f"Give {layer} its place among the layers."
-            assert used <= set(LAYERS[LAYERS.index(layer) :]), path
-            if layer == "io":  # Its models are the backbones that embed images.
-                assert used <= {"io", "models", "threads", "memory", "files", "errors"}, path
+def test_no_layer_imports_from_a_later_one():
+    levels = {name: level for level, names in enumerate(LAYERS.values()) for name in names}
+    for module, used in import_graph().items():
+        own = levels[module.split(".")[1]]
+        assert all(levels[other.split(".")[1]] <= own for other in used), module
+
+
+@pytest.mark.parametrize("depth", [2, None], ids=["packages", "modules"])
+def test_there_is_no_circle_of_imports(depth):
+    sorter = graphlib.TopologicalSorter()
+    for module, used in import_graph().items():
+        own, *others = (tuple(name.split(".")[:depth]) for name in (module, *used))
+        sorter.add(own, *({*others} - {own}))
+    assert len([*sorter.static_order()]) > len(LAYERS)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

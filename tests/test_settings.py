@@ -1,20 +1,21 @@
 import numpy as np
 import pytest
 
-from shiftax import ShiftaxError, methods
-from shiftax.pipeline import MethodConfig
+from shiftax import ShiftaxError
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 
 
 def check(name, rows, **given):
     source, target = (np.zeros((count, 20)) for count in rows)
     problem = Problem.of(source, np.zeros(len(source), int), target, num_classes=2)
-    MethodConfig.of(methods.get(name), **given).suited_to(problem)
+    MethodConfig.of(registry.get(name), **given).suited_to(problem)
 
 
 def test_values_take_the_type_of_the_default():
     given = {"mmd_weight": 1, "steps": 1e3, "mmd_layers": "fc7", "layer_rates": {"fc8": 10}}
-    complete = MethodConfig.of(methods.get("dan"), **given, momentum=np.float32(0.5)).settings
+    complete = MethodConfig.of(registry.get("dan"), **given, momentum=np.float32(0.5)).settings
     assert [type(complete[name]) for name in ("mmd_weight", "steps", "momentum")] == [
         float,
         int,
@@ -42,7 +43,7 @@ def test_values_take_the_type_of_the_default():
 )
 def test_a_bad_setting_is_named(method, given, message):
     with pytest.raises(ShiftaxError, match=message):
-        MethodConfig.of(methods.get(method), **given)
+        MethodConfig.of(registry.get(method), **given)
 
 
 @pytest.mark.parametrize("budget", [101, 1.5, 0.001])

@@ -19,10 +19,10 @@ import sklearn
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import files, threads
 from shiftax.benchmarks import configs, experiments
 from shiftax.benchmarks.workdir import Workdir
 from shiftax.cli.main import main
+from shiftax.runtime import files, threads
 from table_files import TOY_CSV, TOY_X
 from toy_commands import FIT, TARGET_CSV, columns
 

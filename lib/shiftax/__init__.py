@@ -11,7 +11,7 @@ from shiftax.errors import ShiftaxError, ShiftaxWarning
 if TYPE_CHECKING:
     from shiftax.api.adapting import adapt
     from shiftax.api.estimators import AdaptedClassifier, AdaptedRegressor
-    from shiftax.model import Model, load
+    from shiftax.model.fitted import Model, load
 
 __all__ = [
     "AdaptedClassifier",
@@ -26,9 +26,9 @@ __all__ = [
 _HOMES = {
     "AdaptedClassifier": "api.estimators",
     "AdaptedRegressor": "api.estimators",
-    "Model": "model",
+    "Model": "model.fitted",
     "adapt": "api.adapting",
-    "load": "model",
+    "load": "model.fitted",
 }
 _PACKAGES = ("deep", "ensemble", "losses", "methods", "models", "shallow", "tuning")
 

@@ -1,22 +1,21 @@
 """The data of an adaptation problem, as the one pytree that every method takes."""
 
 import dataclasses
-from typing import Any, Protocol, TypedDict
+from typing import Any, Protocol
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.jit_cache import padded, padded_size, sharded
 from shiftax.kernels import as_float
 from shiftax.pytrees import pytree, static
+from shiftax.runtime.jit_cache import padded, padded_size, sharded
 
 METRICS = ("accuracy", "balanced_accuracy", "roc_auc")
 # The fields of a `Problem` that no compiled method reads.
-HOST_FIELDS = (
+_HOST_FIELDS = (
     *("source_blanks", "source_groups", "source_folds"),
     *("target_blanks", "target_groups", "views", "image_shape"),
 )
@@ -31,15 +30,6 @@ class Rows(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: Any, /) -> Any: ...
-
-
-class Known(TypedDict, total=False):
-    """The fields of a `Problem` that are seldom given. The shallow `fit` functions take them."""
-
-    source_domains: ArrayLike | None
-    target_y: ArrayLike | None
-    target_shares: ArrayLike | None
-    metric: str
 
 
 @pytree
@@ -206,7 +196,7 @@ class Problem:
         def pad(values: Any) -> Any:
             return sharded(padded(values, padded_size(max(len(values), fewest))))
 
-        unread = {name: getattr(Problem, name) for name in HOST_FIELDS}
+        unread = {name: getattr(Problem, name) for name in _HOST_FIELDS}
         return self.replace(**unread)._by_row(pad, pad)
 
     def as_floats(self) -> "Problem":

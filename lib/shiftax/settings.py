@@ -19,6 +19,8 @@ from shiftax.errors import ShiftaxError, check_choice
 
 # Takes a setting's name and value. It gives the value in its proper type, or refuses it.
 Check = Callable[[str, Any], Any]
+# A value for each setting, by its name.
+Values = Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

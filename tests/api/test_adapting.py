@@ -8,8 +8,9 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import shiftax
-from shiftax import ShiftaxError, ShiftaxWarning, adapt, methods, models
-from shiftax.pipeline import MethodConfig
+from shiftax import ShiftaxError, ShiftaxWarning, adapt, models
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 from table_files import TOY_LABELS, TOY_X
 
@@ -49,7 +50,7 @@ def test_labels_come_back_as_given_and_survive_saving(labels, tmp_path):
     "method",
     [
         pytest.param(name, marks=() if name in ("source_only", "jda") else pytest.mark.slow)
-        for name in methods.SHALLOW
+        for name in registry.SHALLOW
     ],
 )
 def test_units_types_and_order_do_not_matter(method):

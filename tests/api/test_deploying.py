@@ -10,16 +10,14 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import ShiftaxError, ShiftaxWarning, methods, models
+from shiftax import ShiftaxError, ShiftaxWarning, models
 from shiftax.cli.main import main
-from shiftax.io.tabular import limits
+from shiftax.data.reading.tabular import limits
+from shiftax.methods import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 
@@ -115,7 +113,7 @@ def test_the_default_model_is_pure(model):
 @pytest.mark.parametrize(
     "given",
     [
-        *({"method": name} for name in (*methods.SHALLOW, "dan")),
+        *({"method": name} for name in (*registry.SHALLOW, "dan")),
         *({"method": "coral", "classifier": head} for head in ("trees", "kernel_svm", "elm")),
         {"method": "label_shift", "classifier": "trees", "target_shares": "equal"},
         {"method": "dan", "network": models.DenseHead(4, width=8)},
@@ -124,7 +122,7 @@ def test_the_default_model_is_pure(model):
     ids=lambda given: " ".join(str(value)[:20] for value in given.values()),
 )
 def test_every_method_is_pure(given):
-    steps = {"steps": 8} if methods.get(given.get("method", "auto")).is_deep else {}
+    steps = {"steps": 8} if registry.get(given.get("method", "auto")).is_deep else {}
     assert_pure(shiftax.adapt(SOURCE, target_x=TARGET, **{"source_y": LABELS, **given, **steps}))
 
 
@@ -201,16 +199,3 @@ def test_the_commands_give_one_answer_and_check_each_piece_of_a_stream(tmp_path,
         main([*predict, "--input=later.csv"])
     main([*predict, "--input=later.csv", "--allow_drift"])
     assert len(pd.read_csv("again.csv")) == 200
-
-
-@pytest.mark.parametrize(
-    "step", [StandardScaler(), FunctionTransformer(np.arcsinh), QuantileTransformer(n_quantiles=50)]
-)
-def test_a_pipeline_must_transform_the_target_too(step):
-    source, target = SOURCE.to_numpy(), TARGET.to_numpy()
-    pipeline = make_pipeline(step, shiftax.AdaptedClassifier("coral"))
-    with pytest.raises(ShiftaxError, match="transform X, and not the target"):
-        pipeline.fit(source, LABELS, adaptedclassifier__X_target=target)
-    by_hand = sklearn.clone(step).fit(source).transform(target)
-    pipeline.fit(source, LABELS, adaptedclassifier__X_target=by_hand)
-    assert pipeline.score(target, TRUTH) > 0.7

@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import shiftax
-from shiftax import AdaptedClassifier, AdaptedRegressor, ShiftaxWarning, adapt
+from shiftax import AdaptedClassifier, AdaptedRegressor, adapt
 from shiftax.api import estimators as estimators
 from table_files import TOY_LABELS, TOY_X
 
@@ -51,7 +51,7 @@ def test_nullable_labels_come_back_in_their_own_type(form, dtype, kind):
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
-def test_a_pipeline_that_scales_only_the_source_is_refused(scaler, recwarn):
+def test_a_pipeline_that_scales_only_the_source_predicts_nothing(scaler, recwarn):
     with sklearn.config_context(enable_metadata_routing=True):
         steps = [
             ("scale", scaler),
@@ -59,8 +59,9 @@ def test_a_pipeline_that_scales_only_the_source_is_refused(scaler, recwarn):
         ]
         right = Pipeline(steps, transform_input=["X_target"]).fit(X, Y, X_target=X + 25)
         assert right.score(X + 25, Y) > 0.95 and not recwarn
-        with pytest.raises(shiftax.ShiftaxError, match="transform_input"):
-            Pipeline(steps).fit(X, Y, X_target=X + 25)
+        wrong = Pipeline(steps).fit(X, Y, X_target=X + 25)
+        with pytest.raises(shiftax.ShiftaxError, match="mostly unlike those that it was fitted to"):
+            wrong.predict(X + 25)
 
 
 def test_each_fold_can_have_the_whole_target(monkeypatch):
@@ -73,8 +74,6 @@ def test_each_fold_can_have_the_whole_target(monkeypatch):
     monkeypatch.setattr(estimators, "adapt", spy)
     cross_val_score(AdaptedClassifier("source_only", target=X + 1), X, Y, cv=2)
     assert sizes == [60, 60]
-    with pytest.warns(ShiftaxWarning, match="Give it to the constructor as target="):
-        cross_val_score(AdaptedClassifier("source_only"), X, Y, cv=2, params={"X_target": X + 1})
 
 
 def test_target_labels_are_learned_from():

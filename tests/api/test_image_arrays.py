@@ -13,8 +13,8 @@ import tiny_backbone
 from marks import slow_to_compile
 from shiftax.benchmarks import execution, experiments
 from shiftax.cli.main import main
+from shiftax.data.reading import embedding
 from shiftax.errors import ShiftaxError
-from shiftax.io import embedding
 from shiftax.models import backbones
 
 

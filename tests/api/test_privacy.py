@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax.encoding import text
-from shiftax.io import tables
-from shiftax.model import fingerprints
+from shiftax.data.encoding import text
+from shiftax.data.reading import tables
+from shiftax.model.fitted import fingerprints
 from shiftax.preprocessing import steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
@@ -170,7 +170,7 @@ def test_few_texts_are_not_completed_from_their_axes(count):
         return tables.from_frame(pd.DataFrame({"note": texts}), name="x", ignore=())
 
     texts = table([" ".join(one) for one in words[uses]])
-    part = text.Text.fit(texts, texts, 0, text.MAX_WIDTH)
+    part = text.Text.fit(texts, texts, 0, text.Options({}, is_alone=True))
     vectors = part(table(words))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
     scores = part(table([" ".join(one) for one in words[uses[:, :10]]])) @ vectors.T

@@ -5,7 +5,7 @@ from sklearn.linear_model import RidgeCV
 
 import shiftax
 from marks import slow_to_compile
-from shiftax.pipeline import MemberOutputs
+from shiftax.methods.predictors import MemberOutputs
 
 
 def spectra(seed, rows=150):

@@ -13,8 +13,8 @@ import shiftax
 from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
+from shiftax.data.reading import tables
 from shiftax.ensemble import combine, weights
-from shiftax.io import tables
 
 PLAIN = {"method": "source_only"}
 SMALL = combine("small", ["coral"])

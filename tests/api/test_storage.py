@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import shiftax
-from shiftax import ShiftaxError, migrations, serialization
+from shiftax import ShiftaxError
+from shiftax.model import migrations, serialization
 from table_files import TOY_X
 
 # Written in formats 1 to 4, with what each gave then. Add to them, but never write them again.

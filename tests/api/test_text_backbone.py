@@ -12,8 +12,8 @@ import shiftax
 from marks import slow_to_compile
 from shiftax import ShiftaxError
 from shiftax.cli.main import main
+from shiftax.data.reading import embedding
 from shiftax.ensemble import combine
-from shiftax.io import embedding
 from shiftax.models import minilm
 
 SYNONYMS = {"superb": "good", "awful": "bad"}

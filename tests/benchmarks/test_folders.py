@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 import shiftax
-from shiftax import fitting
 from shiftax.benchmarks import suites
 from shiftax.benchmarks.tasks import Origin
 from shiftax.cli.main import main
+from shiftax.model import fitting
 
 CONFIG = """
 from ml_collections import ConfigDict
@@ -163,7 +163,9 @@ def test_image_classes_are_matched_by_name(monkeypatch):
     suite = suites.find("photos")["photos"]
     problem, truth, *_ = suite.load("day->night", seed=0)
     assert (problem.source_x.shape, truth.tolist()) == ((2, 256, 256, 3), [2, 0, 1])
-    monkeypatch.setattr("shiftax.io.embedding.embed", lambda paths, **_: np.ones((len(paths), 5)))
+    monkeypatch.setattr(
+        "shiftax.data.reading.embedding.embed", lambda paths, **_: np.ones((len(paths), 5))
+    )
     assert suite.load("day->night", Origin(None, "tiny"), seed=0).problem.target_x.shape == (3, 5)
 
 

@@ -11,9 +11,9 @@ import tiny_backbone
 from marks import slow_to_compile
 from shiftax import ShiftaxError, models
 from shiftax.benchmarks import configs, execution, experiments
-from shiftax.io import embedding
+from shiftax.benchmarks.plots import read_metrics
+from shiftax.data.reading import embedding
 from shiftax.models import backbones, resnet
-from shiftax.report.plots import read_metrics
 
 NAMES = [f"{domain}/{kind}/{n}.png" for domain in "ab" for kind in ("ant", "bee") for n in (1, 2)]
 

@@ -11,8 +11,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 import tiny_training
 from shiftax.benchmarks.monitor import TrainingMonitor
+from shiftax.benchmarks.plots import read_metrics
 from shiftax.errors import ShiftaxError
-from shiftax.report.plots import read_metrics
 from tiny_training import OBJECTIVE, SOURCE_X, TRAINING, LazyRows, fit, flat
 
 ALL_STEPS = list(range(1, TRAINING.steps + 1))

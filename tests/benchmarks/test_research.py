@@ -15,15 +15,15 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import ShiftaxError, methods
+from shiftax import ShiftaxError
 from shiftax.benchmarks import evaluation, experiments, selection, suites
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.cli.main import main
+from shiftax.data.reading import images
 from shiftax.diagnostics import novelty
-from shiftax.io import images
-from shiftax.methods import networks
-from shiftax.pipeline import MethodConfig
+from shiftax.methods import networks, registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 
 CONFIG = """
@@ -74,7 +74,7 @@ def test_a_test_split_is_scored_and_never_trained_on():
     table[table.label < 2].to_csv("sites/c.csv", index=False)
     task, plain = load("a->b->c"), load("a->b")
     assert (task.truth >= 0).sum() == 40 and not task.problem.target_weights[task.truth >= 0].any()
-    coral = shiftax.pipeline.MethodConfig.of("coral")
+    coral = MethodConfig.of("coral")
     ours, wanted = (
         coral.fit(one.problem, seed=0).predict(task.problem.target_x) for one in (task, plain)
     )
@@ -153,7 +153,7 @@ def test_an_object_is_chosen_by_its_name_and_its_folder_is_not_offered_as_a_conf
 
 def test_only_the_control_scales_a_networks_target_by_its_own_statistics():
     def scaled_target(method, shift):
-        (x, y), config = clusters(0), MethodConfig.of(methods.get(method, prefer_deep=True))
+        (x, y), config = clusters(0), MethodConfig.of(registry.get(method, prefer_deep=True))
         return config.scale(Problem.of(x, y, np.r_[x, x + shift], num_classes=9))[1].target_x[:180]
 
     np.testing.assert_array_equal(scaled_target("source_only", 0), scaled_target("source_only", 5))

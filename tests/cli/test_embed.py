@@ -4,8 +4,8 @@ from absl import flags
 
 import tiny_backbone
 from shiftax.cli import embed
+from shiftax.data.reading import embedding
 from shiftax.errors import ShiftaxError
-from shiftax.io import embedding
 
 NAMES = ["images/bike/1.png", "images/mug/1.png", "images/mug/2.png"]
 

@@ -9,8 +9,8 @@ import pytest
 
 import shiftax
 import tiny_backbone
-from shiftax import serialization
 from shiftax.api import on_files, reading
+from shiftax.model import serialization
 from shiftax.report import page
 from table_files import TOY_CSV, TOY_LABELS
 from toy_commands import FIT, contents, fit, predict, refusal, report_text, write

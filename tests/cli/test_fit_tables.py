@@ -13,10 +13,10 @@ import pytest
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import fitting
 from shiftax.api import on_files
 from shiftax.cli.main import main
-from shiftax.io.tabular import limits
+from shiftax.data.reading.tabular import limits
+from shiftax.model import fitting
 from table_files import TOY_CSV, TOY_LABELS, TOY_X
 from toy_commands import FIT, TARGET_CSV, fit, predict, refusal, report_text, with_column, write
 

@@ -9,7 +9,7 @@ import shiftax
 from shiftax.api import on_files
 from shiftax.api.reading import Reader
 from shiftax.cli.main import main
-from shiftax.io.tabular import limits
+from shiftax.data.reading.tabular import limits
 from table_files import TOY_X
 from toy_commands import PREDICT, TARGET_CSV, contents, predict, refusal, with_column, write
 

@@ -11,9 +11,9 @@ import scipy.io
 
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import methods
 from shiftax.benchmarks import configs, execution
 from shiftax.cli.main import main
+from shiftax.methods import registry
 
 CONFIG = """
 from ml_collections import ConfigDict
@@ -177,7 +177,7 @@ def test_a_resumed_run_keeps_both_versions_and_every_setting(flags, tmp_path, mo
     assert first.pop("earlier") == [] and read("versions")["python"] == "9.9"
     assert read("versions")["earlier"] == [first | {"finished_runs": 1}]
     for name in ("source_only", "pca"):
-        method, resolved = methods.get(name), read("config")["resolved"]["rows"][name]
+        method, resolved = registry.get(name), read("config")["resolved"]["rows"][name]
         stated = {
             "method": name,
             "preprocessing": [*method.preprocessing],
@@ -185,7 +185,7 @@ def test_a_resumed_run_keeps_both_versions_and_every_setting(flags, tmp_path, mo
         }
         assert resolved == {"classification": method.defaults | stated}
 
-    settings = methods.get("pca").settings
+    settings = registry.get("pca").settings
     monkeypatch.setitem(settings, "dim", settings["dim"]._replace(default=1))
     with pytest.raises(SystemExit, match=r"differs in resolved.rows.pca.classification.dim"):
         main(["run", *flags])

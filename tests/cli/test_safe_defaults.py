@@ -10,9 +10,9 @@ import pytest
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import fitting
 from shiftax.cli.main import main
-from shiftax.io.tabular import limits
+from shiftax.data.reading.tabular import limits
+from shiftax.model import fitting
 from toy_commands import PREDICT, fit, predict, refusal, write
 
 Y = np.arange(300) // 100  # Sorted by class, so that a counter tells it.

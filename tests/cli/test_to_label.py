@@ -8,7 +8,7 @@ import pytest
 
 import tiny_backbone
 from marks import slow_to_compile
-from shiftax import fitting
+from shiftax.model import fitting
 from toy_commands import contents, fit, refusal, report_text
 
 LABELS = "--target_labels=out/to_label.csv"

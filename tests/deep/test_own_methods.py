@@ -14,9 +14,9 @@ import scipy.special
 from marks import slow_to_compile
 from shiftax import deep, models
 from shiftax.benchmarks.monitor import TrainingMonitor
+from shiftax.benchmarks.plots import read_metrics
 from shiftax.errors import ShiftaxError
 from shiftax.pytrees import pytree, static
-from shiftax.report.plots import read_metrics
 from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, TARGET_Y, TRAINING, LazyRows, fit, flat
 
 SOURCE_ONLY = deep.OBJECTIVES["source_only"]()

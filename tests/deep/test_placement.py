@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tiny_training
-from shiftax.report.plots import read_metrics
+from shiftax.benchmarks.plots import read_metrics
 from tiny_training import TRAINING, fit, flat
 
 pytestmark = pytest.mark.slow

@@ -76,6 +76,6 @@ def test_a_copy_has_no_shift_even_if_it_is_sampled(monkeypatch):
 def test_weighted_distances_match_scipys_of_repeated_rows():
     source, target = np.round(domains(columns=5))
     counts = np.arange(70) % 3
-    distances, _ = shifts._kolmogorov_smirnov(source[:70], target, 1.0 * counts)
+    distances, *_ = shifts._kolmogorov_smirnov(source[:70], target, 1.0 * counts)
     expected = scipy.stats.ks_2samp(source[:70].repeat(counts, axis=0), target)
     np.testing.assert_allclose(distances, expected.statistic)

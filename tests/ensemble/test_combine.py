@@ -7,6 +7,7 @@ import shiftax
 from shallow_reference import blobs
 from shiftax import ShiftaxError, methods
 from shiftax.ensemble import Member, combine
+from shiftax.methods import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftax.ShiftaxWarning")
 
@@ -49,7 +50,7 @@ def test_in_regression_members_that_need_classes_are_left_out():
         ([], "one method or more"),
         ("coral", "a list"),
         (["corral"], "coral"),
-        (methods.get("coral"), "a list"),
+        (registry.get("coral"), "a list"),
         ([Member("coral", proxy="pca")], "proxy must be a Member"),
         ([Member("coral", alignment="domian")], "Did you mean 'domain'"),
         ([Member("auto", alignment="domain")], "not for an ensemble"),
@@ -62,4 +63,4 @@ def test_a_mistake_is_named_before_any_fit(members, message):
 
 
 def test_auto_is_a_method_like_any_other():
-    assert isinstance(methods.get("auto"), methods.Method) and "auto" in methods.names()
+    assert isinstance(registry.get("auto"), methods.Method) and "auto" in registry.names()

@@ -7,9 +7,9 @@ import scipy.stats
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax.diagnostics import active_learning, calibration, constants, metrics
+from shiftax.diagnostics import active_learning, calibration, constants, metrics, temperature
 from shiftax.ensemble import correction
-from shiftax.pipeline import MemberOutputs
+from shiftax.methods.predictors import MemberOutputs
 from shiftax.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:Label shift is ambiguous")
@@ -187,6 +187,6 @@ def test_sinkhorn_scaling_meets_the_shares_and_a_temperature_meets_the_confidenc
     scaled = calibration.reweighted(rows, calibration.sinkhorn_factors(wanted, rows, weights))
     np.testing.assert_allclose(calibration.weighted_mean(scaled, weights), wanted, atol=1e-6)
     sharp = calibration.tempered(
-        rows, calibration.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))
+        rows, temperature.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))
     )
     assert calibration.weighted_mean(sharp.max(axis=1), weights) == pytest.approx(0.8, abs=5e-3)

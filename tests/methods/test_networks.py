@@ -8,7 +8,8 @@ import pytest
 
 import shiftax
 from marks import slow_to_compile
-from shiftax import ShiftaxError, deep, methods, models, tuning
+from shiftax import ShiftaxError, deep, models, tuning
+from shiftax.methods import registry
 from shiftax.pytrees import pytree
 from tiny_training import SOURCE_X, SOURCE_Y, TARGET_X, Tiny, fit
 
@@ -62,10 +63,10 @@ def test_a_sweep_of_a_class_gives_its_single_runs():
 
 
 def test_a_sum_has_the_settings_of_its_parts_and_predicts_a_number_only_if_all_do():
-    method = methods.get(deep.OBJECTIVES["cat"]().without("alignment") + Means(0.5) + Means())
+    method = registry.get(deep.OBJECTIVES["cat"]().without("alignment") + Means(0.5) + Means())
     assert method.name == "cat without alignment + Means + Means"
     assert (method.defaults["mean_weight"], method.defaults["mean_weight_2"]) == (0.5, 1)
-    assert not method.regresses and methods.get(Means).regresses
+    assert not method.regresses and registry.get(Means).regresses
 
 
 @slow_to_compile

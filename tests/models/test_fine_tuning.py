@@ -4,7 +4,7 @@ import pytest
 from flax import traverse_util
 
 from shiftax import deep, models
-from shiftax.io import images
+from shiftax.data.reading import images
 
 
 class Losses(deep.Monitor):

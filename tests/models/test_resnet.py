@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from shiftax.io import images
+from shiftax.data.reading import images
 from shiftax.models import backbones, convolutions, resnet
 
 

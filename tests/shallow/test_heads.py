@@ -11,7 +11,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from shallow_reference import blobs, gaussian
-from shiftax import ShiftaxError, jit_cache
+from shiftax import ShiftaxError
+from shiftax.runtime import jit_cache
 from shiftax.shallow import heads
 from shiftax.shallow.heads import boosting, folds, regressors
 from shiftax.shallow.heads.scikit_learn import Estimator

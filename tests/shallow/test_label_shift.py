@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import methods
-from shiftax.pipeline import MethodConfig
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import label_shift
 from shiftax.shallow.heads import folds
@@ -20,7 +20,7 @@ PEER = LogisticRegression(tol=1e-8).fit(SOURCE, LABELS)
 
 
 def fit(problem=PROBLEM, **settings):
-    return MethodConfig.of(methods.get("label_shift"), (), **settings).fit(problem, seed=0)
+    return MethodConfig.of(registry.get("label_shift"), (), **settings).fit(problem, seed=0)
 
 
 def corrected(shares):

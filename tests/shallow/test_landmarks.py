@@ -4,8 +4,9 @@ import scipy.linalg
 from scipy.spatial.distance import pdist
 
 from shallow_reference import blobs, gaussian
-from shiftax import ShiftaxError, methods
-from shiftax.pipeline import MethodConfig
+from shiftax import ShiftaxError
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import landmarks
 
@@ -14,7 +15,7 @@ PROBLEM = Problem.of(SOURCE, LABELS, TARGET, num_classes=3)
 
 
 def fit(seed=0, **settings):
-    return MethodConfig.of(methods.get("landmarks"), (), dim=2, **settings).fit(PROBLEM, seed=seed)
+    return MethodConfig.of(registry.get("landmarks"), (), dim=2, **settings).fit(PROBLEM, seed=seed)
 
 
 def flow_kernel(source, target):

@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs, gaussian
-from shiftax import methods
-from shiftax.pipeline import MethodConfig
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 from shiftax.shallow import reweighting
 from shiftax.tuning import scorers
@@ -18,7 +18,7 @@ POOLED = np.r_[SOURCE, TARGET]
 
 
 def fit(problem, **settings):
-    return MethodConfig.of(methods.get("reweighting"), (), **settings).fit(problem, seed=0)
+    return MethodConfig.of(registry.get("reweighting"), (), **settings).fit(problem, seed=0)
 
 
 @slow_to_compile

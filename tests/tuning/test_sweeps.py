@@ -9,8 +9,9 @@ import pytest
 
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax import ShiftaxError, methods, tuning
-from shiftax.pipeline import MethodConfig
+from shiftax import ShiftaxError, tuning
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
 from shiftax.tuning import sweeps
 
@@ -27,13 +28,13 @@ def single(name, member, **shared):
 @pytest.fixture
 def traces(monkeypatch):
     """Makes `pca` list the `dim` of each trace."""
-    seen, pca = [], methods.SHALLOW["pca"]
+    seen, pca = [], registry.SHALLOW["pca"]
 
     def fit(*data, **settings):
         seen.append(settings["dim"])
         return pca.fit(*data, **settings)
 
-    monkeypatch.setitem(methods.SHALLOW, "pca", dataclasses.replace(pca, fit=fit))
+    monkeypatch.setitem(registry.SHALLOW, "pca", dataclasses.replace(pca, fit=fit))
     return seen
 
 

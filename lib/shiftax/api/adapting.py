@@ -9,22 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftax import fitting, memory
+from shiftax.api import outputs
+from shiftax.data.encoding import labels, recordings
+from shiftax.data.encoding.images import PIXELS
+from shiftax.data.encoding.looks import Declared
+from shiftax.data.encoding.preparing import Prepared, check_length, domain_names, prepare
+from shiftax.data.reading import tables
+from shiftax.data.reading.table import Table
+from shiftax.data.reading.tabular import arrays, frames
 from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
-from shiftax.encoding import labels, recordings
-from shiftax.encoding.images import PIXELS
-from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import Prepared, check_length, domain_names, prepare
+from shiftax.ensemble import auto  # noqa: F401 (it adds itself to the table of methods)
 from shiftax.errors import ShiftaxError, warn
-from shiftax.io import outputs, tables
-from shiftax.io.table import Table
-from shiftax.io.tabular import arrays, frames
-from shiftax.model import EncodedRows, Model, fingerprints, finite
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
+from shiftax.model.fitted import EncodedRows, Model, fingerprints, finite
 from shiftax.problem import Problem
 from shiftax.report import gathering
 from shiftax.report.page import as_html
+from shiftax.runtime import memory
 
 # Names, or positions from 0 in an array.
 Columns = str | int | Sequence[str | int]
@@ -237,7 +240,9 @@ def fit_model(
         )
     warnings = [*checks.target_size(config, problem), *result.warnings]
     predicted = result.outputs[problem.target_weights > 0].argmax(axis=1)
-    warnings += checks.result(config, result.assessment, predicted, np.asarray(classes))
+    warnings += checks.result(
+        result.assessment, predicted, np.asarray(classes), has_chosen=result.teacher is not None
+    )
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
     indices = np.pad(result.importance, (0, len(prepared.source.columns) - len(result.importance)))

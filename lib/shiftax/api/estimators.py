@@ -1,24 +1,18 @@
 """`adapt` as scikit-learn estimators."""
 
-import copy
-import sys
-import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from shiftax.api.adapting import adapt
-from shiftax.diagnostics import shifts
-from shiftax.encoding import preparing
-from shiftax.errors import ShiftaxError, warn
-from shiftax.io.tabular import arrays, frames, windows
+from shiftax.data.encoding import preparing
+from shiftax.data.reading.tabular import arrays, frames, windows
 
 _BY_ROW = ("target_y", "source_domains", "target_domains")
 
@@ -74,11 +68,7 @@ class _Adapted(BaseEstimator):
             source, y, arguments["sample_weight"] = _repeated_by_weight(
                 source, y, arguments["sample_weight"]
             )
-        if given is not None:
-            _check_pipeline_transforms_target(self, source, given)
         target = source if given is None else self._checked(given)
-        if X_target is not None and len(target) == len(source):
-            _warn_if_cut_into_folds()
         self.model_ = adapt(
             source,
             y,
@@ -179,64 +169,3 @@ def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any,
     order = np.lexsort([pd.factorize(y, sort=True)[0], *x.T])
     rows = order.repeat(counts[order].astype(int))
     return x[rows], y[rows], None
-
-
-def _warn_if_cut_into_folds() -> None:
-    """scikit-learn cuts up every argument of `fit` that is as long as X, before it gets here."""
-    callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())}
-    if callers & {"_fit_and_score", "_fit_and_predict"}:
-        message = (
-            "X_target is as long as this fold of X, so scikit-learn has probably cut it into "
-            "folds too. Give it to the constructor as target=, and each fold gets all of it."
-        )
-        warn([message], stacklevel=4)
-
-
-def _check_pipeline_transforms_target(estimator: _Adapted, source: Any, target: Any) -> None:
-    """Refuses a target that has been passed around the earlier steps of a calling pipeline.
-
-    The data alone cannot tell that from a drift, and only the call stack leads to the pipeline.
-    """
-    callers = [frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe())]
-    pipelines = [one for one in callers if isinstance(one, Pipeline) and len(one.steps) > 1]
-    for pipeline in pipelines:
-        is_routed = estimator.target is not target and "X_target" in (
-            pipeline.transform_input or ()
-        )
-        if is_routed or not _ends_in(pipeline, estimator):
-            continue
-        try:
-            transformed = target
-            for _, step in pipeline.steps[:-1]:
-                if hasattr(step, "transform"):
-                    transformed = step.transform(copy.deepcopy(transformed))
-        except (ValueError, KeyError, TypeError):  # It has been transformed by hand.
-            continue
-        # A target that was transformed by hand is no nearer the source after a second time.
-        if _distance(source, target) > min(_distance(source, transformed) + 0.05, 0.99):
-            raise ShiftaxError(
-                "The pipeline's earlier steps transform X, and not the target.\nGive the Pipeline "
-                'transform_input=["X_target"], and this estimator set_fit_request(X_target=True). '
-                "Or drop those steps, as shiftax scales the features itself."
-            )
-
-
-def _ends_in(step: Any, estimator: _Adapted) -> bool:
-    return (
-        _ends_in(step.steps[-1][1], estimator) if isinstance(step, Pipeline) else step is estimator
-    )
-
-
-def _distance(source: Any, target: Any) -> float:
-    """The mean Kolmogorov–Smirnov distance of the columns of numbers. 1 if they do not match."""
-    source, target = (
-        next(iter(arrays.sheet("X", x).blocks)) if _has_more_axes(x) else x
-        for x in (source, target)
-    )
-    source, target = (
-        pd.DataFrame(frames.as_pandas(x)).infer_objects().select_dtypes("number").to_numpy(float)
-        for x in (source, target)
-    )
-    if source.shape[1] != target.shape[1]:
-        return 1.0
-    return float(shifts.distances(source, target).mean()) if source.shape[1] else 0.0

@@ -9,24 +9,24 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from shiftax import files
-from shiftax.api import to_label
+from shiftax.api import outputs, to_label
 from shiftax.api.adapting import fit_model, rows_to_label
 from shiftax.api.reading import Reader
+from shiftax.data.encoding import labels
+from shiftax.data.encoding.looks import Declared
+from shiftax.data.encoding.preparing import domain_names, prepare
+from shiftax.data.encoding.tally import Tally
+from shiftax.data.reading import tables
+from shiftax.data.reading.table import Table
 from shiftax.diagnostics.evidence import COVERAGE
-from shiftax.encoding import labels
-from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import domain_names, prepare
-from shiftax.encoding.tally import Tally
 from shiftax.errors import check_choice, warn
-from shiftax.io import outputs, tables
-from shiftax.io.table import Table
-from shiftax.model import EncodedRows, Model, finite, load
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model.fitted import EncodedRows, Model, finite, load
 from shiftax.problem import METRICS
-from shiftax.progress import progress_bar
 from shiftax.report import gathering, page
 from shiftax.report.checkup import Checkup
+from shiftax.runtime import files
+from shiftax.runtime.progress import progress_bar
 
 _digits = "{:.6g}".format
 
@@ -173,8 +173,8 @@ def write_rows(
     """
     results: dict[str, Iterable[object]]
     last: dict[str, Iterable[object]] = {}
-    if model._summary:
-        last["outlier"] = model._checked(rows.x)[1].astype(int)
+    if not model._summary.is_empty:
+        last["outlier"] = model._summary.checked(rows.x)[1].astype(int)
     if model.classes is None:
         numbers = predicted[:, 0]
         columns = np.array([numbers, *model._interval(rows, numbers, COVERAGE)])

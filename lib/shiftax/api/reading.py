@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shiftax.encoding import outliers, recordings, text
-from shiftax.encoding.images import DEFAULT_BACKBONE
-from shiftax.encoding.labels import as_vector
+from shiftax.data.encoding import outliers, recordings, text
+from shiftax.data.encoding.images import DEFAULT_BACKBONE
+from shiftax.data.encoding.labels import as_vector
+from shiftax.data.reading import tables
+from shiftax.data.reading.table import Table, stacked
+from shiftax.data.reading.tables import is_table
+from shiftax.data.reading.tabular.columns import positions_by_name
+from shiftax.data.reading.tabular.sheet import positional_names, tidy
 from shiftax.errors import ShiftaxError
-from shiftax.io import tables
-from shiftax.io.table import Table, stacked
-from shiftax.io.tables import is_table
-from shiftax.io.tabular.columns import positions_by_name
-from shiftax.io.tabular.sheet import positional_names, tidy
-from shiftax.progress import progress_bar
+from shiftax.runtime.progress import progress_bar
 
 if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
-    from shiftax.io.images import ImageFolder
+    from shiftax.data.reading.images import ImageFolder
 
 # Each piece that holds a new image loads the network again, so pieces are long.
 _IMAGES_IN_A_PIECE = 4096
@@ -91,7 +91,7 @@ class Reader:
             "weights_sha256": self._checksum(),
         }
         if self.backbone:
-            from shiftax.io import images
+            from shiftax.data.reading import images
 
             saved["white"] = images.white_level(images.scan(target, labelled=False).paths)
         return saved
@@ -120,7 +120,7 @@ class Reader:
         All follow the columns of the first source, though the target may lack some.
         """
         if not is_table(target):
-            from shiftax.io import images
+            from shiftax.data.reading import images
 
             # All are checked before the slow part.
             folders = [images.scan(source, labelled=True) for source in sources]
@@ -157,7 +157,7 @@ class Reader:
         if is_table(path):
             yield from tables.read_chunks(path, **self._options(), **wanted)
             return
-        from shiftax.io import images
+        from shiftax.data.reading import images
 
         folder = images.scan(path, labelled=False)
         reader = dataclasses.replace(self, white=self.white or images.white_level(folder.paths))
@@ -218,7 +218,7 @@ class Reader:
         return backbones.checksum(self.backbone, weights=self.weights)
 
     def _embedded(self, folder: "ImageFolder") -> Table:
-        from shiftax.io.embedding import embed
+        from shiftax.data.reading.embedding import embed
 
         with progress_bar(f"Embedding {folder.root}") as progress:
             backbone = self.backbone or DEFAULT_BACKBONE

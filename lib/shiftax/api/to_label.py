@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from shiftax import files
+from shiftax.api.outputs import write_predictions
 from shiftax.api.reading import Reader
-from shiftax.encoding import categories, outliers, spellings
-from shiftax.encoding.preparing import Earlier, Prepared
+from shiftax.data.encoding import categories, outliers, spellings
+from shiftax.data.encoding.preparing import Earlier, Prepared
+from shiftax.data.reading import tables
+from shiftax.data.reading.table import Table
+from shiftax.data.reading.tabular.columns import positions_by_name
 from shiftax.errors import ShiftaxError
-from shiftax.io import tables
-from shiftax.io.outputs import write_predictions
-from shiftax.io.table import Table
-from shiftax.io.tabular.columns import positions_by_name
+from shiftax.runtime import files
 
 ROW = "target_row"
 

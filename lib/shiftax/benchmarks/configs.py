@@ -72,10 +72,10 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
 
 def _with_objects(names: Any, listed: Any) -> Any:
     """Lets an override of `methods` name the objects that the config lists among its own."""
-    from shiftax import methods
+    from shiftax.methods import registry
     from shiftax.settings import as_tuple
 
-    own = {methods.get(one).name: one for one in as_tuple(listed) if not isinstance(one, str)}
+    own = {registry.get(one).name: one for one in as_tuple(listed) if not isinstance(one, str)}
     return tuple(own.get(name, name) for name in as_tuple(names)) if own else names
 
 

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from shiftax import fitting, methods
-from shiftax.benchmarks import evaluation
+from shiftax.benchmarks import evaluation, plots, tables
 from shiftax.benchmarks.datasets.digits import demo_digits
 from shiftax.benchmarks.tasks import Task, rows
 from shiftax.diagnostics import active_learning
 from shiftax.diagnostics.calibration import Calibrated
-from shiftax.pipeline import MethodConfig
-from shiftax.progress import progress_bar
-from shiftax.report import plots, tables, views
+from shiftax.ensemble import auto  # noqa: F401 (it adds itself to the table of methods)
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
+from shiftax.report import views
+from shiftax.runtime.progress import progress_bar
 
 _ROWS, _LABELS = 1250, 20
 
@@ -23,7 +25,7 @@ def _shallow(name: str, **settings: Any) -> MethodConfig:
 
 
 def _deep(name: str) -> MethodConfig:
-    return MethodConfig.of(methods.get(name, prefer_deep=True), steps=600)
+    return MethodConfig.of(registry.get(name, prefer_deep=True), steps=600)
 
 
 _LINEAR, _NETWORK = MethodConfig.of("source_only"), _deep("source_only")

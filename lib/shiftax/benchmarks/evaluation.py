@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import metrics
-from shiftax.fitting import Result
+from shiftax.model.fitting import Result
 
 # The columns of results.csv that can be shown as tables.
 MEASURES = (

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from jax.experimental import multihost_utils
 
-from shiftax import fitting
 from shiftax.benchmarks import evaluation, experiments, selection
 from shiftax.benchmarks.experiments import Experiment, Run
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.benchmarks.workdir import Workdir
-from shiftax.encoding import preparing
+from shiftax.data.encoding import preparing
 from shiftax.errors import ShiftaxError, warn
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
+from shiftax.model import fitting
 from shiftax.problem import Problem
-from shiftax.progress import progress_bar
+from shiftax.runtime.progress import progress_bar
 from shiftax.shallow import heads
 from shiftax.tuning import sweeps
 
@@ -225,7 +225,7 @@ class _Runner:
 
 
 def _head(config: MethodConfig, task: Task) -> str:
-    if config.method.is_ensemble:
+    if config.method.fit is None:
         return "ensemble"
     head = config.suited_to(task.problem).head
     return "network" if head is None else heads.name_of(head)

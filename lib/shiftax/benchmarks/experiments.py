@@ -4,6 +4,7 @@ import dataclasses
 import numbers
 from collections.abc import Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +13,24 @@ from shiftax import methods, tuning
 from shiftax.benchmarks import folders, selection, suites
 from shiftax.benchmarks.evaluation import MEASURES
 from shiftax.benchmarks.tasks import DOMAINS, PROTOCOLS, Suite
+from shiftax.ensemble import auto  # noqa: F401 (it adds itself to the table of methods)
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.pipeline import MethodConfig
+from shiftax.methods import registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import METRICS
-from shiftax.settings import as_tuple
+from shiftax.settings import Values, as_tuple
 
 FINE_TUNED = ("backbone", "last_stage")
 NETWORKS = ("none", "dense", "digits", "signals", *FINE_TUNED)
 SELECTION = ("suites", "tasks", "methods", "seeds")
 _LISTS = (*SELECTION, "also_show", "select")
+# The keys that may be of another type than their default.
+_TYPES: dict[str, type | UnionType] = {
+    "network": object,
+    "backbone": str | None,
+    "weights": str | None,
+    "checkpoint_seconds": int | float,
+}
 # What a row may say of the problem, beside its method's settings.
 _OPTIONS = {
     "target_shares": ("source", "equal", "actual"),
@@ -76,26 +86,51 @@ class Experiment:
         return own | dict(self.shared)
 
 
-def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
-    blank = Experiment().config()
-    own = {key: value for key, value in config.items() if key in blank}
+def read(config: Values, data_dir: Path | None = None) -> Experiment:
+    experiment = _parsed(config)
+    _check_plain_keys(experiment)
+    found: dict[str, Suite] = {}
+    for name in experiment.suites:
+        found |= suites.find(str(name), data_dir, experiment.reading)
+    protocol = _protocol_of(experiment) if experiment.classes else experiment.protocol
+    experiment = dataclasses.replace(experiment, found=found, protocol=protocol)
+
+    needs_classes = experiment.select or experiment.classes or protocol != "closed"
+    if needs_classes and any(suite.regresses for suite in found.values()):
+        raise ShiftaxError("config.select and config.protocol are for classes, and not regression.")
+    _check_rows(experiment)
+    if experiment.baseline:
+        _check_method("config.baseline", experiment.baseline, *experiment.rows)
+    for row, figures in experiment.published.items():
+        _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
+    return experiment
+
+
+def _parsed(config: Values) -> Experiment:
+    """Brings each key to one form, and checks its type."""
+    defaults = Experiment().config()
+    own = {key: value for key, value in config.items() if key in defaults}
+    shared = {key: value for key, value in config.items() if key not in defaults}
     if "methods" in own and isinstance(rows := own.get("rows", {}), Mapping):
         own["methods"], own["rows"] = _named(as_tuple(own["methods"]), rows)
     if isinstance(own.get("sweep"), Mapping) and "seed" in own["sweep"]:
         own["sweep"] = dict(own["sweep"])
         own["seeds"] = own["sweep"].pop("seed")
-    own |= {key: tuple(dict.fromkeys(as_tuple(own[key]))) for key in _LISTS if key in own}
-    experiment = Experiment(**own, shared={key: config[key] for key in config if key not in own})
-    loose = {"network": object, "backbone": str | None, "weights": str | None}
+    for key in own.keys() & _LISTS:
+        own[key] = tuple(dict.fromkeys(as_tuple(own[key])))
     for key, value in own.items():
-        kind: Any = loose.get(key, type(blank[key]))
-        if not isinstance(value, int | float if kind is float else kind):
+        if not isinstance(value, _TYPES.get(key, type(defaults[key]))):
             raise ShiftaxError(f"config.{key} cannot be {value!r}. See docs/experiments.md.")
+    return Experiment(**own, shared=shared)
+
+
+def _check_plain_keys(experiment: Experiment) -> None:
+    """Those that can be checked without the suites or the methods."""
     for key in ("suites", "methods", "seeds"):
         if not getattr(experiment, key):
             raise ShiftaxError(f"config.{key} is empty. Name at least one.")
     if not all(type(seed) is int and 0 <= seed < 2**32 for seed in experiment.seeds):
-        raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {own['seeds']}.")
+        raise ShiftaxError(f"config.seeds must be whole numbers from 0 up, not {experiment.seeds}.")
     if not (callable(experiment.network) or hasattr(experiment.network, "init")):
         check_choice("config.network, if not a function,", experiment.network, NETWORKS)
     if experiment.network in FINE_TUNED and experiment.backbone is None:
@@ -104,32 +139,18 @@ def read(config: Mapping[str, Any], data_dir: Path | None = None) -> Experiment:
         )
     if experiment.max_rows < 0 or experiment.max_rows == 1:
         raise ShiftaxError("config.max_rows is a count of rows from 2 up, or 0 for all of them.")
-    for key in experiment.reading:
-        check_choice("A key of config.reading", key, folders.OPTIONS)
-    found: dict[str, Suite] = {}
-    for name in experiment.suites:
-        found |= suites.find(str(name), data_dir, experiment.reading)
-    experiment = dataclasses.replace(experiment, found=found)
     if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
         raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
-    check_choice("config.protocol", experiment.protocol, PROTOCOLS)
-    if experiment.classes:
-        experiment = dataclasses.replace(experiment, protocol=_protocol_of(experiment))
-    for scorer in experiment.select:
-        check_choice("config.select", scorer, selection.SCORERS)
+    for what, values, choices in [
+        ("A key of config.reading", experiment.reading, folders.OPTIONS),
+        ("config.protocol", [experiment.protocol], tuple(PROTOCOLS)),
+        ("config.select", experiment.select, selection.SCORERS),
+        ("config.also_show", experiment.also_show, MEASURES),
+    ]:
+        for value in values:
+            check_choice(what, value, choices)
     if experiment.select and not experiment.sweep:
         raise ShiftaxError("config.select picks a member of a sweep, and needs a config.sweep.")
-    needs_classes = experiment.select or experiment.classes or experiment.protocol != "closed"
-    if needs_classes and any(suite.regresses for suite in found.values()):
-        raise ShiftaxError("config.select and config.protocol are for classes, and not regression.")
-    for measure in experiment.also_show:
-        check_choice("config.also_show", measure, MEASURES)
-    _check_rows(experiment)
-    if experiment.baseline:
-        _check_method("config.baseline", experiment.baseline, *experiment.rows)
-    for row, figures in experiment.published.items():
-        _check_by_task(experiment, f"published.{row}", figures, numbers.Real, "a number")
-    return experiment
 
 
 def _protocol_of(experiment: Experiment) -> str:
@@ -154,7 +175,7 @@ def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, An
     """A method or an objective that stands among the names becomes a row under its own name."""
     names, rows = [], dict(rows)
     for entry in entries:
-        names.append(name := entry if isinstance(entry, str) else methods.get(entry).name)
+        names.append(name := entry if isinstance(entry, str) else registry.get(entry).name)
         if name is not entry and isinstance(row := rows.get(name, {}), Mapping):
             if "method" in row or name in names[:-1]:
                 raise ShiftaxError(
@@ -176,8 +197,8 @@ def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, w
 
 
 def _check_method(what: str, name: str, *rows: str) -> None:
-    if name not in (*rows, *methods.SHALLOW):  # The other names take Flax, which is slow to load.
-        check_choice(what, name, dict.fromkeys([*rows, *methods.names()]))
+    if name not in (*rows, *registry.SHALLOW):  # The other names take Flax, which is slow to load.
+        check_choice(what, name, dict.fromkeys([*rows, *registry.names()]))
 
 
 def _check_rows(experiment: Experiment) -> None:
@@ -188,7 +209,7 @@ def _check_rows(experiment: Experiment) -> None:
         if isinstance(method := row.get("method", name), str):
             _check_method(f"The method of the row {name}", method)
         else:
-            known |= dict.fromkeys(methods.get(method).defaults)
+            known |= dict.fromkeys(registry.get(method).defaults)
         by_task = row.get("by_task", {})
         _check_by_task(experiment, f"rows.{name}.by_task", by_task, Mapping, "settings")
         if any("network" in one for one in by_task.values()):
@@ -203,22 +224,22 @@ def _check_rows(experiment: Experiment) -> None:
     for name in experiment.methods:
         _check_method("config.methods", name, *experiment.rows)
     # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
-    shallow = {key for method in methods.SHALLOW.values() for key in method.defaults}
+    shallow = {key for method in registry.SHALLOW.values() for key in method.defaults}
     for key in experiment.shared:
         if key not in known and key not in shallow:
-            others = [name for method in methods.every() for name in method.defaults]
+            others = [name for method in registry.every() for name in method.defaults]
             check_choice("A key of the config", key, known | dict.fromkeys(others))
 
 
 def _method(experiment: Experiment, row: str) -> methods.Method:
     own = experiment.rows.get(row, {})
     has_network = own.get("network", experiment.network) not in ("none", None)
-    return methods.get(own.get("method", row), prefer_deep=has_network)
+    return registry.get(own.get("method", row), prefer_deep=has_network)
 
 
 def _shared_settings(method: methods.Method) -> list[str]:
     """What the whole config, or a sweep, can set. An ensemble takes only its own row's head."""
-    return [] if method.is_ensemble else [*method.settings]
+    return [] if method.fit is None else [*method.settings]
 
 
 def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
@@ -246,26 +267,29 @@ def _suits(experiment: Experiment, run: Run) -> bool:
     row, method = _row(experiment, run), _method(experiment, run.method)
     if not experiment.found[run.suite].regresses:
         return "classifier" in row or "regressor" not in row
-    is_for_classes = row.keys() & _OPTIONS.keys() or (
-        "classifier" in row and "regressor" not in row
-    )
-    return not is_for_classes and method.regresses
+    has_only_a_classifier = "classifier" in row and "regressor" not in row
+    return method.regresses and not has_only_a_classifier and row.keys().isdisjoint(_OPTIONS)
 
 
 def method_config(experiment: Experiment, run: Run) -> MethodConfig:
     """What the run fits. A sweep's values win, then the task's, then the row's."""
     method = _method(experiment, run.method)
-    other_head, head = _HEADS if experiment.found[run.suite].regresses else _HEADS[::-1]
-    shared, row = (
-        {
-            "classifier" if key == head else key: one[key]
-            for key in one.keys() - {other_head, *_OPTIONS}
-        }
-        for one in (experiment.shared, _row(experiment, run))
+    regresses = experiment.found[run.suite].regresses
+    row = _method_settings(_row(experiment, run), regresses)
+    shared = _method_settings(experiment.shared, regresses)
+    steps = row.pop(
+        "preprocessing", None if method.preprocessing is None else shared.get("preprocessing")
     )
-    steps = row.pop("preprocessing", None if method.is_ensemble else shared.get("preprocessing"))
     shared = {key: shared[key] for key in _shared_settings(method) if key in shared}
     return MethodConfig.of(method, steps, **shared | row | dict(run.swept))
+
+
+def _method_settings(given: Values, regresses: bool) -> dict[str, Any]:
+    """Without the options of the problem, and with the head for these labels as `classifier`."""
+    settings = {key: value for key, value in given.items() if key not in (*_OPTIONS, *_HEADS)}
+    if (head := "regressor" if regresses else "classifier") in given:
+        settings["classifier"] = given[head]
+    return settings
 
 
 def _tasks(experiment: Experiment) -> list[tuple[str, str]]:

@@ -14,13 +14,13 @@ import pandas as pd
 from shiftax.api.reading import Reader
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
-from shiftax.encoding import labels, recordings, signals
-from shiftax.encoding.images import PIXELS
-from shiftax.encoding.kinds import Declared
-from shiftax.encoding.preparing import prepare, read_labels
+from shiftax.data.encoding import labels, recordings, signals
+from shiftax.data.encoding.images import PIXELS
+from shiftax.data.encoding.looks import Declared
+from shiftax.data.encoding.preparing import prepare, read_labels
+from shiftax.data.reading import images, tables
 from shiftax.errors import ShiftaxError, check_choice, warn
-from shiftax.io import images, tables
-from shiftax.progress import progress_bar
+from shiftax.runtime.progress import progress_bar
 from shiftax.settings import as_tuple
 
 INDEX = "index.json"
@@ -189,7 +189,7 @@ def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
     if origin.backbone is None:
         return images.ImageRows(folder.paths, size=256), np.array(folder.labels)
     with progress_bar(f"Embedding {path.name}") as report:
-        from shiftax.io.embedding import cached, embed  # It loads Flax.
+        from shiftax.data.reading.embedding import cached, embed  # It loads Flax.
 
         read: Any = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
         x = read(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)

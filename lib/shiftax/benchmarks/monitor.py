@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from shiftax.benchmarks.plots import read_metrics
 from shiftax.deep import Fitted, Monitor, placement
 from shiftax.deep.monitor import is_finite
 from shiftax.deep.state import Setup, State, as_fitted
 from shiftax.errors import ShiftaxError
-from shiftax.files import replacing
-from shiftax.report.plots import read_metrics
+from shiftax.runtime.files import replacing
 
 
 class TrainingMonitor(Monitor):

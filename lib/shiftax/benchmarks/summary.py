@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from shiftax.benchmarks import selection
+from shiftax.benchmarks import comparisons, plots, selection, tables
 from shiftax.benchmarks.experiments import Experiment, Run
 from shiftax.benchmarks.suites import SKEWED
-from shiftax.files import replacing
-from shiftax.report import comparisons, plots, tables
+from shiftax.runtime.files import replacing
 
 
 def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.data.reading.images import ImageRows
+from shiftax.data.reading.table import Table, stacked
+from shiftax.data.reading.tabular.columns import lacking
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.io.images import ImageRows
-from shiftax.io.table import Table, stacked
-from shiftax.io.tabular.columns import lacking
 from shiftax.problem import Problem
 from shiftax.settings import as_tuple
 

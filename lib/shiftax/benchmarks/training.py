@@ -9,17 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftax import files, fitting, memory, models
-from shiftax.benchmarks import evaluation
+from shiftax import models
+from shiftax.benchmarks import evaluation, plots
 from shiftax.benchmarks.experiments import FINE_TUNED, Experiment, Run
 from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.benchmarks.tasks import Task
+from shiftax.methods.config import MethodConfig
 from shiftax.methods.networks import NetworkFit
+from shiftax.model import fitting
 from shiftax.models.adapters import as_network
-from shiftax.pipeline import MethodConfig
 from shiftax.problem import Problem
-from shiftax.progress import progress_bar
-from shiftax.report import plots, views
+from shiftax.report import views
+from shiftax.runtime import files, memory
+from shiftax.runtime.progress import progress_bar
 
 
 def network(experiment: Experiment, row: str, num_classes: int | None) -> models.Network:

@@ -20,12 +20,12 @@ import jax
 import numpy as np
 import pandas as pd
 
+from shiftax.api.outputs import as_text
 from shiftax.benchmarks import experiments
 from shiftax.benchmarks.experiments import SELECTION, Experiment, Run
 from shiftax.errors import ShiftaxError, printable
-from shiftax.files import locked, replacing
-from shiftax.io.outputs import as_text
 from shiftax.methods import Method
+from shiftax.runtime.files import locked, replacing
 
 FORMAT = 2
 _PACKAGES = ("shiftax", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")

@@ -11,9 +11,9 @@ from typing import Any
 
 from absl import flags
 
-from shiftax import files
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError, warn
+from shiftax.runtime import files
 
 _FOR_IMAGES = (
     "resnet50, resnet18, dinov2_small, dinov2_base, dinov2_large, siglip, siglip_cropped or alexnet"
@@ -42,7 +42,8 @@ def main(flag_values: flags.FlagValues) -> None:
 
     import numpy as np
 
-    from shiftax.io import outputs, tables
+    from shiftax.api import outputs
+    from shiftax.data.reading import tables
 
     outputs.check_writable(output, flag="--output", inputs=[path])
     is_table = path.is_file() and tables.suffix(path)
@@ -55,9 +56,9 @@ def main(flag_values: flags.FlagValues) -> None:
 def _of_images(path: Path, flag_values: flags.FlagValues) -> tuple[dict[str, Any], str]:
     import numpy as np
 
-    from shiftax.io import images
-    from shiftax.io.embedding import embed
-    from shiftax.progress import progress_bar
+    from shiftax.data.reading import images
+    from shiftax.data.reading.embedding import embed
+    from shiftax.runtime.progress import progress_bar
 
     folder = images.scan(path, labelled=None)
     warn(folder.warnings)
@@ -81,17 +82,17 @@ def _of_images(path: Path, flag_values: flags.FlagValues) -> tuple[dict[str, Any
 def _of_table(path: Path, flag_values: flags.FlagValues) -> tuple[dict[str, Any], str]:
     import numpy as np
 
-    from shiftax.encoding import kinds, text
-    from shiftax.encoding.categories import spelled
-    from shiftax.io import tables
-    from shiftax.io.tabular.sheet import listed
+    from shiftax.data.encoding import kinds, looks, text
+    from shiftax.data.encoding.categories import spelled
+    from shiftax.data.reading import tables
+    from shiftax.data.reading.tabular.sheet import listed
 
     if flag_values.weights:
         raise ShiftaxError(f"--weights is for images, and {path} is a table.")
     table = tables.read_table(path, label=flag_values.label)
     warn(table.warnings)
-    columns = kinds.find(table, file_flags.listed(flag_values, "text"), flag="text") or [
-        at for at, kind in enumerate(kinds.decide(table, kinds.Declared())) if kind == "text"
+    columns = looks.find(table, file_flags.listed(flag_values, "text"), flag="text") or [
+        at for at, kind in enumerate(kinds.decide(table, looks.Declared())) if kind is text.Text
     ]
     if not columns:
         raise ShiftaxError(f"{path} has no column of free text. Name one with --text=COLUMN.")

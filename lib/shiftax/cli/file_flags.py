@@ -53,7 +53,7 @@ def paths(flag_values: flags.FlagValues, *names: str) -> list[Path]:
 
 def utf8_output() -> TextIO:
     """Standard output, which writes users' text as the files do, whatever the locale."""
-    from shiftax.io.outputs import TEXT
+    from shiftax.api.outputs import TEXT
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(**TEXT)

@@ -75,9 +75,9 @@ def main(flag_values: flags.FlagValues) -> None:
 
     from shiftax.api import on_files
     from shiftax.api.reading import Reader
-    from shiftax.encoding.kinds import Declared
-    from shiftax.fitting import check_seed
-    from shiftax.pipeline import MethodConfig
+    from shiftax.data.encoding.looks import Declared
+    from shiftax.methods.config import MethodConfig
+    from shiftax.model.fitting import check_seed
 
     steps = settings.pop("preprocessing", None)
     check_seed(flag_values.seed)

@@ -11,16 +11,16 @@ def define_flags(flag_values: flags.FlagValues) -> None:
 
 
 def main(flag_values: flags.FlagValues) -> None:
-    from shiftax import methods
     from shiftax.benchmarks import configs
     from shiftax.benchmarks.suites import IN_DATA_FOLDER, SUITES
-    from shiftax.report.tables import show
+    from shiftax.benchmarks.tables import show
+    from shiftax.methods import registry
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has Greek letters.
         sys.stdout.reconfigure(errors="replace")
     listed = {
         "config": {name: configs.summary(path) for name, path in configs.bundled().items()},
-        "method": {name: methods.get(name).summary for name in methods.names()},
+        "method": {name: registry.get(name).summary for name in registry.names()},
     }
     for kind, summaries in listed.items():
         show(f"{kind.capitalize()}s", ["name", "what it is"], summaries.items(), text=True)

@@ -10,13 +10,12 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from types import ModuleType
 
 from absl import flags
 
-from shiftax import files, threads
 from shiftax.errors import ShiftaxError, ShiftaxWarning, check_choice, printable
+from shiftax.runtime import files, threads
 
 COMMANDS = ("demo", "list", "run", "fit", "predict", "embed")
 # After each call OpenBLAS's idle threads spin, on the cores that XLA's threads need.
@@ -36,7 +35,7 @@ def guarded(work: Callable[[], object]) -> None:
         warnings.simplefilter("default", ShiftaxWarning)
         # openpyxl warns of styles, and Pillow of large images, which get an error of our own.
         warnings.filterwarnings("ignore", module="openpyxl|PIL")
-        warnings.filterwarnings("ignore", "Error writing persistent compilation cache entry")
+        warnings.filterwarnings("ignore", "Error .* persistent compilation cache entry")
         warnings.showwarning = _show_warning
         try:
             work()
@@ -73,15 +72,7 @@ def _exiting_on_interrupt() -> Iterator[None]:
 
 
 def _show_warning(message: object, *_: object, **__: object) -> None:
-    if not str(message).startswith("Error reading persistent compilation cache entry"):
-        print(printable(f"Warning: {message}"), file=sys.stderr)
-        return
-    # JAX never writes over an entry, so a damaged one would stay. Its warning names only the
-    # function, whose entries all go; each is compiled and stored again when it is next needed.
-    function = str(message).split("'")[1]
-    for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{function}-*-cache"):
-        with contextlib.suppress(OSError):  # The cache may be read-only, or in use.
-            entry.unlink()
+    print(printable(f"Warning: {message}"), file=sys.stderr)
 
 
 def prepare_process() -> None:

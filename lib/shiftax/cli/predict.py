@@ -11,9 +11,9 @@ import sys
 
 from absl import flags
 
-from shiftax import files
 from shiftax.cli import file_flags
 from shiftax.errors import ShiftaxError
+from shiftax.runtime import files
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -33,9 +33,8 @@ def main(flag_values: flags.FlagValues) -> None:
     model, path = file_flags.paths(flag_values, "model", "input")
     reading, missing = file_flags.reading(flag_values), file_flags.listed(flag_values, "missing")
 
-    from shiftax.api import on_files
+    from shiftax.api import on_files, outputs
     from shiftax.api.reading import Reader
-    from shiftax.io import outputs
 
     report, inputs = None, [path, model / "model.json"]
     if flag_values.report:

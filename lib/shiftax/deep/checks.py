@@ -10,9 +10,9 @@ from jax.typing import ArrayLike
 from shiftax import settings
 from shiftax.deep.objective import Objective, components
 from shiftax.deep.objectives import OBJECTIVES
-from shiftax.deep.sampling import Rows
 from shiftax.deep.teachers import Teacher, teacher_of
 from shiftax.errors import ShiftaxError
+from shiftax.problem import Rows
 
 
 def is_traced(tree: object) -> bool:

@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftax import jit_cache
 from shiftax.deep import inputs
-from shiftax.deep.sampling import Rows
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.models import Network
 from shiftax.models.network import Activations, Params, Variables
+from shiftax.problem import Rows
 from shiftax.pytrees import pytree, static
+from shiftax.runtime import jit_cache
 
 if TYPE_CHECKING:
     from flax import nnx

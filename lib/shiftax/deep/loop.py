@@ -10,17 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from shiftax import jit_cache, models
+from shiftax import models
 from shiftax.deep import checks, label_shift, optimizers, placement, sampling
 from shiftax.deep.fitted import Fitted, activations
 from shiftax.deep.monitor import Monitor
 from shiftax.deep.objective import Objective, components, updated, with_state
-from shiftax.deep.sampling import Domains, Rows, WeightedSampler
+from shiftax.deep.sampling import Domains, WeightedSampler
 from shiftax.deep.state import Setup, State, as_fitted, initial_state
 from shiftax.deep.step import draw_rows, train_step
 from shiftax.deep.training import Optimizer, Training
 from shiftax.errors import ShiftaxError
 from shiftax.models.adapters import NetworkLike, as_network
+from shiftax.problem import Rows
+from shiftax.runtime import jit_cache
 
 _DEFAULT_TRAINING = Training()
 

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,23 +11,13 @@ import numpy as np
 from jax.sharding import NamedSharding
 from jax.typing import ArrayLike
 
-from shiftax import threads
+from shiftax.problem import Rows
 from shiftax.pytrees import pytree, static
+from shiftax.runtime import threads
 
 _MAX_TOTAL = 2**30  # Leaves room in int32 for the rounding of the counts.
 _MAX_RESIDENT_BYTES = 2**30
 _BATCHES_AHEAD = 2
-
-
-class Rows(Protocol):
-    """An array [n, ...], or an object that loads its rows when it is indexed by row numbers."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Any, /) -> Any: ...
 
 
 # The source's rows and the target's. A domain that the objective does not read is None.

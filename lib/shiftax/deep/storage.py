@@ -13,9 +13,9 @@ from flax import traverse_util
 from shiftax.deep import inputs
 from shiftax.deep.fitted import Fitted
 from shiftax.errors import ShiftaxError
-from shiftax.files import replacing
 from shiftax.models.adapters import NetworkLike, as_network
 from shiftax.models.network import Variables
+from shiftax.runtime.files import replacing
 
 FORMAT_VERSION = 2  # Format 1 lacks `standardize`.
 _TREES = ("params", "source_state", "target_state", "label_scale")

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 from scipy.special import expit, logit
 
-from shiftax.diagnostics import calibration, class_shares, constants, metrics
+from shiftax.diagnostics import calibration, constants, metrics, temperature
 from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import Assessment, Comparison, Estimate, Evidence, Z
@@ -26,28 +26,39 @@ _FEW = 0.05
 
 def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Assessment]:
     """Gives the predictor with its probabilities calibrated, and the estimates."""
-    problem, weights = evidence.problem, evidence.problem.target_weights
+    problem = evidence.problem
     outputs = predictor.correct(evidence.outputs)
-    one_hot = np.eye(outputs.shape[1])
     expected = _expected_accuracy(predictor, evidence)
-    truth = _likely_truth(outputs, weights, expected)
-    accuracy = _estimate(evidence, truth, one_hot[outputs.argmax(axis=1)], "accuracy").value
-    predictor = _calibrated(predictor, evidence, outputs, accuracy)
+    truth = _likely_truth(outputs, problem.target_weights, expected)
+    accuracy = _estimate(
+        evidence, truth, _one_hot(outputs.argmax(axis=1), outputs), "accuracy"
+    ).value
+
+    is_unlabelled, has_drifted = not evidence.num_labels, evidence.may_have_drifted
+    source_will_do = is_unlabelled and evidence.are_own_members and not has_drifted
+    predictor = temperature.calibrated(
+        predictor,
+        problem,
+        outputs,
+        accuracy=accuracy,
+        held_out=evidence.held_out if source_will_do else None,
+        is_unchecked_drift=has_drifted and is_unlabelled and problem.target_shares is None,
+    )
     probabilities = predictor.correct(evidence.outputs, predictor.lost(problem.target_blanks))
-    predictor = predictor.with_threshold(problem, probabilities)
+    class_weights = calibration.threshold_weights(problem, probabilities)
+    predictor = dataclasses.replace(predictor, class_weights=class_weights)
 
     decided = predictor.decide(probabilities)
     shares = _shares(evidence, probabilities, accuracy)
-    truth = _likely_truth(probabilities, weights, expected)
-    labels = one_hot[decided], one_hot[evidence.unadapted.argmax(axis=1)]
-    constant = one_hot[np.full(len(decided), shares.value.argmax())]
-    estimates, has_collapsed = {}, _share_if_collapsed(evidence, outputs) < 1
-    for metric in dict.fromkeys(("accuracy", "balanced_accuracy", problem.metric)):
-        compared = (probabilities, evidence.unadapted) if metric == "roc_auc" else labels
-        ours, plain, guess = (_estimate(evidence, truth, x, metric) for x in (*compared, constant))
-        if has_collapsed and metric == "accuracy" and not evidence.num_labels:
-            ours = dataclasses.replace(ours, high=1.0)  # The target may really be of one class.
-        estimates[metric] = Comparison(ours, plain.value, guess.value)
+    truth = _likely_truth(probabilities, problem.target_weights, expected)
+    estimates = {
+        metric: _compared(evidence, truth, probabilities, decided, shares, metric)
+        for metric in dict.fromkeys(("accuracy", "balanced_accuracy", problem.metric))
+    }
+    has_collapsed = _share_if_collapsed(evidence, outputs) < 1
+    if has_collapsed and is_unlabelled:  # The target may really be of one class.
+        widened = dataclasses.replace(estimates["accuracy"].estimate, high=1.0)
+        estimates["accuracy"] = estimates["accuracy"]._replace(estimate=widened)
     is_ambiguous = _is_label_shift_ambiguous(evidence)
     return predictor, Assessment(
         estimates=estimates,
@@ -55,11 +66,31 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
         num_labels=evidence.num_labels,
         assumes=evidence.assumes,
         shift=evidence.shift,
-        recalls=np.where(shares.high > 0, metrics.recalls(truth, labels[0]), np.nan),
+        recalls=np.where(shares.high > 0, metrics.recalls(truth, _one_hot(decided, truth)), np.nan),
         shares=shares,
         is_label_shift_ambiguous=is_ambiguous,
         has_collapsed=has_collapsed,
     )
+
+
+def _compared(
+    evidence: Evidence,
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    decided: np.ndarray,
+    shares: Shares,
+    metric: str,
+) -> Comparison:
+    ours, unadapted = probabilities, evidence.unadapted
+    if metric != "roc_auc":
+        ours, unadapted = _one_hot(decided, truth), _one_hot(unadapted.argmax(axis=1), truth)
+    guess = _one_hot(np.full(len(decided), shares.value.argmax()), truth)
+    own, *others = (_estimate(evidence, truth, one, metric) for one in (ours, unadapted, guess))
+    return Comparison(own, *(other.value for other in others))
+
+
+def _one_hot(labels: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return np.eye(like.shape[1])[labels]
 
 
 def with_rejected(assessment: Assessment, unknown: int, share: float) -> Assessment:
@@ -132,17 +163,19 @@ def _share_if_collapsed(evidence: Evidence, outputs: np.ndarray) -> float:
     """
     problem = evidence.problem
     counts = np.bincount(outputs.argmax(axis=1))
-    top, others = counts.argmax(), 1 - counts.max() / counts.sum()
-    own = problem.source_shares
-    shares = own if problem.target_shares is None else problem.target_shares
-    factors = (shares + 1e-12) / np.where(own > 0, own, np.inf)
+    top = counts.argmax()
+    shares = problem.source_shares if problem.target_shares is None else problem.target_shares
+    factors = (shares + 1e-12) / np.where(problem.source_shares > 0, problem.source_shares, np.inf)
     gets_top = np.argmax(evidence.held_out * factors, axis=1) == top
-    usual = weighted_mean(gets_top, problem.source_weights * factors[problem.source_y])
-    given = np.mean(problem.given_labels == top) if evidence.num_labels else 0
-    expected = 1 - max(usual, shares[top], given)
-    is_chance = (1 - expected) ** (len(outputs) - 1) > _FEW or expected <= 2 * _FEW
-    is_explained = evidence.is_label_shift or is_chance
-    return 1.0 if is_explained or others > min(_FEW, expected / 4) else max(shares[top], given)
+    on_source = weighted_mean(gets_top, problem.source_weights * factors[problem.source_y])
+    on_labels = np.mean(problem.given_labels == top) if evidence.num_labels else 0
+
+    others_expected = 1 - max(on_source, shares[top], on_labels)
+    others_seen = 1 - counts[top] / counts.sum()
+    is_chance = (1 - others_expected) ** (len(outputs) - 1) > _FEW or others_expected <= 2 * _FEW
+    if evidence.is_label_shift or is_chance or others_seen > min(_FEW, others_expected / 4):
+        return 1.0
+    return max(shares[top], on_labels)
 
 
 def _on_source(predictor: Calibrated, evidence: Evidence) -> float:
@@ -171,24 +204,6 @@ def _cost_of_blanks(predictor: Calibrated, evidence: Evidence) -> float:
 
     on_target = confidence(evidence.members.pooled(), problem.target_blanks)
     return max(confidence(evidence.held_out, problem.source_blanks) - on_target, 0)
-
-
-def _calibrated(
-    predictor: Calibrated, evidence: Evidence, outputs: np.ndarray, accuracy: float
-) -> Calibrated:
-    problem = evidence.problem
-    shares = weighted_mean(outputs, class_shares.comparable_weights(problem))
-    if evidence.may_have_drifted and problem.target_shares is None and not evidence.num_labels:
-        shares = (shares + problem.source_shares) / 2  # A drift can pass for changed shares.
-    if evidence.shift is None:
-        value = 1.0
-    elif evidence.may_have_drifted or evidence.num_labels or not evidence.are_own_members:
-        lost = predictor.lost(problem.target_blanks)
-        value = calibration.fit_to_accuracy(accuracy, outputs, problem.target_weights, shares, lost)
-    else:
-        lost = predictor.lost(problem.source_blanks)
-        value = calibration.fit_to_labels(problem, evidence.held_out, lost)
-    return dataclasses.replace(predictor, inverse_temperature=value, shares=shares)
 
 
 def _likely_truth(probabilities: np.ndarray, weights: np.ndarray, accuracy: float) -> np.ndarray:
@@ -237,9 +252,11 @@ def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
     The first counts as the labels that its interval is worth, and as fewer if the two are further
     apart than their intervals allow, which a label or two cannot show.
     """
-    gap, count = (angle(measured) - angle(prior)) / Z, count**constants.LABEL_POWER
-    variance = 4 * (constants.HALF_WIDTH / Z) ** 2
-    prior_count = 1 / np.clip(4 * gap**2 - 1 / count, variance, max(count, 1) * variance)
+    count = count**constants.LABEL_POWER
+    # On this scale a share of k rows has the variance 1 / 4k, and these are four times a variance.
+    usual = 4 * (constants.HALF_WIDTH / Z) ** 2
+    observed = 4 * ((angle(measured) - angle(prior)) / Z) ** 2 - 1 / count
+    prior_count = 1 / np.clip(observed, usual, max(count, 1) * usual)
     total = prior_count + count
     half_width = Z / 2 / np.sqrt(constants.SAMPLE_EFFICIENCY * total)
     return (prior_count * prior + count * measured) / total, half_width

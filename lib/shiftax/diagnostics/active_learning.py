@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from shiftax.diagnostics import constants
 from shiftax.diagnostics.validation import TARGET_ROWS, ranks_in_group
-from shiftax.pipeline import MemberOutputs, Predictor
+from shiftax.methods.predictors import MemberOutputs, Predictor
 
 _MOST_CLUSTERS_FOR_LABELLED_ROWS = 200
 # A model keeps no seed, and gives the same rows each time it is asked.

@@ -1,22 +1,16 @@
 """Calibration of any fitted method: class shares, blanks, thresholds and interval widths."""
 
-import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 import scipy
 
-from shiftax.pipeline import Predictor, in_batches
+from shiftax.methods.predictors import Predictor, in_batches
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree
 
 _SINKHORN_STEPS = 30
-_INVERSE_TEMPERATURES = (0.1, 10.0)
-# A confidence that misses the accuracy by the first weighs as much as a log-temperature that is the
-# second from 0. Beside a rare class the confidence hardly depends on the temperature at all.
-_TOLERANCES = (0.015, 0.7)
 _LEAST_PROBABILITY = 1e-6
 
 
@@ -67,7 +61,7 @@ class Calibrated:
       class_factors: They multiply the probabilities, to meet known class shares, [C].
       inverse_temperature: Below 1 it shrinks the probabilities towards `shares`, and above 1 it
         sharpens them. That changes no label.
-      shares: [C]. None in a model of format 1 or 2, which shrinks towards equal shares.
+      shares: [C]. Without them the temperature is a plain one.
       blank_variances: What a blank in each column leaves unknown: the variance of the log-odds or,
         in regression, of the z-score, [d].
       class_weights: They multiply the probabilities only to choose a label, [C].
@@ -124,8 +118,7 @@ class Calibrated:
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Each row's class, by the threshold that suits the metric."""
-        weights = 1 if self.class_weights is None else self.class_weights
-        return np.argmax(probabilities * weights, axis=1)
+        return decided(probabilities, self.class_weights)
 
     def undecided(self, problem: Problem) -> np.ndarray | None:
         """The probabilities [C] at which `decide` finds all possible classes level, or None."""
@@ -156,27 +149,32 @@ class Calibrated:
         widths = self.label_spread * quantile * np.sqrt(variances)
         return self.within_support(predictions - widths), self.within_support(predictions + widths)
 
-    def with_known_shares(self, problem: Problem, outputs: np.ndarray) -> "Calibrated":
-        """Sets the class factors, from the outputs of `predictor` on the problem's target."""
-        if problem.target_shares is None:
-            return self
-        is_live = problem.target_weights > 0
-        weights = problem.target_weights[is_live]
-        factors = sinkhorn_factors(problem.target_shares, outputs[is_live], weights)
-        return dataclasses.replace(self, class_factors=factors)
 
-    def with_threshold(self, problem: Problem, probabilities: np.ndarray) -> "Calibrated":
-        """For the balanced accuracy, weighs each class by the inverse of its share."""
-        if problem.metric != "balanced_accuracy":
-            return self
-        shares, is_live = problem.target_shares, problem.target_weights > 0
-        if shares is None:
-            shares = weighted_mean(probabilities[is_live], problem.target_weights[is_live])
-            # Part of the source's shares, so that a class that seems absent is not blown up.
-            shares = 0.9 * shares + 0.1 * problem.source_shares
-            is_given = np.isin(range(len(shares)), problem.given_labels)
-            shares *= (problem.source_shares > 0) | is_given
-        return dataclasses.replace(self, class_weights=1 / np.where(shares > 0, shares, np.inf))
+def known_share_factors(problem: Problem, outputs: np.ndarray) -> np.ndarray | None:
+    """`Calibrated.class_factors`, from a method's outputs on the problem's target."""
+    if problem.target_shares is None:
+        return None
+    is_live = problem.target_weights > 0
+    return sinkhorn_factors(
+        problem.target_shares, outputs[is_live], problem.target_weights[is_live]
+    )
+
+
+def threshold_weights(problem: Problem, probabilities: np.ndarray) -> np.ndarray | None:
+    """`Calibrated.class_weights`: for the balanced accuracy, the inverse of each class's share."""
+    if problem.metric != "balanced_accuracy":
+        return None
+    shares, is_live = problem.target_shares, problem.target_weights > 0
+    if shares is None:
+        shares = weighted_mean(probabilities[is_live], problem.target_weights[is_live])
+        # Part of the source's shares, so that a class that seems absent is not blown up.
+        shares = 0.9 * shares + 0.1 * problem.source_shares
+        shares *= (problem.source_shares > 0) | np.isin(range(len(shares)), problem.given_labels)
+    return 1 / np.where(shares > 0, shares, np.inf)
+
+
+def decided(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.ndarray:
+    return np.argmax(probabilities * (1 if class_weights is None else class_weights), axis=1)
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -225,36 +223,3 @@ def shrunk(
     logits = power * xp.log(probabilities + _LEAST_PROBABILITY)
     logits = logits + xp.maximum(1 - power, 0) * xp.log(capped + _LEAST_PROBABILITY)
     return normalised(xp.exp(logits - logits.max(axis=1, keepdims=True)) * (shares > 0))
-
-
-def fit_to_accuracy(
-    accuracy: float, outputs: np.ndarray, weights: np.ndarray, shares: np.ndarray, lost: np.ndarray
-) -> float:
-    """The inverse temperature for `shrunk` at which the mean confidence is about `accuracy`."""
-
-    def loss(value: float) -> float:
-        confidence = weighted_mean(shrunk(outputs, shares, value, lost).max(axis=1), weights)
-        return float(
-            np.square(np.divide([confidence - accuracy, np.log(value)], _TOLERANCES)).sum()
-        )
-
-    return _least(loss)
-
-
-def fit_to_labels(problem: Problem, held_out: np.ndarray, lost: np.ndarray) -> float:
-    """The inverse temperature for `shrunk` with the least log loss on held-out source rows."""
-    rows, shares = np.arange(len(held_out)), problem.source_shares
-
-    def loss(value: float) -> float:
-        likelihoods = shrunk(held_out.clip(0), shares, value, lost)[rows, problem.source_y]
-        mean = weighted_mean(-np.log(likelihoods + 1e-3), problem.source_weights)
-        return float(2 * len(rows) * mean + (np.log(value) / _TOLERANCES[1]) ** 2)
-
-    return _least(loss)
-
-
-def _least(loss: Callable[[float], float]) -> float:
-    found = scipy.optimize.minimize_scalar(
-        lambda log: loss(np.exp(log)), bounds=np.log(_INVERSE_TEMPERATURES), options={"xatol": 1e-4}
-    )
-    return float(np.exp(found.x))

@@ -4,7 +4,7 @@ import numpy as np
 
 from shiftax.diagnostics.evidence import Assessment
 from shiftax.errors import ShiftaxError
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
 
@@ -40,9 +40,9 @@ def kept_rows(kept: np.ndarray | None, problem: Problem, classes: np.ndarray) ->
 
 
 def result(
-    config: MethodConfig, assessment: Assessment, predicted: np.ndarray, classes: np.ndarray
+    assessment: Assessment, predicted: np.ndarray, classes: np.ndarray, *, has_chosen: bool
 ) -> list[str]:
-    """`predicted` holds the target's classes. Only an ensemble has had to guess at label shift."""
+    """`predicted` holds the target's classes. A method that `has_chosen` guessed at label shift."""
     warnings = []
     if assessment.has_collapsed:
         counts = np.bincount(predicted, minlength=len(classes))
@@ -51,7 +51,7 @@ def result(
             f"Nearly every target row was predicted as one class ({sizes}). "
             "Unless the target really is like that, the method has failed."
         )
-    if config.method.is_ensemble and assessment.is_label_shift_ambiguous:
+    if has_chosen and assessment.is_label_shift_ambiguous:
         warnings.append(
             "Label shift is ambiguous: other class shares and a drift would explain the target "
             "equally well. Give target_shares if you know them, or label a few target rows."

@@ -74,11 +74,9 @@ LABELS_FOR_A_DEGREE = 2.5
 # This part of the variance is the same at all levels of the prediction: without a drift, and with.
 EVEN_PARTS = (0.02, 0.25)
 
-# The estimate for new rows, by their weighted drift. All from tables, with drift_study.py.
-# What the metric has over chance falls by e at the first drift. Half the interval gains the second.
-DRIFT_THAT_COSTS, WIDTH_FROM_DRIFT = 4.0, 0.2
-# For a drift of 1, the error that is added to the RMSE, as a multiple; and its log-width.
-ERROR_FROM_DRIFT, LOG_WIDTH_FROM_DRIFT = 0.5, 0.5
+# For new rows, what a weighted drift of 1 or more adds to half the interval: among classes, and on
+# the log scale of the RMSE. Allowances, which experiments/drift_study.py checks.
+WIDTH_FROM_DRIFT, LOG_WIDTH_FROM_DRIFT = 0.3, 0.5
 
 # New classes. All from Office-31. A score is smoothed over a row's neighbours, to this degree.
 NEIGHBOURS, SMOOTHING, SMOOTHING_STEPS = 10, 0.8, 20

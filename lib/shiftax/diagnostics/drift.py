@@ -36,8 +36,8 @@ class Drift(NamedTuple):
         Under 20 rows, only the means are compared. Chance alone gives about 1 / √rows.
       out_of_range: The features for which `predict` refuses these rows.
       outliers: Which rows are out of range in columns that matter, and so are not confident, [n].
-      weighted: As `overall`, but each column counts by its importance, and what chance gives is
-        taken off. Under 0.25 is little drift, and over 0.75 is much.
+      weighted: As `overall`, but of the means alone, with each column counted by its importance
+        and without what chance gives. Under 0.25 is little drift, and over 0.75 is much.
       expected: The fit's metric on these rows, with a 90% interval. It reads no label.
     """
 
@@ -135,6 +135,11 @@ class Summary:
         )
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it knows no column, and so lets every row pass."""
+        return not len(self.mean)
+
+    @property
     def origin(self) -> np.ndarray:
         """What to take off each column, [d], so that float32 holds its variation. Usually 0."""
         is_far = (np.abs(self.mean) > _FAR_FROM_ZERO * self.deviation) & (self.deviation > 0)
@@ -147,7 +152,7 @@ class Summary:
         has_failed = (counts >= _FEWEST_ROWS) & (2 * counts > len(x))
         is_stuck = np.ptp(values, axis=0) < self.least_spread
         if blanks is not None:  # Blanks are all filled with one value.
-            is_stuck[:numbers] &= np.count_nonzero(~blanks, axis=0) >= MIN_ROWS
+            is_stuck[:numbers] &= np.count_nonzero(~blanks[:, :numbers], axis=0) >= MIN_ROWS
         if is_stuck.any() and len(np.unique(x, axis=0)) >= MIN_ROWS:
             has_failed |= is_stuck
         order = np.argsort(-self.weights, kind="stable")

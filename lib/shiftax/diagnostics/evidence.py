@@ -6,12 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from shiftax.diagnostics import calibration, class_shares, constants, dependence, shifts, validation
+from shiftax.diagnostics import (
+    calibration,
+    class_shares,
+    constants,
+    dependence,
+    shifts,
+    temperature,
+    validation,
+)
 from shiftax.diagnostics.class_shares import Posterior, Shares
 from shiftax.diagnostics.shifts import Shift
-from shiftax.pipeline import MemberOutputs, MethodConfig, Predictor
+from shiftax.methods.config import MethodConfig
+from shiftax.methods.predictors import MemberOutputs, Predictor
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.problem import Problem
+from shiftax.shallow.heads.folds import stratified_folds
 
 # The chance that an estimate's interval is meant to hold the truth.
 COVERAGE = 0.9
@@ -184,7 +194,7 @@ def from_reference_models(
     if problem.num_classes:
         shares = class_shares.posterior(problem, held_out, references[0], None)
         # A head's probabilities can be on any scale.
-        value = calibration.fit_to_labels(problem, held_out, np.zeros(1))
+        value = temperature.fit_to_labels(problem, held_out, np.zeros(1))
         held_out, *references = (calibration.tempered(x, value) for x in (held_out, *references))
         if shift and has_drifted and problem.source_x.shape[1] >= constants.COLUMNS_FOR_JDA:
             projected = MethodConfig.of("jda_means").fit(unlabelled, seed=seed)
@@ -213,7 +223,7 @@ def _out_of_fold(
 ) -> np.ndarray:
     """Overwrites the outputs of each labelled row with those of a fit that lacks its label."""
     labelled = np.flatnonzero(problem.is_labelled)
-    folds = validation.stratified_folds(problem.given_labels, _LABEL_FOLDS, problem.labelled_groups)
+    folds = stratified_folds(problem.given_labels, _LABEL_FOLDS, problem.labelled_groups)
     for fold in np.unique(folds):
         held, known = labelled[folds == fold], problem.target_y.copy()
         known[held] = -1 if problem.num_classes else np.nan

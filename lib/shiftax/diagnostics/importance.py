@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from shiftax.pipeline import BATCH_ROWS, Predictor, in_batches
+from shiftax.methods.predictors import BATCH_ROWS, Predictor, in_batches
 from shiftax.problem import Problem
 
 # Bounds on the work. The columns of a wide table are measured in groups.

@@ -1,8 +1,8 @@
 """What to expect of a model on new rows, from how far they have drifted in the columns it uses.
 
 The estimate starts from the fit's, and moves with the model's mean confidence. A drift can make a
-model wrong and no less sure, so the estimate also falls towards chance as the drift grows, and its
-interval widens. experiments/drift_study.py measures how well that holds.
+model wrong and no less sure, so the interval widens with it. experiments/drift_study.py measures
+how well that holds. Lowering the estimate itself by the drift makes it worse.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,6 @@ from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate, Z
 from shiftax.preprocessing import MIN_ROWS
 
-# By chance alone, a column's squared distance is about this much over the number of rows.
-_CHANCE = 1.5
 # No column counts as further than this, so that a few wild values do not decide.
 _FURTHEST = 3.0
 
@@ -52,15 +50,21 @@ class Totals(NamedTuple):
         return distances / np.where(summary.deviation > 0, summary.deviation, np.inf)
 
 
-def weighted_drift(distances: np.ndarray, weights: np.ndarray, rows: int) -> float:
-    """The root mean square of the columns' distances under their weights, less that of chance."""
-    mean_square = np.average(np.minimum(distances, _FURTHEST) ** 2, weights=weights)
-    return float(np.sqrt(max(mean_square - _CHANCE / max(rows, 1), 0)))
+def weighted_drift(totals: Totals, summary: Summary, weights: np.ndarray) -> float:
+    """The root mean square of the moves of the columns' means, in deviations, under their weights.
+
+    What chance gives is taken off. The spreads are left out, since those of long tails and of rare
+    categories differ widely between two samples of one domain.
+    """
+    rows = max(totals.rows, 1)
+    moves = np.abs(totals.offsets / rows) / np.where(
+        summary.deviation > 0, summary.deviation, np.inf
+    )
+    mean_square = np.average(np.minimum(moves, _FURTHEST) ** 2, weights=weights)
+    return float(np.sqrt(max(mean_square - 1 / rows, 0)))
 
 
-def expected(
-    fitted: Estimate, summary: Summary, totals: Totals, drift: float, num_classes: int | None
-) -> Estimate:
+def expected(fitted: Estimate, summary: Summary, totals: Totals, drift: float) -> Estimate:
     """The fit's estimate, carried over to the new rows."""
     rows = max(totals.rows, 1)
     confidence = totals.confidence / rows
@@ -68,15 +72,13 @@ def expected(
     basis = (
         "It rests on the fit's estimate, on the drift, and on how sure the model is of these rows."
     )
-    if num_classes is None:
-        value = fitted.value * confidence / usual * np.hypot(1, constants.ERROR_FROM_DRIFT * drift)
+    if fitted.metric == "rmse":
+        value = fitted.value * confidence / usual
         added = np.hypot(constants.LOG_WIDTH_FROM_DRIFT * min(drift, 1), Z / np.sqrt(rows))
         below, above = np.hypot(np.log(np.divide([fitted.low, fitted.high], fitted.value)), added)
         return Estimate(value, value / np.exp(below), value * np.exp(above), "rmse", basis)
 
-    chance = 0.5 if fitted.metric == "roc_auc" else 1 / num_classes
     value = np.clip(fitted.value + confidence - usual, 0, 1)
-    value -= max(value - chance, 0) * (1 - np.exp(-drift / constants.DRIFT_THAT_COSTS))
     added = np.hypot(constants.WIDTH_FROM_DRIFT * min(drift, 1), Z / 2 / np.sqrt(rows))
     half_widths = np.hypot(
         accuracy.angle(np.array([fitted.low, fitted.high])) - accuracy.angle(fitted.value), added

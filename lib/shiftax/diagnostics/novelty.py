@@ -13,7 +13,7 @@ import numpy as np
 from shiftax import preprocessing
 from shiftax.diagnostics import constants, shifts, validation
 from shiftax.diagnostics.calibration import Novelty
-from shiftax.pipeline import Pipeline
+from shiftax.methods.predictors import Pipeline
 from shiftax.preprocessing import MIN_ROWS, projection
 from shiftax.preprocessing.geometry import Geometry
 from shiftax.preprocessing.steps import COMPONENTS

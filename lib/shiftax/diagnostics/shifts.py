@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from shiftax import jit_cache, losses, threads
+from shiftax import losses
 from shiftax.diagnostics import dependence
 from shiftax.problem import Problem
+from shiftax.runtime import jit_cache, threads
 
 # The chance of a false alarm: of the joint test, and of all the features' tests together.
 LEVEL = 0.01

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from shiftax.pipeline import MethodConfig
+from shiftax.methods.config import MethodConfig
 from shiftax.preprocessing import Scaling
 from shiftax.problem import Problem
-from shiftax.shallow.heads import Trees
+from shiftax.shallow import heads
+from shiftax.shallow.heads.folds import stratified_folds
 
 SOURCE_ROWS = 15_360
 TARGET_ROWS = 5120
@@ -19,7 +19,6 @@ TRAINS, RESTS, HELD_OUT = 0, 1, 2
 _LATER_ROWS = 2 * SOURCE_ROWS
 _ROWS_OF_A_CLASS = 100
 _CELLS_FOR_A_ROW = 10
-_TREES_IN_A_FOLD = 24
 
 
 class Validation(NamedTuple):
@@ -38,19 +37,6 @@ def baseline(problem: Problem, head: Any = None) -> MethodConfig:
     """No adaptation: a linear model, or the given head, on the source's z-scores."""
     given = {} if head is None else {"classifier": head}
     return MethodConfig.of("source_only", **given).suited_to(problem)
-
-
-def stratified_folds(
-    labels: np.ndarray, count: int, groups: np.ndarray | None = None
-) -> np.ndarray:
-    """Each row's fold. Rows, or whole groups, are dealt in the order of their labels.
-
-    Unlike scikit-learn's, this also takes regression labels and classes of a single row.
-    """
-    if groups is None:
-        return np.argsort(np.argsort(labels, kind="stable")) % count
-    places = np.unique(groups, return_inverse=True)[1]
-    return stratified_folds(pd.Series(labels).groupby(places).median().to_numpy(), count)[places]
 
 
 def source_folds(problem: Problem, rows: int | None = None) -> np.ndarray:
@@ -85,8 +71,8 @@ def cross_validate(
     outputs = np.zeros((len(labels), classes or 1), np.float32)
     if len(labels) < 2:
         return Validation(0, np.eye(classes)[labels]) if classes else Validation(1, labels[:, None])
-    if config.head == "trees":
-        config = config.with_head(Trees(seed, _TREES_IN_A_FOLD))
+    if config.head is not None:
+        config = config.with_head(heads.for_a_fold(config.head, seed))
     for roles in source_folds(scaled, rows).T:
         held, trains = np.flatnonzero(roles[:rows] == HELD_OUT), roles == TRAINS
         if not len(held) or not trains.any():
@@ -96,7 +82,7 @@ def cross_validate(
             continue
         # Rows of weight 0 keep the shapes, and so the compiled code, of the whole fit.
         part = scaled.replace(source_weights=scaled.source_weights * trains)
-        if config.method.name != "source_only":
+        if config.method.reads_target:
             part = part.replace(
                 target_x=part.source_x,
                 target_weights=scaled.source_weights * (roles == HELD_OUT),

@@ -8,18 +8,32 @@ its own preprocessing, and is cross-validated for its weight.
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
+
 from shiftax.diagnostics import constants
 from shiftax.ensemble.members import Alignment, Member
 from shiftax.ensemble.method import combine
+from shiftax.methods import registry
+from shiftax.preprocessing import geometry
 from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
 from shiftax.shallow.heads import Boosting
 
+# Of a wider table, boosting reads the principal components.
+_MOST_COLUMNS_TO_BOOST = 512
+
+
+def _is_narrow_with_units(x: np.ndarray) -> bool:
+    return x.shape[1] <= _MOST_COLUMNS_TO_BOOST and geometry.has_units(x)
+
+
 LOGISTIC = Member("source_only", {"cost": 5.0})
 RIDGE = Member("source_only", {"classifier": "ridge"})
 KERNEL_RIDGE = Member("source_only", {"classifier": "kernel_ridge"})
-TREES = Member("source_only", {"classifier": "trees"})
-BOOSTING = Member("source_only", {"classifier": Boosting()}, all_rows=True)
+TREES = Member("source_only", {"classifier": "trees"}, splits_columns=True)
+BOOSTING = Member(
+    "source_only", {"classifier": Boosting()}, all_rows=True, splits_columns=_is_narrow_with_units
+)
 JDA = Member("jda_means")
 SELF_TRAINING = Member(
     "self_training",
@@ -73,3 +87,4 @@ def members(problem: Problem, has_drifted: bool) -> Sequence[Member]:
 
 
 AUTO = combine("auto", members, summary="An ensemble of methods, weighted without target labels.")
+registry.COMPOSITE[AUTO.name] = AUTO

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from shiftax.diagnostics import calibration, constants, validation
-from shiftax.pipeline import MemberOutputs
+from shiftax.diagnostics import calibration, constants
+from shiftax.methods.predictors import MemberOutputs
 from shiftax.problem import Problem
 from shiftax.pytrees import pytree
+from shiftax.shallow.heads.folds import stratified_folds
 
 FOLDS = 10
 # Saved models rely on this value.
@@ -160,7 +161,7 @@ def fit(
         return Correction(embedding, kernel, weights, inputs, coefficients)
 
     held_out = members._replace(outputs=outputs).pooled()
-    folds = validation.stratified_folds(labels, FOLDS, problem.labelled_groups)
+    folds = stratified_folds(labels, FOLDS, problem.labelled_groups)
     for fold in np.unique(folds) if folds.any() else ():
         held = folds == fold
         held_out[held] = fit_to(~held).at_embeddings(outputs[:, held], embeddings[held])

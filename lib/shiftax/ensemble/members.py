@@ -3,27 +3,34 @@
 import dataclasses
 import functools
 import typing
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
-from shiftax import methods, preprocessing, threads
+from shiftax import methods, preprocessing
 from shiftax.diagnostics.validation import Validation, cross_validate
 from shiftax.ensemble import views
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.methods import contract
-from shiftax.pipeline import MethodConfig, Pipeline, Predictor, cast, cast_rows, in_batches
+from shiftax.methods import contract, registry
+from shiftax.methods.config import MethodConfig
+from shiftax.methods.predictors import (
+    Pipeline,
+    Predictor,
+    cast,
+    cast_rows,
+    in_batches,
+    without_explanation,
+)
 from shiftax.preprocessing import Scaling, geometry
 from shiftax.problem import Problem
-from shiftax.shallow.heads import Boosting
+from shiftax.runtime import threads
+from shiftax.runtime.progress import Progress
 
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
-# Of a wider table, boosting reads the principal components.
-_MOST_COLUMNS_TO_BOOST = 512
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,6 +51,9 @@ class Member:
       gets_source_shares: Whether the source's class shares stand in for unknown `target_shares`.
       min_rows_per_class: It is left out if the target has fewer rows than this for each class.
       all_rows: Whether it trains on all of a long source, and not on the ensemble's subsample.
+      splits_columns: Whether it splits on single columns, as a tree does. With an `alignment` it
+        then gets the user's own, and not rows of unit length or principal components. It may be
+        a function of the source's rows.
     """
 
     method: Any
@@ -55,13 +65,14 @@ class Member:
     gets_source_shares: bool = False
     min_rows_per_class: int = 0
     all_rows: bool = False
+    splits_columns: bool | Callable[[np.ndarray], bool] = False
 
     def config(self) -> MethodConfig:
         """Checks the member, and fills in its method's defaults."""
         config = MethodConfig.of(self.method, self.preprocessing, **self.settings)
         if self.alignment is not None:
             check_choice("alignment", self.alignment, typing.get_args(Alignment))
-            if self.preprocessing is not None or config.method.is_ensemble:
+            if self.preprocessing is not None or config.method.preprocessing is None:
                 raise ShiftaxError("alignment is not for an ensemble, or beside preprocessing.")
         if not isinstance(self.proxy, Member | None):
             raise ShiftaxError(f"proxy must be a Member, as in Member({self.proxy!r}).")
@@ -69,7 +80,7 @@ class Member:
 
     def suits(self, problem: Problem) -> bool:
         if problem.num_classes is None:
-            return methods.get(self.method).regresses
+            return registry.get(self.method).regresses
         return len(problem.target_x) >= self.min_rows_per_class * problem.num_classes
 
 
@@ -133,10 +144,8 @@ class PreprocessingCache:
             scaling = self._scaled[()].scaling.then(own)
         else:
             scaled = self._aligned(member.alignment)
-            # Trees split on the user's own columns, which the last steps would mix.
-            x = self.problem.source_x
-            is_narrow = x.shape[1] <= _MOST_COLUMNS_TO_BOOST and geometry.has_units(x)
-            if config.head != "trees" and not (isinstance(config.head, Boosting) and is_narrow):
+            splits = member.splits_columns
+            if not (splits(self.problem.source_x) if callable(splits) else splits):
                 scaled = self._with_last_steps(scaled)
             config = dataclasses.replace(config, preprocessing=scaled.steps)
             scaling, problem = scaled.scaling, cast_rows(scaled.problem)
@@ -173,47 +182,64 @@ class PreprocessingCache:
         return self._scaled[steps]
 
 
+class _Prepared(NamedTuple):
+    config: MethodConfig
+    scaling: Scaling
+    problem: Problem
+
+
 def fit_members(
-    members: Sequence[Member], cache: PreprocessingCache, seed: int, progress: Callable
+    members: Sequence[Member], cache: PreprocessingCache, seed: int, progress: Progress
 ) -> list[FittedMember]:
     """Fits and cross-validates the members, several at a time."""
-    prepared = {member: cache.prepare(member) for member in members}
-    same_fit = {member: _member_with_same_fit(member, prepared) for member in members}
-    jobs: dict[Hashable, Callable[[], Any]] = {}
-    for member in same_fit.values():
-        config, _, problem = prepared[member]
-        jobs[member] = functools.partial(config.fit_scaled, Scaling(), problem, seed=seed)
-    rows = len(cache.problem.source_x)
-    validated = {member: _validated_for(member, cache.problem) for member in members}
-    for name, one in {(_kind(one), one.alignment): one for one in validated.values()}.items():
-        config, _, problem = prepared.get(one) or cache.prepare(one)
-        jobs[name] = functools.partial(cross_validate, config, problem, seed=seed, rows=rows)
+    prepared = {member: _Prepared(*cache.prepare(member)) for member in members}
+    fitted_as = {member: _first_with_same_fit(member, prepared) for member in members}
+    wanted = [_validated_for(member, cache.problem) for member in members]
+    validated_as = [_first_alike(one, wanted) for one in wanted]
 
-    results = threads.run(jobs.values(), 2 if rows > _ROWS_FOR_FEWER_THREADS else threads.THREADS)
+    rows = len(cache.problem.source_x)
+    jobs: dict[tuple[str, Member], Callable[[], Any]] = {}
+    for member in fitted_as.values():
+        config, _, problem = prepared[member]
+        jobs["fit", member] = functools.partial(config.fit_scaled, Scaling(), problem, seed=seed)
+    for member in dict.fromkeys(validated_as):
+        config, _, problem = prepared.get(member) or cache.prepare(member)
+        jobs["folds", member] = functools.partial(
+            cross_validate, config, problem, seed=seed, rows=rows
+        )
+
     done = {}
+    results = threads.run(jobs.values(), 2 if rows > _ROWS_FOR_FEWER_THREADS else threads.THREADS)
     for key, result in zip(jobs, results, strict=True):
         done[key] = result
         progress(len(done), len(jobs))
-
-    def fitted(member: Member) -> FittedMember:
-        config, scaling, _ = prepared[member]
-        predictor, assumes = done[same_fit[member]], config.method.assumes
-        changes = {} if predictor.explanation is None else {"explanation": None}
-        keeps_mix = contract.SAME_MIX in assumes
-        fixed_prior = keeps_mix if member.fixed_prior is None else member.fixed_prior
-        return FittedMember(
-            description=config.describe() + (f", on the {cache.view}" if cache.view else ""),
-            predictor=dataclasses.replace(
-                predictor, scaling=scaling.then(predictor.scaling), **changes
-            ),
-            validation=done[_kind(validated[member]), validated[member].alignment],
-            is_aligned=config.aligns or _has_map_for_each_domain(predictor),
-            fixed_prior=fixed_prior and cache.problem.target_shares is None,
-            learns_map=contract.LINEAR_SHIFT in assumes,
-            is_supervised=config.method.name == "source_only",
+    return [
+        _described(
+            member, prepared[member], done["fit", fitted_as[member]], done["folds", one], cache
         )
+        for member, one in zip(members, validated_as, strict=True)
+    ]
 
-    return [*map(fitted, members)]
+
+def _described(
+    member: Member,
+    prepared: _Prepared,
+    predictor: Any,
+    validation: Validation,
+    cache: PreprocessingCache,
+) -> FittedMember:
+    config, assumes = prepared.config, prepared.config.method.assumes
+    fixed_prior = contract.SAME_MIX in assumes if member.fixed_prior is None else member.fixed_prior
+    predictor = without_explanation(predictor)
+    return FittedMember(
+        description=config.describe() + (f", on the {cache.view}" if cache.view else ""),
+        predictor=dataclasses.replace(predictor, scaling=prepared.scaling.then(predictor.scaling)),
+        validation=validation,
+        is_aligned=config.aligns or _has_map_for_each_domain(predictor),
+        fixed_prior=fixed_prior and cache.problem.target_shares is None,
+        learns_map=contract.LINEAR_SHIFT in assumes,
+        is_supervised=not config.method.reads_target,
+    )
 
 
 def _has_map_for_each_domain(predictor: Predictor) -> bool:
@@ -225,10 +251,15 @@ def _has_map_for_each_domain(predictor: Predictor) -> bool:
     return len(source) != len(target) or not all(map(np.array_equal, source, target))
 
 
-def _kind(member: Member) -> Hashable:
-    """The same for members that differ only in their alignment, and so share their settings."""
-    steps = "aligned" if member.alignment else str(member.preprocessing)
-    return id(member.method), id(member.settings), steps
+def _kind(member: Member) -> tuple:
+    """Equal for members that differ only in their alignment."""
+    steps = bool(member.alignment) or member.preprocessing
+    return member.method, member.settings, steps, member.all_rows, member.splits_columns
+
+
+def _first_alike(member: Member, members: Sequence[Member]) -> Member:
+    key = _kind(member), member.alignment
+    return next(other for other in members if (_kind(other), other.alignment) == key)
 
 
 def _validated_for(member: Member, problem: Problem) -> Member:
@@ -241,12 +272,10 @@ def _validated_for(member: Member, problem: Problem) -> Member:
     return dataclasses.replace(validated, alignment=member.alignment if is_apart else "source")
 
 
-def _member_with_same_fit(
-    member: Member, prepared: Mapping[Member, tuple[MethodConfig, Scaling, Problem]]
-) -> Member:
+def _first_with_same_fit(member: Member, prepared: Mapping[Member, _Prepared]) -> Member:
     """A supervised member's fit serves for all alignments that leave the source the same."""
     config, _, problem = prepared[member]
-    if config.method.name != "source_only":
+    if config.method.reads_target:
         return member
     return next(
         other

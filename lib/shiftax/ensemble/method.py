@@ -3,14 +3,13 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import scipy.special
 
-from shiftax import threads
 from shiftax.diagnostics import calibration, class_shares, evidence, validation
 from shiftax.diagnostics.evidence import Evidence
 from shiftax.diagnostics.shifts import Shift
@@ -20,11 +19,13 @@ from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, f
 from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
-from shiftax.pipeline import MemberOutputs, in_batches
+from shiftax.methods.predictors import MemberOutputs, in_batches
 from shiftax.preprocessing import MIN_ROWS, Scaling, domains
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
-from shiftax.settings import Setting
+from shiftax.runtime import threads
+from shiftax.runtime.progress import Progress
+from shiftax.settings import Setting, Values
 from shiftax.shallow import heads
 
 # Gives the members for a problem, and for whether its features have drifted.
@@ -61,6 +62,10 @@ class Ensemble:
     label_free_part: float = 0.0
     explanation = None
 
+    @property
+    def scaling(self) -> Scaling:
+        return self.members[0].scaling
+
     def predict(self, x: Rows) -> np.ndarray:
         def on_batch(rows: np.ndarray) -> np.ndarray:
             features = self.transform(rows) if self.correction else rows
@@ -79,8 +84,8 @@ class Ensemble:
         return part * pooled + (1 - part) * self.correction(outputs, features)
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
-        if len(self.members) > 1 or self.correction:  # Only a model of format 1 or 2 holds these.
-            raise ShiftaxError("This model was saved before shiftax had `apply`. Fit it again.")
+        if len(self.members) > 1 or self.correction:
+            raise ShiftaxError("This model is an ensemble that JAX cannot trace. Fit it again.")
         return self.members[0].apply(x, origin)
 
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
@@ -120,13 +125,20 @@ def combine(
     def choose(problem: Problem, has_drifted: bool) -> list[Member]:
         return _checked(members(problem, has_drifted)) if callable(members) else listed
 
-    def fit(problem: Problem, *, seed: int, classifier: Any = None, progress: Any = None) -> Any:
-        sample, whole = validation.with_all_rows(problem, seed := int(seed))
-        weighted = fit_weighted(choose, sample, whole, seed, classifier, progress)
+    def run(
+        problem: Problem,
+        settings: Values,
+        *,
+        seed: int,
+        progress: Progress | None = None,
+        **_: object,
+    ) -> Student:
+        sample, whole = validation.with_all_rows(problem, seed)
+        weighted = fit_weighted(choose, sample, whole, seed, settings["classifier"], progress)
         return distilled(finished(weighted, sample), weighted.scaling, whole, seed)
 
     settings = {"classifier": Setting(None, heads.checked)}
-    return Method(name, summary, fit, settings, (), regresses=True, is_ensemble=True)
+    return Method(name, summary, run, None, settings, None, regresses=True)
 
 
 def _checked(members: Sequence[Any]) -> list[Member]:
@@ -164,45 +176,57 @@ def fit_weighted(
     sample: Problem,
     whole: Problem,
     seed: int,
-    head: Any = None,
-    progress: Any = None,
+    head: object = None,
+    progress: Progress | None = None,
 ) -> Weighted:
     """Fits and weights the members, on what `with_all_rows` gives. `head` is the baseline's."""
     problem, whole = sample.replace(target_y=None), whole.replace(target_y=None)
     shift = evidence.shift_of(problem)
     baselines = [Member("source_only")]
-    baselines += [] if head is None else [Member("source_only", {"classifier": head})]
+    if head is not None:
+        baselines.append(Member("source_only", {"classifier": head}))
     is_tiny = len(problem.source_x) < MIN_ROWS
     names = [""] if is_tiny else views.names(problem)
-    parts, asked = dict[str, Weighted](), list[Member]()
+    by_view: dict[str, Weighted] = {}
+    asked: list[Member] = []
 
     def report(done: int, total: int) -> None:
         if progress:
-            progress(len(parts) * total + done, len(names) * total)
+            progress(len(by_view) * total + done, len(names) * total)
 
     for name in names:
         cache = PreprocessingCache(problem, whole, name)
-        asked += (wanted := choose(cache.problem, _has_drifted(shift)))
-        if not (suited := [member for member in wanted if member.suits(problem)]):
-            raise ShiftaxError(
-                "No member of the ensemble suits this problem. For regression, a method of your "
-                "own needs Method.of(..., regresses=True)."
-            )
-        chosen = [*suited, *baselines][-1 if is_tiny else 0 :]
-        parts[name] = _weighted(fit_members(chosen, cache, seed, report), cache, problem, shift)
-    if names != [""]:
+        wanted = choose(cache.problem, _has_drifted(shift))
+        asked += wanted
+        chosen = [*_suited(wanted, problem), *baselines]
+        members = fit_members(chosen[-1:] if is_tiny else chosen, cache, seed, report)
+        by_view[name] = _weighted(members, cache, problem, shift)
+
+    weighted = by_view.get("")
+    if weighted is None:
         cache = PreprocessingCache(problem, whole, "")
         baseline = fit_members(baselines[-1:], cache, seed, lambda *_: None)
-        parts[""] = _joined(parts, _weighted(baseline, cache, problem, None), problem)
-    notes = [*parts[""].notes]
-    if len(whole.source_x) > len(problem.source_x):
+        weighted = _joined(by_view, _weighted(baseline, cache, problem, None), problem)
+    return weighted._replace(notes=[*weighted.notes, *_on_members(asked, problem, whole)])
+
+
+def _suited(members: Sequence[Member], problem: Problem) -> list[Member]:
+    if suited := [member for member in members if member.suits(problem)]:
+        return suited
+    raise ShiftaxError(
+        "No member of the ensemble suits this problem. For regression, a method of your own needs "
+        "Method.of(..., regresses=True)."
+    )
+
+
+def _on_members(asked: Sequence[Member], sample: Problem, whole: Problem) -> Iterator[str]:
+    if len(whole.source_x) > len(sample.source_x):
         boosts = any(member.all_rows for member in asked)
         rest = "Boosting trains on all of them, and the others" if boosts else "The members train"
         rows = f"The source has {len(whole.source_x):,} distinct rows."
-        notes.append(f"{rows} {rest} on a sample of {len(problem.source_x):,}.")
-    if unsuited := {one.config().method.name for one in asked if not one.suits(problem)}:
-        notes.append(f"Left out as unsuited to this problem: {', '.join(sorted(unsuited))}.")
-    return parts[""]._replace(notes=notes)
+        yield f"{rows} {rest} on a sample of {len(sample.source_x):,}."
+    if unsuited := {one.config().method.name for one in asked if not one.suits(sample)}:
+        yield f"Left out as unsuited to this problem: {', '.join(sorted(unsuited))}."
 
 
 def _has_drifted(shift: Shift | None) -> bool:
@@ -213,38 +237,49 @@ def _weighted(
     members: list[FittedMember], cache: PreprocessingCache, problem: Problem, shift: Shift | None
 ) -> Weighted:
     equal = Ensemble(tuple(member.predictor for member in members), np.ones(len(members)))
-    outputs, drift = equal.member_outputs(problem.target_x).outputs, 0.0
+    outputs = equal.member_outputs(problem.target_x).outputs
     if not _has_drifted(shift):
+        drift = 0.0
         found = weights.by_stacking(members, problem)
     elif problem.num_classes:
-        found = weights.for_classes(members, outputs, problem, drift := cache.drift())
+        drift = cache.drift()
+        found = weights.for_classes(members, outputs, problem, drift)
     else:
-        found = weights.for_regression(members, drift := domains.drift_probability(cache.problem))
-    features, scaling = equal.transform(problem.target_x), equal.members[0].scaling
-    return Weighted(members, MemberOutputs(outputs, found), features, scaling, shift, drift, [])
+        drift = domains.drift_probability(cache.problem)
+        found = weights.for_regression(members, drift)
+    features = equal.transform(problem.target_x)
+    return Weighted(
+        members, MemberOutputs(outputs, found), features, equal.scaling, shift, drift, []
+    )
 
 
 def _joined(by_view: dict[str, Weighted], baseline: Weighted, problem: Problem) -> Weighted:
     """All views' members, those of the heaviest first, and then the baseline on all columns."""
-    parts, shift = by_view | {"": baseline}, next(iter(by_view.values())).shift
-    if has_drifted := _has_drifted(shift):
-        logits = [weights.for_view(one.members, one.on_target, problem) for one in by_view.values()]
-        pairs = zip(parts.values(), scipy.special.softmax([*logits, -np.inf]), strict=True)
-        found = [share * part.on_target.weights for part, share in pairs]
-    else:
-        stacked = weights.by_stacking([m for one in parts.values() for m in one.members], problem)
-        found = np.split(stacked, np.cumsum([len(one.members) for one in by_view.values()]))
-    each = dict(zip(parts, found, strict=True))
-    shares = {name: own.sum() for name, own in each.items()}
-    order = [*sorted(by_view, key=lambda name: -shares[name]), ""]
+    parts = by_view | {"": baseline}
+    has_drifted = _has_drifted(next(iter(by_view.values())).shift)
+    of_members = dict(
+        zip(parts, _across_views([*parts.values()], problem, has_drifted), strict=True)
+    )
+    of_views = {name: own.sum() for name, own in of_members.items()}
+    order = [*sorted(by_view, key=lambda name: -of_views[name]), ""]
     outputs = np.concatenate([parts[name].on_target.outputs for name in order])
-    listed = ", ".join(f"the {name} {shares[name]:.0%}" for name in by_view)
+    listed = ", ".join(f"the {name} {of_views[name]:.0%}" for name in by_view)
     return parts[order[0]]._replace(
         members=[member for name in order for member in parts[name].members],
-        on_target=MemberOutputs(outputs, np.concatenate([each[name] for name in order])),
-        scaling=views.scaling(problem, shares, has_drifted=has_drifted),
+        on_target=MemberOutputs(outputs, np.concatenate([of_members[name] for name in order])),
+        scaling=views.scaling(problem, of_views, has_drifted=has_drifted),
         notes=[f"Each member sees one view of the rows. The views' weights are: {listed}."],
     )
+
+
+def _across_views(parts: list[Weighted], problem: Problem, has_drifted: bool) -> list[np.ndarray]:
+    """Each part's members' weights among those of all parts. The last part is the baseline."""
+    if not has_drifted:
+        stacked = weights.by_stacking([one for part in parts for one in part.members], problem)
+        return np.split(stacked, np.cumsum([len(part.members) for part in parts[:-1]]))
+    logits = [weights.for_view(part.members, part.on_target, problem) for part in parts[:-1]]
+    shares = scipy.special.softmax([*logits, -np.inf])
+    return [share * part.on_target.weights for part, share in zip(parts, shares, strict=True)]
 
 
 def finished(weighted: Weighted, sample: Problem) -> Explanation:

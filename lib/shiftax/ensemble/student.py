@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftax import jit_cache
 from shiftax.diagnostics import constants
 from shiftax.diagnostics.calibration import normalised
-from shiftax.pipeline import MemberOutputs, Predictor, in_batches
+from shiftax.methods.predictors import MemberOutputs, Predictor, in_batches
 from shiftax.preprocessing import MIN_ROWS, Scaling, projection, steps
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
+from shiftax.runtime import jit_cache
 
 # A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
 _ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000

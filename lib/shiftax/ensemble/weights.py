@@ -8,7 +8,7 @@ import scipy
 from shiftax.diagnostics import constants, dependence
 from shiftax.diagnostics.calibration import weighted_mean
 from shiftax.ensemble.members import FittedMember
-from shiftax.pipeline import MemberOutputs
+from shiftax.methods.predictors import MemberOutputs
 from shiftax.problem import Problem
 
 # It keeps the stacking weights stable where members make nearly the same errors.

@@ -6,10 +6,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from jax.typing import ArrayLike
+
 from shiftax import settings as declarations
 from shiftax.errors import ShiftaxError
-from shiftax.problem import HOST_FIELDS, Problem
-from shiftax.settings import Setting
+from shiftax.methods.compiled import Compiled
+from shiftax.methods.predictors import Predictor
+from shiftax.problem import Problem
+from shiftax.settings import Setting, Values
 from shiftax.shallow import heads
 from shiftax.shallow.stages import Fit
 
@@ -29,34 +33,31 @@ class Method:
     Attributes:
       name: What `adapt`, configs and sweeps call it.
       summary: One line.
-      fit: `fit(problem, *, seed, **settings)` needs every setting, and gives a pytree with the
-        `predict` and `transform` of a `Fit`. It is pure, unless the method is an ensemble.
+      run: `run(problem, settings, *, seed, **context)` gives a `Predictor`, from scaled rows. The
+        context may hold a `network`, a `monitor` and a `progress` function.
+      fit: The same as a pure function `fit(problem, *, seed, **settings)`, which a sweep maps over
+        the settings. It gives a pytree with the `predict` of a `Fit`. None if there is none.
       settings: Each one's default and check. A float is traced; anything else is static.
-      preprocessing: The steps that `adapt` applies unless it is told otherwise.
+      preprocessing: The steps that `adapt` applies unless it is told otherwise. None if
+        it scales the rows itself, and takes no steps.
       assumes: What must hold for it to help, in words for the report.
       regresses: Whether it can do regression too.
       check: `check(problem, settings)` raises for data that it cannot take, or returns a warning.
-      is_deep: Whether `fit` runs a loop of its own, and takes `network`, `monitor` and `progress`.
-      is_ensemble: Whether `fit` fits other methods, each after its own preprocessing. It then runs
-        outside `jit`, takes `progress`, and gives a `Predictor`.
-      reads_head: Whether `fit` may use its head's predictions, such as for pseudo-labels. If not,
-        no JAX head is trained before one that runs outside JAX.
-      padded_rows: `padded_rows(columns, settings)` is how many rows each domain is padded to at
-        least. More idle rows let more data sets share a compiled program.
+      is_deep: Whether it trains a network.
+      reads_target: Whether it reads the target's rows. A supervised baseline does not.
     """
 
     name: str
     summary: str
-    fit: Callable[..., Any]
+    run: Callable[..., Predictor]
+    fit: Callable[..., Any] | None
     settings: Mapping[str, Setting]
-    preprocessing: tuple[str, ...]
+    preprocessing: tuple[str, ...] | None
     assumes: tuple[str, ...] = ()
     regresses: bool = False
-    check: Callable[[Problem, Mapping[str, Any]], str | None] = lambda problem, settings: None
+    check: Callable[[Problem, Values], str | None] = lambda problem, settings: None
     is_deep: bool = False
-    is_ensemble: bool = False
-    reads_head: bool = True
-    padded_rows: Callable[[int, Mapping[str, Any]], int] = lambda columns, settings: 1
+    reads_target: bool = True
 
     @staticmethod
     def of(
@@ -64,7 +65,9 @@ class Method:
         solve: Callable[..., Fit],
         *,
         preprocessing: tuple[str, ...] = ("domain_zscore", "domain_centre"),
-        defaults: Mapping[str, Any] | None = None,
+        defaults: Values | None = None,
+        reads_head: bool = True,
+        padded_rows: Callable[[int, Values], int] = lambda columns, settings: 1,
         **declared: Any,
     ) -> "Method":
         """The method `solve(problem, **settings)`, whose keywords with defaults are its settings.
@@ -73,40 +76,44 @@ class Method:
 
         Args:
           name: Its name.
-          solve: A pure JAX function of a `Problem`, or of its fields as keywords, as the shallow
-            `fit` functions are. The first line of its docstring is the summary.
+          solve: A pure JAX function of a `Problem`, or one of the `fit` functions in `shallow`.
+            The first line of its docstring is the summary.
           preprocessing: Its default steps.
           defaults: For keywords that have none in the signature.
-          **declared: `assumes`, `regresses`, `check` and `reads_head`.
+          reads_head: False if it never uses its head's predictions, which saves training one
+            before a scikit-learn head.
+          padded_rows: From the number of columns and the settings, the fewest rows to pad to.
+          **declared: `assumes`, `regresses`, `check` and `reads_target`.
         """
+        solve = getattr(solve, "on_problem", solve)
         parameters = inspect.signature(solve).parameters
+        if "source_x" in parameters:
+            raise ShiftaxError(f"{name} must take a Problem, as in solve(problem, *, dim=10).")
         settings = declarations.declared(solve, **defaults or {})
-        takes_fields = "source_x" in parameters
-        for name_of_data in ("seed", "source_weights", "target_weights"):
-            settings.pop(name_of_data, None)
+        settings.pop("seed", None)
         if "classifier" in parameters:
             settings |= heads.settings(parameters["classifier"].default)
 
-        def fit(problem: Problem, *, seed: Any, **given: Any) -> Fit:
+        def fit(problem: Problem, *, seed: ArrayLike, **given: Any) -> Fit:
             if "classifier" in parameters:
                 given["classifier"] = heads.build(given["classifier"], given.pop("cost"), seed)
             if "seed" in parameters:
                 given["seed"] = seed
-            if takes_fields:
-                fields = {k: v for k, v in vars(problem).items() if k not in HOST_FIELDS}
-                return solve(**fields, **given)
             return solve(problem.as_floats(), **given)
 
         fit.__name__ = f"fit_{re.sub(r'[^0-9a-zA-Z]', '_', name)}"  # It names its compiled code.
-        return Method(name, summary_of(solve), fit, settings, preprocessing, **declared)
-
-    def check_takes_network(self) -> None:
-        if not self.is_deep:
-            raise ShiftaxError(f"{self.name} is not a deep method, so it takes no network.")
+        head = settings["classifier"].default if "classifier" in settings else None
+        run = Compiled(name, fit, head, reads_head, declared.get("reads_target", True), padded_rows)
+        return Method(name, summary_of(solve), run, fit, settings, preprocessing, **declared)
 
     @property
     def defaults(self) -> dict[str, Any]:
         return {name: setting.default for name, setting in self.settings.items()}
+
+
+def check_network(method: Method, network: object) -> None:
+    if network is not None and not method.is_deep:
+        raise ShiftaxError(f"{method.name} is not a deep method, so it takes no network.")
 
 
 def summary_of(documented: object) -> str:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from shiftax import deep
 from shiftax.deep import checks, named_settings, storage
@@ -13,8 +14,11 @@ from shiftax.deep.objective import Sum, components
 from shiftax.deep.objectives import Cat, FixMatch, InfoMax, Mcc, Shot, Tent
 from shiftax.methods import contract
 from shiftax.methods.contract import Method
+from shiftax.methods.predictors import Pipeline, cast_rows
+from shiftax.preprocessing import Scaling
 from shiftax.problem import Problem
 from shiftax.pytrees import pytree
+from shiftax.settings import Values
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Linear
 from shiftax.shallow.stages import Fit, TrainingSet
@@ -132,17 +136,23 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
         )
         return _as_stages(fitted) if network is None else NetworkFit(fitted)
 
+    def run(problem: Problem, settings: Values, *, seed: int, **context: Any) -> Pipeline:
+        fitted = fit(cast_rows(problem), seed=np.uint32(seed), **context, **settings)
+        return Pipeline(Scaling(), fitted)
+
     parts = components(objective)
     assumes = (_ASSUMPTIONS.get(type(part), contract.SAME_MIX) for part in parts if part.adapts)
     return Method(
         _name_of(objective),
         contract.summary_of(objective),
+        run,
         fit,
         named_settings.declared(objective),
         preprocessing=_BY_DOMAIN if objective.adapts else _BY_SOURCE,
         assumes=tuple(dict.fromkeys(assumes)),
         regresses=objective.regresses,
         is_deep=True,
+        reads_target=objective.adapts,
     )
 
 

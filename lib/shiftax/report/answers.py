@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.io.tabular.sheet import listed, shown
+from shiftax.data.reading.tabular.sheet import listed, shown
 from shiftax.report.findings import Report
 
 # A class is rare if it has under this part of an equal share of the source.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shiftax.data.encoding.labels import Labels
+from shiftax.data.reading.table import Table
+from shiftax.data.reading.tabular.sheet import shown
 from shiftax.diagnostics.drift import Drift
 from shiftax.diagnostics.monitoring import Totals
-from shiftax.encoding.labels import Labels
-from shiftax.io.table import Table
-from shiftax.io.tabular.sheet import shown
-from shiftax.model import EncodedRows, Model
+from shiftax.model.fitted import EncodedRows, Model
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.report import page
 from shiftax.report.answers import METRICS, Answer, figure
@@ -32,11 +32,9 @@ class Checkup:
 
     def add(self, table: Table, rows: EncodedRows, outputs: np.ndarray) -> None:
         model, is_filled = self._model, ~table.is_empty()
-        if model._summary:
-            self._totals = (
-                model._totals(rows.take(is_filled), outputs[is_filled]).plus(self._totals)
-                if is_filled.any()
-                else self._totals
+        if is_filled.any() and not model._summary.is_empty:
+            self._totals = model._totals(rows.take(is_filled), outputs[is_filled]).plus(
+                self._totals
             )
         usual = model._predictor.label_mean + model._predictor.label_spread * np.array([-3, 3])
         truth, warnings = Labels(model.classes, usual, np.ones(2)).to_measure(table)
@@ -57,7 +55,7 @@ class Checkup:
         if self._totals is None:
             detail = (
                 "No row has a value."
-                if self._model._summary
+                if not self._model._summary.is_empty
                 else "This model is too old to tell. Fit it again."
             )
             return [Answer("Drift", "Not checked", detail), *self._measured()]
@@ -86,8 +84,8 @@ class Checkup:
 
     def _on_drift(self, totals: Totals, drift: Drift) -> Answer:
         detail = (
-            f"In the columns that matter, they are {drift.weighted:.2f} standard deviations from "
-            "the fitted target."
+            f"In the columns that matter, the means are {drift.weighted:.2f} standard deviations "
+            "from the fitted target's."
         )
         headline = f"Little in these {totals.rows:,} rows"
         if totals.rows < MIN_ROWS:

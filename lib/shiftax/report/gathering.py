@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from shiftax import fitting
+from shiftax.data.encoding.preparing import Prepared
 from shiftax.diagnostics import metrics, shifts, validation
 from shiftax.diagnostics.evidence import COVERAGE
-from shiftax.encoding.preparing import Prepared
 from shiftax.errors import printable
-from shiftax.model import EncodedRows, Model, fingerprints
+from shiftax.model import fitting
+from shiftax.model.fitted import EncodedRows, Model, fingerprints
 from shiftax.problem import Problem
 from shiftax.report import findings, signals, views
 from shiftax.report.findings import Source

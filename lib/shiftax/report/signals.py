@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftax.encoding.preparing import Prepared
-from shiftax.io.table import Table
+from shiftax.data.encoding.preparing import Prepared
+from shiftax.data.reading.table import Table
 from shiftax.report import charts
 
 # What each kind of a channel's features measures.

@@ -1,20 +1,25 @@
 """Partial domain adaptation, where the target lacks some classes (after Cao et al. 2018)."""
 
 import dataclasses
-from typing import NamedTuple, Unpack
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.kernels import as_counts, mean_row, shares_of
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import Share
 from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
 from shiftax.shallow.graph import ANCHORS
 from shiftax.shallow.heads.kernel import evenly_spaced
 from shiftax.shallow.heads.neighbour_graph import Graph
-from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import (
+    Fit,
+    TargetShares,
+    TrainingSet,
+    on_arrays,
+    predict_proba,
+    transform,
+)
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -23,25 +28,13 @@ NEIGHBOURS, ROUNDS = 10, 10
 SHARPNESS = 2
 
 
-class Shares(NamedTuple):
-    """The classes' estimated shares of the target."""
-
-    target_shares: jax.Array
-
-
-@jit_fit()
+@on_arrays()
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     strength: Share = 0.7,
     smoothing: Share = 0.8,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Class weighting: fades the classes that the target lacks, for partial domain adaptation.
 
@@ -59,9 +52,7 @@ def fit(
     Returns:
       A `Fit` whose `details` holds the estimated `target_shares`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
+    num_classes = problem.num_classes or 0
     balanced = class_balanced(problem.source_y, problem.source_weights, num_classes)
     first = Fit.train(problem, classifier, source_weights=balanced)
     places, is_used = evenly_spaced(problem.target_weights, ANCHORS)
@@ -96,6 +87,6 @@ def fit(
         first,
         classifier=head,
         target_labels=head.predict(problem.target_x),
-        details=Shares(shares),
+        details=TargetShares(shares),
         training=training,
     )

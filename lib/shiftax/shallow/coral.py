@@ -1,18 +1,15 @@
 """Correlation alignment (Sun, Feng and Saenko, AAAI 2016)."""
 
-from typing import Unpack
-
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.kernels import as_counts, mean_row, spread
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
 from shiftax.shallow.linalg import spectral
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -26,18 +23,12 @@ def covariance_power(
     return maps.Stretch(axes, (1 + values / (jnp.maximum(counts.sum() - 1, 1) * ridge)) ** power)
 
 
-@jit_fit()
+@on_arrays()
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     regularization: Positive = 1.0,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Correlation alignment (Sun et al. 2016): gives the source the target's mean and covariance.
 
@@ -56,9 +47,6 @@ def fit(
         z-scores the default is the paper's identity matrix. Traced.
       classifier: What is trained on the adapted source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     source = problem.source_x, problem.source_weights
     target = problem.target_x, problem.target_weights
     ridge = regularization * spread(*source) / problem.source_x.shape[1]

@@ -1,18 +1,17 @@
 """The geodesic flow kernel (Gong, Shi, Sha and Grauman, CVPR 2012)."""
 
 import functools
-from typing import Unpack
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import as_float, matmul
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
 from shiftax.shallow.linalg import geodesic, spectral
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["disagreement_dim", "fit", "predict_proba", "transform"]
 
@@ -57,19 +56,13 @@ def disagreement_dim(source_x: ArrayLike, target_x: ArrayLike, *, max_dim: int =
     )
 
 
-@jit_fit("dim", "unit_length")
+@on_arrays("dim", "unit_length")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     dim: int,
     unit_length: bool = False,
     classifier: Classifier = NearestNeighbour(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """The geodesic flow kernel (Gong et al. 2012): every subspace between the two domains'.
 
@@ -88,8 +81,5 @@ def fit(
       unit_length: Whether to scale the adapted rows to length 1.
       classifier: What is trained on the adapted source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     project = maps.Project(kernel_factor(geodesic.between_domains(problem, dim)))
     return Fit.train(problem, classifier, (project, *maps.unit_rows_if(unit_length)))

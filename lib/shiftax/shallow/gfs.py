@@ -1,34 +1,25 @@
 """Geodesic flow sampling (Gopalan, Li and Chellappa, ICCV 2011)."""
 
-from typing import Unpack
-
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
 from shiftax.shallow.linalg import geodesic
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@jit_fit("dim", "points", "unit_length")
+@on_arrays("dim", "points", "unit_length")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     dim: int,
     points: int = 8,
     unit_length: bool = False,
     classifier: Classifier = NearestNeighbour(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Geodesic flow sampling (Gopalan et al. 2011): subspaces from the source's to the target's.
 
@@ -46,9 +37,6 @@ def fit(
       unit_length: Whether to scale the adapted rows to length 1.
       classifier: What is trained on the adapted source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     if points < 2:
         raise ShiftaxError(f"points must be at least 2, for the two ends, not {points}.")
     path = geodesic.between_domains(problem, dim)

@@ -1,6 +1,6 @@
 """Kernel ridge with JDA's MMD term and a neighbour graph on the target (after Wang et al. 2018)."""
 
-from typing import NamedTuple, Unpack
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,19 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import cholesky, matmul, mean_row, shares_of, spread
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import NonNegative, Positive, Share
 from shiftax.shallow.classifiers import never_if_absent
 from shiftax.shallow.heads.kernel import LANDMARKS, Nystrom, evenly_spaced
 from shiftax.shallow.heads.neighbour_graph import Graph, Smoothed
-from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import (
+    Fit,
+    TargetShares,
+    TrainingSet,
+    on_arrays,
+    predict_proba,
+    transform,
+)
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -23,12 +30,6 @@ ANCHORS = 5120
 SHARPNESS = (4.0, 8.0)
 SCALING_STEPS = 10
 _ROWS_FOR_UNIT_RIDGE = 1500
-
-
-class Shares(NamedTuple):
-    """The classes' shares of the target in the last round."""
-
-    target_shares: jax.Array
 
 
 class _Ridge(NamedTuple):
@@ -76,13 +77,10 @@ def _offsets(
     return jax.lax.fori_loop(0, SCALING_STEPS, rescale, start)
 
 
-@jit_fit("neighbours", "iterations")
+@on_arrays("neighbours", "iterations")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     neighbours: int = 6,
     iterations: int = 20,
     smoothing: Share = 0.3,
@@ -90,9 +88,6 @@ def fit(
     balance: Share = 0.88,
     own_shares: Share = 0.0,
     regularization: Positive = 1.0,
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Graph: self-training of a kernel ridge, smoothed over the target's nearest neighbours.
 
@@ -113,16 +108,10 @@ def fit(
     Returns:
       A `Fit` whose `details` holds the predicted `target_shares`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     if min(iterations, neighbours) < 1:
         raise ShiftaxError("iterations and neighbours must be at least 1.")
-    classes, given, sources = (
-        problem.num_classes or 0,
-        TrainingSet.of(problem),
-        len(problem.source_y),
-    )
+    classes, sources = problem.num_classes or 0, len(problem.source_y)
+    given = TrainingSet.of(problem)
     pooled, counts = problem.pooled()
     basis = Nystrom.of(pooled, counts, jnp.sqrt(spread(pooled, counts)), LANDMARKS)
     places, is_used = evenly_spaced(problem.target_weights, ANCHORS)
@@ -178,7 +167,7 @@ def fit(
     machine = basis.machine(coefficients[:-1], coefficients[-1] + offsets + never)
     values = scale * smoothing * smooth
     head = Smoothed(machine, anchors, weights, values, graph.reach, graph.nearest.shape[1])
-    shares = Shares(mean_row(labels, weights))
+    shares = TargetShares(mean_row(labels, weights))
     return Fit((), (), head, head.predict(problem.target_x), shares, given)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Unpack, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_rows
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.geometry import MIN_FEATURES_FOR_UNIT_LENGTH
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
@@ -23,7 +23,7 @@ from shiftax.shallow.linalg.transfer_components import (
     prepare,
     projection,
 )
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -42,22 +42,16 @@ class History(NamedTuple):
     conditional: jax.Array
 
 
-@jit_fit("dim", "kernel", "iterations")
+@on_arrays("dim", "kernel", "iterations")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
     regularization: Positive,
     kernel: Kernel = "primal",
     iterations: int = 10,
     bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Joint distribution adaptation (Long et al. 2013): keeps variance, and matches class means.
 
@@ -84,9 +78,6 @@ def fit(
       A `Fit`. Its `details` holds, for each iteration, the share of labels that `changed`, and
       the `marginal` and `conditional` distances.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     check_choice("kernel", kernel, KERNELS)
     if min(dim, iterations) < 1:
         raise ShiftaxError(f"dim and iterations must be at least 1, not {dim} and {iterations}.")

@@ -1,19 +1,17 @@
 """JDA's projection, with class means and logistic regression in place of the nearest neighbour."""
 
-from typing import Unpack
-
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from shiftax.kernels import matmul, shares_of, spread
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.pytrees import pytree
 from shiftax.settings import Positive
 from shiftax.shallow import jda, maps
 from shiftax.shallow.classifiers import Linear, LogisticRegression
 from shiftax.shallow.heads.kernel import evenly_spaced
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -21,20 +19,8 @@ __all__ = ["fit", "predict_proba", "transform"]
 ROWS = 2560
 
 
-@jit_fit("dim")
-def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
-    *,
-    num_classes: int,
-    dim: int = 30,
-    cost: Positive = 5.0,
-    sharpness: Positive = 5.0,
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
-) -> Fit:
+@on_arrays("dim")
+def fit(problem: Problem, *, dim: int = 30, cost: Positive = 5.0, sharpness: Positive = 5.0) -> Fit:
     """JDA for embeddings: its projection, then class means and logistic regression together.
 
     The nearest neighbour gives JDA pseudo-labels that follow the target's clusters, but is a noisy
@@ -52,10 +38,7 @@ def fit(
       cost: Of the logistic regression. Traced.
       sharpness: Multiplies the squared distances to the class means, over the rows' spread. Traced.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
-    projection = _projection(problem, max(dim, 2 * num_classes))
+    projection = _projection(problem, max(dim, 2 * (problem.num_classes or 0)))
     return Fit.train(problem, _MeansAndLogistic(cost, sharpness), projection)
 
 

@@ -1,7 +1,7 @@
 """Corrections for a changed class mix (Saerens et al. 2002; Lipton, Wang and Smola 2018)."""
 
 import dataclasses
-from typing import Literal, NamedTuple, Unpack, get_args
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +9,11 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
 from shiftax.kernels import as_counts, matmul, shares_of
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import NonNegative
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
 from shiftax.shallow.heads import folds
-from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, TrainingSet, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -23,7 +23,7 @@ _MAX_ROUNDS = 1000
 _TOLERANCE = 1e-6
 
 
-class Shares(NamedTuple):
+class Priors(NamedTuple):
     """The classes' shares of the target, and of the rows that the head was trained on."""
 
     target_shares: jax.Array
@@ -64,19 +64,13 @@ def confusion_matrix(problem: Problem, classifier: Classifier) -> jax.Array:
     return shares_of(jnp.sum(jax.lax.map(counted, folds.held_out(x, y, weights, FOLDS)), axis=0))
 
 
-@jit_fit("correction")
+@on_arrays("correction")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     correction: Correction = "em",
     regularization: NonNegative = 1.0,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Label shift: estimates the target's class shares, and moves the predictions to suit them.
 
@@ -94,9 +88,6 @@ def fit(
     Returns:
       A `Fit` whose `details` holds `target_shares` and `source_shares`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     check_choice("correction", correction, get_args(Correction))
     fitted, classes = Fit.train(problem, classifier), problem.num_classes or 0
     margins = fitted.classifier.margins(problem.target_x)
@@ -118,5 +109,5 @@ def fit(
     offsets = jnp.log(shares / divisor)
     labels = jnp.argmax(margins + offsets, axis=1).astype(jnp.int32)
     return dataclasses.replace(
-        fitted, target_labels=labels, correction=offsets, details=Shares(shares, prior)
+        fitted, target_labels=labels, correction=offsets, details=Priors(shares, prior)
     )

@@ -1,6 +1,6 @@
 """Landmarks (Gong, Grauman and Sha, ICML 2013), chosen by the selection score."""
 
-from typing import Literal, NamedTuple, Unpack, get_args
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +8,13 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import matmul, mean_bandwidth
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import Positive, Share
 from shiftax.shallow import gfk, maps, selection
 from shiftax.shallow.classifiers import Classifier
 from shiftax.shallow.heads.kernel import KernelSVM
 from shiftax.shallow.linalg import geodesic
-from shiftax.shallow.stages import Fit, SourceRows, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, SourceRows, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -29,13 +29,10 @@ class Landmarks(NamedTuple):
     chosen: SourceRows
 
 
-@jit_fit("dim", "rule", "unit_length")
+@on_arrays("dim", "rule", "unit_length")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
     share: Share = 0.3,
     landmark_weight: Positive = 2.0,
@@ -43,9 +40,6 @@ def fit(
     unit_length: bool = False,
     seed: ArrayLike | None = None,
     classifier: Classifier | KernelSVM = KernelSVM(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Landmarks (Gong et al. 2013): the source rows most like the target are a bridge to it.
 
@@ -66,9 +60,6 @@ def fit(
     Returns:
       A `Fit` whose `details` holds `chosen`: the share of the bandwidths that chose each row.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     check_choice("rule", rule, get_args(Rule))
     weights, target_weights = problem.source_weights, problem.target_weights
     pooled, rows = problem.pooled()[0], len(weights)

@@ -1,18 +1,15 @@
 """The optimal transport map between two Gaussians (Flamary, Lounici and Ferrari 2019)."""
 
-from typing import Unpack
-
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.kernels import matmul, mean_row, spread
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
 from shiftax.shallow.coral import covariance_power
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -38,18 +35,12 @@ def monge_map(problem: Problem, ridge: jax.Array) -> maps.Stretch:
     return maps.Stretch(matmul(source.axes, axes), factors)
 
 
-@jit_fit()
+@on_arrays()
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     regularization: Positive = 0.01,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Linear optimal transport: the least move that gives the source the target's covariance.
 
@@ -67,9 +58,6 @@ def fit(
       regularization: Both covariances get a ridge of this times the source's mean variance. Traced.
       classifier: What is trained on the adapted source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     source = problem.source_x, problem.source_weights
     ridge = regularization * spread(*source) / problem.source_x.shape[1]
     source_map = (

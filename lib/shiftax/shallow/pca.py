@@ -1,32 +1,22 @@
 """Principal components of the two domains pooled."""
 
-from typing import Unpack
-
-from jax.typing import ArrayLike
-
 from shiftax.kernels import mean_row
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
 from shiftax.shallow.linalg import spectral
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@jit_fit("dim", "unit_length")
+@on_arrays("dim", "unit_length")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     dim: int,
     unit_length: bool = False,
     classifier: Classifier = NearestNeighbour(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Principal components of the two domains pooled.
 
@@ -43,9 +33,6 @@ def fit(
       unit_length: Whether to scale the adapted rows to length 1.
       classifier: What is trained on the adapted source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     pooled = problem.pooled()
     axes = spectral.decompose_scatter(*pooled).leading_axes(dim)
     steps = (maps.Translate(-mean_row(*pooled)), maps.Project(axes))

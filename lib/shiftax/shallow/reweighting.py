@@ -1,6 +1,6 @@
 """Importance weighting (Shimodaira 2000), with kernel mean matching after Huang et al. (2007)."""
 
-from typing import Literal, NamedTuple, Unpack, get_args
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -8,12 +8,12 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
 from shiftax.kernels import as_counts, in_blocks, matmul, mean_bandwidth, mean_row, spread
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow.classifiers import Classifier, LogisticRegression
 from shiftax.shallow.heads.kernel import Nystrom
 from shiftax.shallow.linalg import convex
-from shiftax.shallow.stages import Fit, SourceRows, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, SourceRows, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -27,20 +27,14 @@ class Weights(NamedTuple):
     effective_sample_size: jax.Array
 
 
-@jit_fit("weighting")
+@on_arrays("weighting")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     weighting: Weighting = "classifier",
     regularization: Positive = 1.0,
     bandwidth: Positive | None = None,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Importance weighting: each source row counts by how much it resembles the target's.
 
@@ -57,9 +51,6 @@ def fit(
       A `Fit` whose `details` holds the `weights`, which include the rows' own and keep their sum,
       and their `effective_sample_size`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     check_choice("weighting", weighting, get_args(Weighting))
     if weighting == "classifier":
         ratios = by_classifier(problem, regularization)

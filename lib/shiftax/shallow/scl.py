@@ -1,19 +1,18 @@
 """Structural correspondence learning (Blitzer, McDonald and Pereira, EMNLP 2006)."""
 
-from typing import NamedTuple, Unpack
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 from shiftax.kernels import matmul, mean_row
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, LinearSVM
 from shiftax.shallow.linalg import spectral
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -32,21 +31,15 @@ def _presence(x: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
     return present, matmul(weights, present) / jnp.sum(weights)
 
 
-@jit_fit("dim", "pivots", "unit_length")
+@on_arrays("dim", "pivots", "unit_length")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     dim: int,
     pivots: int = 100,
     regularization: Positive = 1.0,
     unit_length: bool = False,
     classifier: Classifier = LinearSVM(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Structural correspondence (Blitzer et al. 2006): appends what predicts common features.
 
@@ -72,9 +65,6 @@ def fit(
     Returns:
       A `Fit` whose `details` holds the pivots' `columns`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     if min(dim, pivots) < 1:
         raise ShiftaxError(f"dim and pivots must be at least 1, not {dim} and {pivots}.")
     pooled, weights = problem.pooled()

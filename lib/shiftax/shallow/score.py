@@ -1,7 +1,7 @@
 """Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Unpack, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, in_blocks, matmul, mean_row, median_squared_distance
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.settings import ABOVE_ZERO, Number, Positive
 from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
 from shiftax.shallow.heads.kernel import Nystrom
-from shiftax.shallow.stages import Fit, SourceRows, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, SourceRows, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
@@ -39,13 +39,10 @@ def _count_or_share(name: str, budget: Any) -> int | float:
     return budget if isinstance(budget, int) else share
 
 
-@jit_fit("rule", "keep_class_shares")
+@on_arrays("rule", "keep_class_shares")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     budget: Annotated[ArrayLike, _count_or_share] = 0.8,
     threshold: Number | None = None,
     rule: Rule = "witness",
@@ -53,9 +50,6 @@ def fit(
     bandwidth: Positive | None = None,
     seed: ArrayLike | None = None,
     classifier: Classifier = LinearSVM(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Score-based sample selection (Dong, Deng and Liu): trains on the source rows that fit.
 
@@ -73,9 +67,6 @@ def fit(
     Returns:
       A `Fit` whose `details` holds `scores`, `kept`, `mmd_before` and `mmd_after`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     check_choice("rule", rule, get_args(Rule))
     if rule == "greedy" and threshold is not None:
         raise ShiftaxError("The greedy rule takes a budget, not a threshold.")

@@ -1,36 +1,28 @@
 """Class-balanced self-training: retrain on the source and the surest target rows."""
 
 import functools
-from typing import Unpack
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import Share
 from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
-from shiftax.shallow.stages import Fit, TrainingSet, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, TrainingSet, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@jit_fit("iterations")
+@on_arrays("iterations")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int,
     iterations: int = 10,
     balance: Share = 1.0,
     balance_classes: bool = True,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Self-training: retrains on the source and a growing part of the target.
 
@@ -53,9 +45,6 @@ def fit(
     Returns:
       A `Fit` whose `details` holds the last round's `labels` and `weights`.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     if iterations < 1:
         raise ShiftaxError(f"iterations must be at least 1, not {iterations}.")
     classes, counts = problem.num_classes or 0, problem.target_weights

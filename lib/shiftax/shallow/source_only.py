@@ -1,28 +1,18 @@
 """No adaptation: the baseline that every method has to beat."""
 
-from typing import Unpack
-
-from jax.typing import ArrayLike
-
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.shallow.classifiers import Classifier, LogisticRegression, class_balanced
-from shiftax.shallow.stages import Fit, as_problem, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@jit_fit("balance_classes")
+@on_arrays("balance_classes")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     balance_classes: bool = False,
     classifier: Classifier = LogisticRegression(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """No adaptation: trains on the source as it is.
 
@@ -40,9 +30,6 @@ def fit(
       balance_classes: Whether each class weighs the same in training. Traced.
       classifier: What is trained on the source.
     """
-    problem = as_problem(
-        source_x, source_y, target_x, num_classes, source_weights, target_weights, **known
-    )
     weights = problem.source_weights
     if balance_classes and problem.num_classes:
         weights = class_balanced(problem.source_y, weights, problem.num_classes)

@@ -1,20 +1,18 @@
 """What the shallow methods share: how a `fit` takes its data, and the stages that it returns."""
 
-import dataclasses
 import functools
-import typing
+import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, Unpack
+from typing import Annotated, Any, NamedTuple, Protocol, cast
 
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
 
 from shiftax.errors import check_choice
 from shiftax.kernels import as_float
-from shiftax.problem import Known, Problem
+from shiftax.problem import Problem
 from shiftax.pytrees import pytree, static
 from shiftax.shallow import maps
 
@@ -118,48 +116,43 @@ class Fit:
             return outputs
         return jnp.where(jnp.any(self.training.weights > 0), outputs, jnp.nan)
 
-    def unpadded(self, source_rows: int, target_rows: int) -> "Fit":
-        """Drops what belongs to the rows past these numbers."""
 
-        def trimmed(record: Any) -> Any:
-            if not hasattr(record, "_replace"):
-                return record
-            changes = {}
-            for name, hint in typing.get_type_hints(type(record), include_extras=True).items():
-                values = getattr(record, name)
-                if hint == SourceRows:
-                    changes[name] = values[:source_rows]
-                elif hint == PooledRows:
-                    target = values[-len(self.target_labels) :]
-                    changes[name] = np.concatenate([values[:source_rows], target[:target_rows]])
-            return record._replace(**changes)
+class TargetShares(NamedTuple):
+    """The classes' estimated shares of the target."""
 
-        return dataclasses.replace(
-            self,
-            target_labels=self.target_labels[:target_rows],
-            details=trimmed(self.details),
-            training=trimmed(self.training),
+    target_shares: jax.Array
+
+
+class PureFit(Protocol):
+    """A method's public `fit`. `on_problem` is the same function of a `Problem`, and not jitted."""
+
+    on_problem: Callable[..., Fit]
+
+    def __call__(
+        self, source_x: ArrayLike, source_y: ArrayLike, target_x: ArrayLike, **keywords: object
+    ) -> Fit: ...
+
+
+def on_arrays(*static: str) -> Callable[[Callable[..., Fit]], PureFit]:
+    """Turns `fit(problem, **settings)` into a jitted function of the arguments of `Problem.of`.
+
+    The named settings are static, and the others are traced.
+    """
+    data = inspect.signature(Problem.of).parameters
+
+    def decorate(solve: Callable[..., Fit]) -> PureFit:
+        def fit(*arrays: ArrayLike, **keywords: Any) -> Fit:
+            fields = {name: keywords.pop(name) for name in data if name in keywords}
+            return solve(Problem.of(*arrays, **fields).as_floats(), **keywords)
+
+        _, *settings = inspect.signature(solve).parameters.values()
+        signature = inspect.Signature([*data.values(), *settings], return_annotation=Fit)
+        functools.update_wrapper(fit, solve).__dict__.update(
+            __signature__=signature, on_problem=solve
         )
+        return cast(PureFit, jax.jit(fit, static_argnames=("num_classes", "metric", *static)))
 
-
-def jit_fit(*static: str) -> Callable[[Callable[..., Fit]], Callable[..., Fit]]:
-    """Jits a method's `fit`. The named settings are static, and the others are traced."""
-    return functools.partial(jax.jit, static_argnames=("num_classes", "metric", *static))
-
-
-def as_problem(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
-    num_classes: int | None,
-    source_weights: ArrayLike | None,
-    target_weights: ArrayLike | None,
-    **known: Unpack[Known],
-) -> Problem:
-    """The data arguments of a `fit`, checked and cast to one floating type."""
-    weights = {"source_weights": source_weights, "target_weights": target_weights}
-    problem = Problem.of(source_x, source_y, target_x, num_classes=num_classes, **weights, **known)
-    return problem.as_floats()
+    return decorate
 
 
 @functools.partial(jax.jit, static_argnames="domain")

@@ -1,33 +1,23 @@
 """Transfer component analysis (Pan, Tsang, Kwok and Yang, 2011)."""
 
-from typing import Unpack
-
-from jax.typing import ArrayLike
-
-from shiftax.problem import Known
+from shiftax.problem import Problem
 from shiftax.settings import Positive
 from shiftax.shallow import jda
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
-from shiftax.shallow.stages import Fit, jit_fit, predict_proba, transform
+from shiftax.shallow.stages import Fit, on_arrays, predict_proba, transform
 
 __all__ = ["fit", "predict_proba", "transform"]
 
 
-@jit_fit("dim", "kernel")
+@on_arrays("dim", "kernel")
 def fit(
-    source_x: ArrayLike,
-    source_y: ArrayLike,
-    target_x: ArrayLike,
+    problem: Problem,
     *,
-    num_classes: int | None,
     dim: int,
     regularization: Positive,
     kernel: jda.Kernel = "primal",
     bandwidth: Positive | None = None,
     classifier: Classifier = NearestNeighbour(),
-    source_weights: ArrayLike | None = None,
-    target_weights: ArrayLike | None = None,
-    **known: Unpack[Known],
 ) -> Fit:
     """Transfer component analysis (Pan et al. 2011): keeps variance, and matches the means.
 
@@ -48,18 +38,5 @@ def fit(
       bandwidth: Of the RBF kernel, between unit rows; by default the mean rule. Traced.
       classifier: What is trained on the adapted source.
     """
-    return jda.fit(
-        source_x,
-        source_y,
-        target_x,
-        num_classes=num_classes,
-        dim=dim,
-        regularization=regularization,
-        kernel=kernel,
-        iterations=1,
-        bandwidth=bandwidth,
-        classifier=classifier,
-        source_weights=source_weights,
-        target_weights=target_weights,
-        **known,
-    )
+    settings = {"dim": dim, "kernel": kernel, "bandwidth": bandwidth, "classifier": classifier}
+    return jda.fit.on_problem(problem, regularization=regularization, iterations=1, **settings)

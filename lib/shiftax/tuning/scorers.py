@@ -7,10 +7,10 @@ import jax
 import numpy as np
 import scipy
 
-from shiftax.diagnostics.validation import stratified_folds
 from shiftax.problem import Problem
 from shiftax.shallow import reweighting
 from shiftax.shallow.classifiers import Classifier
+from shiftax.shallow.heads.folds import stratified_folds
 
 __all__ = [
     "agreement",

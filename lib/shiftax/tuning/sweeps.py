@@ -11,11 +11,12 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from shiftax import jit_cache, methods, threads
+from shiftax import methods
 from shiftax.errors import ShiftaxError
-from shiftax.pipeline import MethodConfig, Pipeline
-from shiftax.preprocessing import Scaling
+from shiftax.methods import contract, registry
+from shiftax.methods.config import MethodConfig
 from shiftax.problem import Problem
+from shiftax.runtime import jit_cache, threads
 from shiftax.shallow import heads
 
 # More would gain little speed, and lose more work to a kill.
@@ -90,7 +91,7 @@ def sweep(
       max_bytes: The working memory that a chunk may take on each device.
       **shared: Settings of every member.
     """
-    chosen = methods.get(method, prefer_deep=network is not None)
+    chosen = registry.get(method, prefer_deep=network is not None)
     problem = Problem.of(source_x, source_y, target_x, num_classes=num_classes)
     return sweep_problem(chosen, problem, members, network, max_bytes, shared)
 
@@ -105,12 +106,12 @@ def sweep_problem(
 ) -> Iterator[Outcome]:
     """`sweep`, on a problem whose rows are already scaled."""
     jit_cache.check_not_forked()
-    if chosen.is_ensemble:
+    if chosen.fit is None:
         raise ShiftaxError(f"{chosen.name} chooses its own settings, so it cannot be swept.")
     if network is not None:
         from shiftax.models.adapters import as_network  # Flax is slow to load.
 
-        chosen.check_takes_network()
+        contract.check_network(chosen, network)
         network = as_network(network, problem.num_classes or 1)
     groups: dict[tuple, list[tuple[Mapping[str, Any], dict[str, Any]]]] = {}
     for member in members:
@@ -136,10 +137,10 @@ def _in_turn(
     method: methods.Method, groups: Mapping[tuple, list], problem: Problem, network: Any
 ) -> Iterator[Outcome]:
     """Rows that are read from disk cannot be traced, so their members are fitted one by one."""
-    context = {"network": network} if method.is_deep else {}
     for fixed, group in groups.items():
         for member, values in group:
-            fitted = Pipeline(Scaling(), method.fit(problem, **dict(fixed), **values, **context))
+            seed = values.pop("seed")
+            fitted = method.run(problem, dict(fixed) | values, seed=seed, network=network)
             outputs = fitted.predict(problem.target_x)
             yield Outcome(member, outputs, not np.isfinite(outputs).all())
 
@@ -150,6 +151,7 @@ def _run_chunk(
 ) -> Any:
     def on_device(varied: dict, common: dict, data: Problem) -> jax.Array:
         def member(values: dict) -> jax.Array:
+            assert method.fit is not None
             return method.fit(data, **dict(fixed), **common, **values).predict(data.target_x)
 
         return jax.vmap(member)(varied)

@@ -9,9 +9,9 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from shiftax import files
 from shiftax.benchmarks.datasets import downloads
 from shiftax.errors import ShiftaxError, check_choice
+from shiftax.runtime import files
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,8 +13,8 @@ from PIL import Image
 from shiftax.benchmarks.datasets.archives import MNIST_M
 from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch, find
 from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.data.reading import matlab
 from shiftax.errors import ShiftaxError, warn
-from shiftax.io import matlab
 
 SPLITS = ("train", "test")
 NAMES = ("mnist", "usps", "svhn", "mnistm")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shiftax.errors import ShiftaxError
-from shiftax.files import cache_folder, replacing
+from shiftax.runtime.files import cache_folder, replacing
 
 
 @dataclasses.dataclass(frozen=True)

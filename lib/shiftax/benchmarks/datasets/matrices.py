@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch
+from shiftax.data.reading import matlab
 from shiftax.errors import ShiftaxError
-from shiftax.io import matlab
 
 
 class Domain(NamedTuple):

@@ -19,8 +19,8 @@ from shiftax.benchmarks.datasets.archives import OFFICE31
 from shiftax.benchmarks.datasets.digits import DIGIT_FILES, SPLITS, converted
 from shiftax.benchmarks.datasets.downloads import data_folder
 from shiftax.benchmarks.datasets.matrices import Domain
+from shiftax.data.reading.images import RESIZED_SIDE
 from shiftax.errors import ShiftaxError
-from shiftax.io.images import RESIZED_SIDE
 
 Examples = Iterator[tuple[int, dict[str, Any]]]
 

@@ -10,7 +10,7 @@ from shiftax.benchmarks.datasets.digits import DIGIT_FILES, from_own_files
 from shiftax.benchmarks.datasets.downloads import content_digest
 from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.errors import check_choice
-from shiftax.files import cache_folder, locked, replacing
+from shiftax.runtime.files import cache_folder, locked, replacing
 
 DIGIT_SHAPE = (28, 28, 1)
 

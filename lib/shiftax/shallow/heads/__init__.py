@@ -48,6 +48,7 @@ _BY_NAME: dict[str, Callable[[Any, Any], Any]] = {
     "ridge": lambda cost, seed: regressors.Ridge(cost),
     "pls": lambda cost, seed: regressors.PartialLeastSquares(),
 }
+_TREES_IN_A_FOLD = 24
 CLASSIFIERS = ("nearest_neighbour", "svm", "logistic", "elm", "kernel_svm", "kernel_ridge", "trees")
 REGRESSORS = ("ridge", "pls", "kernel_ridge", "trees")
 
@@ -76,6 +77,11 @@ def _wrapped(estimator: Any) -> Any:
 def is_traceable(head: Any) -> bool:
     """scikit-learn cannot run inside compiled code, so its heads are trained after it."""
     return isinstance(head, str) and head != "trees"
+
+
+def for_a_fold(head: object, seed: int) -> object:
+    """The head, or a cheaper one whose held-out score is about the same."""
+    return Trees(seed, _TREES_IN_A_FOLD) if head == "trees" else head
 
 
 def name_of(head: Any) -> str:

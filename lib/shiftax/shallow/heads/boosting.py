@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from shiftax import threads
+from shiftax.runtime import threads
 from shiftax.shallow.heads.scikit_learn import TrainedEstimator
 
 # Each round grows a tree for each class. Fewer rounds, at a higher rate, bound their number.

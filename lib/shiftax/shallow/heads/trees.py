@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
-from shiftax import threads
+from shiftax.runtime import threads
 
 NUM_TREES = 64
 # This bounds a saved model at about 10 MB, however long the table.

@@ -1,0 +1,1 @@
+"""From users' files to a `Problem`: `reading` gives tables, and `encoding` gives numbers."""

@@ -1,0 +1,306 @@
+"""The saved model's format, which docs/files.md describes: model.json, and plain arrays."""
+
+import dataclasses
+import datetime
+import hashlib
+import inspect
+import io
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from shiftax.data.encoding import kinds
+from shiftax.data.encoding.categories import Categories
+from shiftax.data.encoding.encoder import Encoder
+from shiftax.data.encoding.images import Images
+from shiftax.data.encoding.signals import Signals
+from shiftax.data.encoding.text import Embedded, Text
+from shiftax.data.reading.sampling import Sampling
+from shiftax.data.reading.table import Cutting
+from shiftax.diagnostics.calibration import Calibrated, Noise, Novelty
+from shiftax.diagnostics.class_shares import Shares
+from shiftax.diagnostics.drift import Summary
+from shiftax.diagnostics.evidence import Estimate
+from shiftax.ensemble import correction
+from shiftax.ensemble.method import Ensemble
+from shiftax.ensemble.student import Student
+from shiftax.errors import ShiftaxError
+from shiftax.methods.predictors import Pipeline
+from shiftax.model import migrations
+from shiftax.preprocessing import Scaling, steps
+from shiftax.preprocessing.domains import TargetDomains
+from shiftax.runtime import files
+from shiftax.shallow import classifiers, heads, maps
+from shiftax.shallow.heads.kernel import KernelMachine
+from shiftax.shallow.heads.neighbour_graph import Smoothed
+from shiftax.shallow.heads.scikit_learn import TrainedEstimator
+from shiftax.shallow.heads.trees import Forest
+from shiftax.shallow.stages import Fit
+
+# A change to the keys below, or to what they mean, needs a new version and a migration.
+FORMAT_VERSION = 4
+
+
+def _layout(kind: type, *same: str, **renamed: str) -> tuple[type, dict[str, str]]:
+    """A class, and the attribute that each key of the file holds: the `same`, or key=attribute."""
+    return kind, {key: key for key in same} | renamed
+
+
+_LAYOUTS = {
+    "encoder": _layout(
+        Encoder,
+        "numbers",
+        "source_fill",
+        "target_fill",
+        "marked",
+        "parts",
+        "codes",
+        "code_limits",
+        "indicated",
+        "signals",
+        "sampling",
+    ),
+    "cutting": _layout(Cutting, "window", "time", "columns", "channels", "keys", "samples"),
+    "sampling": _layout(Sampling, "ratio", "lengths", "padding"),
+    "signals": _layout(
+        Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
+    ),
+    "embedded": _layout(Embedded, "column", "backbone", "axes"),
+    "images": _layout(Images, "backbone", "shape", "column"),
+    "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
+    "text": _layout(Text, "column", "terms", "axes", "reads_digits", rarity="idf"),
+    "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
+    "shares": _layout(Shares, "value", "low", "high"),
+    "target_domains": _layout(TargetDomains, "names", "offsets", "means", "deviation"),
+    "summary": _layout(
+        Summary,
+        *("mean", "deviation", "texts", "ends", "fences", "slopes", "limits", "least_spread"),
+        *("weights", "fallback", "trust", "added_variance", "confidence"),
+    ),
+    "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
+    "calibrated": _layout(
+        Calibrated,
+        *("predictor", "class_factors", "inverse_temperature", "shares", "blank_variances"),
+        *("class_weights", "label_mean", "label_spread", "support", "noise", "novelty"),
+    ),
+    "novelty": _layout(Novelty, "prototypes", "outcomes"),
+    "noise": _layout(
+        Noise, "floor", "factor", "levels", "relative_variances", degrees="degrees_of_freedom"
+    ),
+    "ensemble": _layout(Ensemble, "members", "weights", "correction"),
+    "correction": _layout(
+        correction.Correction, "embedding", "kernel", "weights", "labelled", "coefficients"
+    ),
+    "neighbour_embedding": _layout(correction.NeighbourEmbedding, "anchors", "values"),
+    "kernel": _layout(
+        correction.Kernel, "offset", "nearby", "width", "alike", "gain", "differences"
+    ),
+    "kernel_inputs": _layout(correction.KernelInputs, "outputs", "embeddings", "linear"),
+    "pipeline": _layout(Pipeline, "scaling", "fitted", "head"),
+    "scaling": _layout(Scaling, "source", "target"),
+    "rescale": _layout(steps.Rescale, "offset", "factor"),
+    "row_length": _layout(steps.RowLength, "norm", "length"),
+    "square_root": _layout(steps.SquareRoot),
+    "tails": _layout(steps.StabiliseVariance, "rooted", "logged", "units"),
+    "components": _layout(steps.Components, "centre", "axes"),
+    "fit": _layout(
+        Fit,
+        "source_map",
+        "target_map",
+        "classifier",
+        "target_labels",
+        "correction",
+        "is_regression",
+    ),
+    "unit_rows": _layout(maps.UnitRows),
+    "translate": _layout(maps.Translate, "offset"),
+    "project": _layout(maps.Project, "matrix"),
+    "rectify": _layout(maps.Rectify),
+    "append": _layout(maps.Append, "matrix"),
+    "stretch": _layout(maps.Stretch, "axes", "factors"),
+    "kernel_project": _layout(maps.KernelProject, "landmarks", "bandwidth", "matrix"),
+    "neighbours": _layout(
+        classifiers.Neighbours, "centre", "rows", "lengths", "labels", "temperature", "num_classes"
+    ),
+    "linear": _layout(classifiers.Linear, "weights", "bias"),
+    "random_layer": _layout(classifiers.RandomLayer, "hidden", "output"),
+    "kernel_machine": _layout(KernelMachine, "outputs", "bias"),
+    "smoothed": _layout(Smoothed, "machine", "anchors", "weights", "values", "reach", "count"),
+    "forest": _layout(
+        Forest,
+        *("roots", "columns", "thresholds", "children"),
+        *("values", "value_columns", "starts", "width"),
+    ),
+}
+# A kind of column that has no entry above is saved by its fields.
+_LAYOUTS |= {
+    kind.__name__.lower(): _layout(kind, *inspect.signature(kind).parameters)
+    for kind in kinds.KINDS
+    if dataclasses.is_dataclass(kind) and kind.__name__.lower() not in _LAYOUTS
+}
+# The parts from which training rows, or single values and labels of them, can be read back.
+HOLD_ROWS = {"neighbours", "kernel_project", "smoothed", "forest", "neighbour_embedding"}
+_KINDS = {kind: name for name, (kind, _) in _LAYOUTS.items()}
+_ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{16}\.npz")
+_READS = 10
+
+
+def write(folder: Path, fields: Mapping[str, Any]) -> set[str]:
+    """Saves a model, and gives the kinds of its parts.
+
+    New arrays get a new name, so replacing model.json switches models in one step.
+    """
+    arrays: dict[str, Any] = {}
+    model = {name: _encode(value, arrays) for name, value in fields.items()}
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    packed = buffer.getvalue()
+    name = f"arrays-{hashlib.sha256(packed).hexdigest()[:16]}.npz"
+    document = {
+        "format_version": FORMAT_VERSION,
+        "arrays": name,
+        "sha256": _checksum(model, packed),
+        "model": model,
+    }
+    try:
+        with files.locked(folder):
+            files.clear_drafts(folder, "model|arrays-.*")
+            _write_whole(folder / name, packed)
+            _write_whole(folder / "model.json", json.dumps(document, indent=1).encode())
+            for path in folder.iterdir():
+                if _ARRAYS_FILE.fullmatch(path.name) and path.name != name:
+                    path.unlink()
+    except OSError as error:
+        raise ShiftaxError(f"Cannot save the model in {folder} ({error.strerror}).") from error
+    return set(re.findall(r'\{"(\w+)": \{', json.dumps(model["predictor"])))
+
+
+def read(folder: Path, network: Any = None) -> dict[str, Any]:
+    """Reads a saved model of any format, and gives its values by their current keys."""
+    if not (folder / "model.json").is_file():
+        inside = folder / "model"
+        remedy = f"Did you mean {inside}?" if inside.is_dir() else "Give a saved model's folder."
+        raise ShiftaxError(f"{folder} holds no model.json. {remedy}")
+    try:
+        document, packed = _read_both(folder)
+        if _checksum(document["model"], packed) != document["sha256"]:
+            raise ValueError("its checksum does not match")
+        with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        model = migrations.upgraded(document["model"], document["format_version"], arrays)
+        return {key: _decode(value, arrays, network) for key, value in model.items()}
+    except ShiftaxError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ShiftaxError(
+            f"The model in {folder} is damaged ({error}). Restore it from a copy, or fit it again."
+        ) from error
+
+
+def _read_both(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """Reads model.json and its arrays. It takes no lock, since the folder may be read-only."""
+    for retries in reversed(range(_READS)):
+        document = json.loads((folder / "model.json").read_bytes())
+        if (version := document["format_version"]) > FORMAT_VERSION:
+            raise ShiftaxError(
+                f"The model in {folder} has format {version}, which is newer than the "
+                f"{FORMAT_VERSION} that this shiftax reads. Upgrade shiftax."
+            )
+        try:
+            packed = (folder / Path(document["arrays"]).name).read_bytes()
+            break
+        except FileNotFoundError:  # A writer may just have replaced the model.
+            if not retries:
+                raise
+    return document, packed
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    with files.replacing(path) as draft, draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _checksum(model: Any, packed: bytes) -> str:
+    """Of the metadata's values, not its bytes, so that changed line endings do no harm."""
+    digest = hashlib.sha256(json.dumps(model, sort_keys=True).encode())
+    digest.update(packed)
+    return digest.hexdigest()
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    """Lists and scalars are themselves; all else is an object whose one key says what it is."""
+    if isinstance(value, TrainedEstimator):
+        raise ShiftaxError(
+            "A model that ends in a scikit-learn estimator cannot be saved, as that needs pickle. "
+            f"Use one of: {', '.join(dict.fromkeys(heads.CLASSIFIERS + heads.REGRESSORS))}."
+        )
+    if hasattr(value, "network_values"):  # Its class is not imported, as Flax is slow to load.
+        return {"network": _encode(value.network_values(), arrays)["dict"]}
+    if kind := _KINDS.get(type(value)):
+        keys = _LAYOUTS[kind][1].items()
+        return {kind: {key: _encode(getattr(value, attribute), arrays) for key, attribute in keys}}
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return {"objects": _encode(value.tolist(), arrays)}
+    if isinstance(value, np.ndarray | jax.Array):
+        # Both domains often share a map, which is then stored once.
+        key = next((key for key, held in arrays.items() if held is value), str(len(arrays)))
+        arrays[key] = value
+        return {"array": key}
+    if isinstance(value, dict):
+        return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
+    if type(value) in (list, tuple):
+        items = [_encode(item, arrays) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, datetime.date):
+        return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if dataclasses.is_dataclass(value) or callable(value):
+        raise ShiftaxError(
+            f"This model holds a {type(value).__name__}, which cannot be saved without pickle. "
+            "A method of your own can be saved if its maps are of Project and Translate steps."
+        )
+    raise ShiftaxError(
+        f"The label {value!r} is a {type(value).__name__}, which cannot be saved without pickle. "
+        "Use text, numbers or dates as labels."
+    )
+
+
+def _decode(value: Any, arrays: Mapping[str, np.ndarray], network: Any) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays, network) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    match kind:
+        case "array":
+            return arrays[content]
+        case "tuple":
+            return tuple(_decode(content, arrays, network))
+        case "objects":
+            return np.fromiter(_decode(content, arrays, network), object)
+        case "date" | "datetime":
+            return getattr(datetime, kind).fromisoformat(content)
+    fields = {name: _decode(item, arrays, network) for name, item in content.items()}
+    if kind == "network":
+        from shiftax.methods.networks import NetworkFit
+
+        if network is None:
+            raise ShiftaxError(
+                "This model was trained with your own network, whose code is not saved. "
+                "Open it with shiftax.load(folder, network=...)."
+            )
+        return NetworkFit.of(fields, network)
+    if kind == "dict":
+        return fields
+    build, keys = _LAYOUTS[kind]
+    return build(**{attribute: fields[key] for key, attribute in keys.items() if key in fields})

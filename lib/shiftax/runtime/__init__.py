@@ -1,0 +1,1 @@
+"""Files, threads, progress, memory and compiled programs, for all layers to use."""
