@@ -1,8 +1,6 @@
 """The `auto` ensemble against no adaptation, on the raw features of five benchmarks.
 
-    shiftax run --config=auto_benchmarks
-
-docs/choosing.md gives its accuracy and the time that it takes.
+shiftax run --config=auto_benchmarks
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,6 @@
     shiftax run --config=auto_tables
 
 It reads the group `tables` from the data folder; docs/data.md describes it.
-docs/choosing.md gives the time that it takes.
 """
 
 import numpy as np

@@ -1,9 +1,10 @@
-"""Our best result on Office-31: self-training on frozen SigLIP features, with one setting.
+"""Office-31 by self-training on frozen SigLIP features, with one setting.
 
     shiftax run --config=best_office31
 
 The method and its settings were chosen on amazon->webcam and webcam->amazon. It assumes classes of
-about equal size, as Office-31 has. docs/results.md has the figures and the time.
+about equal size, as Office-31 has. SigLIP was trained on images from the web, which may include
+Amazon's, so this is no like-for-like comparison with a paper.
 """
 
 from ml_collections import ConfigDict

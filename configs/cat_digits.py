@@ -3,7 +3,8 @@
     shiftax run --config=cat_digits
 
 The clustering and alignment terms ramp up earlier on mnist->usps than on the other tasks.
-cat_digits_short is a quicker version. docs/results.md gives the time of a run.
+cat_digits_short is a quicker version. A run takes about half an hour on two cores. SVHN's task
+adapts to all of MNIST.
 """
 
 import functools

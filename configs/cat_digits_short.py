@@ -4,9 +4,17 @@
 
 `rrevgrad_cat` is the stable recipe. `statistics_only` trains its network on the source alone, and
 then takes the target's moments and batch-norm statistics. The other rows keep the released
-settings, and ablate the loss terms. None uses augmentation. docs/results.md says where the stable
-recipe departs from the paper, and gives the time of a run. Its warp does harm on SVHN and
-MNIST-M: for those, use digits_all.
+settings, and ablate the loss terms. None uses augmentation.
+
+The released recipe fails on some seeds when it is cut short: MNIST's slanted 1s take a wrong label
+before the clustering terms rise, and keep it. The stable recipe, which was developed on these
+tasks, departs from the paper to prevent that:
+
+- `align_moments` removes the gap in size, and needs batch-norm statistics for each domain. It does
+  harm on SVHN and MNIST-M: for those, use digits_all.
+- Dropout keeps the wrong labels from settling, and a temporal ensemble averages it out.
+- The adversary rises early and has no threshold, since the rows that go wrong are uncertain ones.
+- `infomax` keeps one class from absorbing another. It assumes classes of about equal size.
 """
 
 import functools

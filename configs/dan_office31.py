@@ -2,7 +2,7 @@
 
     shiftax run --config=dan_office31 [--config.backbone=dinov2_small]
 
-docs/results.md gives the time that it takes.
+The paper fine-tuned AlexNet instead, so compare only the differences between methods with its own.
 """
 
 from ml_collections import ConfigDict

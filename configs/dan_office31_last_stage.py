@@ -3,7 +3,6 @@
     shiftax run --config=dan_office31_last_stage [--config.seeds=0]
 
 The lower stages run once, and their output takes 0.4 GB in the cache.
-docs/images.md gives the time of a step.
 """
 
 from ml_collections import ConfigDict

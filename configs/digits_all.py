@@ -4,6 +4,11 @@
 
 Every task and method gets the same network, settings and augmentation. They were developed on
 svhn->mnist, mnist->mnistm and usps->mnist. A run takes about two minutes on one core.
+
+It is not CAT's protocol, which cat_digits has. It augments and standardises, since the domains
+differ in size, colour and contrast, and ignores polarity, since SVHN has dark and light digits.
+Adam and batch norm on fc3 let it train in minutes. `infomax` is left out, since it harms a target
+whose classes differ in size. The weights of `dan` and `dan_dc` were not tuned for this recipe.
 """
 
 import functools

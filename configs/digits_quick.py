@@ -2,8 +2,9 @@
 
     shiftax run --config=digits_quick
 
-It takes about 35 minutes in all on two cores. docs/results.md lists how it differs from CAT's
-released settings.
+It takes about 35 minutes in all on two cores. It is not CAT's protocol, which cat_digits has: it is
+shorter, augments, takes the Π-model as the teacher, and predicts with the target's batch-norm
+statistics. Its weights were tuned on these tasks, with seeds 0 to 2.
 """
 
 import functools

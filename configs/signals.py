@@ -2,7 +2,7 @@
 
     shiftax run --config=signals [--config.suites=signals --config.methods=auto]
 
-It reads the group `signals` from the data folder; docs/signals.md has the results.
+It reads the group `signals` from the data folder; see docs/data.md.
 """
 
 from ml_collections import ConfigDict

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import store
 import studies
 from shiftax.benchmarks import evaluation
 from shiftax.benchmarks.tasks import Task
@@ -120,6 +121,7 @@ def main(_: list[str]) -> None:
             if figures := run.stored(kind, functools.partial(_measure, count)):
                 found.append(run.key | {"labels": count} | figures)
     rows, by, compared = pd.DataFrame(found), ["group", "labels"], ["linear", "score"]
+    store.keep(f"{_METHOD.value}_{_TASK.value}", rows)
     measure, digits = ("RMSE over the spread", 3) if regresses else ("accuracy (%)", 2)
     studies.show("By suite", rows.pivot_table(compared, ["group", "suite"], "labels"), digits)
     scored = rows[[*by, "seed", "suite", "task", *compared]]

@@ -19,6 +19,7 @@ import torch
 import transformers
 from absl import app, flags, logging
 
+import store
 from shiftax.data.reading.embedding import FrozenNetwork
 from shiftax.models import imagenet
 
@@ -71,6 +72,8 @@ def _compare(backbone: str, pixels: np.ndarray) -> str:
     medians = {name: statistics.median(values) for name, values in rates.items()}
     ours = medians.pop("shiftax")
     best = max(medians, key=medians.__getitem__)
+    job = f"Embedding an image with `{backbone}`, warm"
+    store.keep_time(job, 1 / ours, "PyTorch", 1 / medians[best])
     difference = np.abs(features["shiftax"] - features[best]).max() / np.abs(features[best]).max()
     return (
         f"| {backbone} | {ours:.1f} | {medians[best]:.1f} ({best}) "

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
+import store
 from timing import process_seconds
 
 _REPEATS = flags.DEFINE_integer("repeats", 3, "The median of how many.", lower_bound=1)
@@ -68,6 +69,8 @@ def main(_: list[str]) -> None:
     for case, pairs in times.items():
         ours, peer = map(statistics.median, zip(*pairs, strict=True))
         print(f"| {case} | {ours:.1f} s | {peer:.1f} s | {ours / peer:.1f} |")
+        job = f"`shiftax fit`, {_ROWS.value:,} rows a domain of {_FEATURES.value} features"
+        store.keep_time(f"{job}, {case.lower()}", ours, "Random forest script", peer)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
+import store
+
 _ROWS = flags.DEFINE_multi_integer("rows", [100_000], "Rows in each domain.", lower_bound=10)
 _FEATURES = flags.DEFINE_integer("features", 50, "Columns of numbers.", lower_bound=1)
 _CATEGORIES = flags.DEFINE_integer("categories", 0, "Columns of categories.", lower_bound=0)
@@ -82,6 +84,7 @@ def main(_: list[str]) -> None:
         "predict": ("again.csv", "-m", "shiftax", "predict", *predict),
     }
     lines = []
+    columns = _FEATURES.value + _CATEGORIES.value
     for rows in _ROWS.value:
         with tempfile.TemporaryDirectory() as temporary:
             folder, times = Path(temporary), {}
@@ -90,6 +93,10 @@ def main(_: list[str]) -> None:
             for name, (output, *arguments) in commands.items():
                 times[name], cpu_seconds, gigabytes = _measure(folder, name, *arguments)
                 accuracy = np.mean(pd.read_csv(folder / output).prediction == truth)
+                if name != "script":
+                    job = f"`shiftax {name}`, {rows:,} rows a domain of {columns} columns, cold"
+                    peer = ("Boosting script", times["script"]) if name == "fit" else (None, None)
+                    store.keep_time(job, times[name], *peer, gigabytes=gigabytes)
                 lines.append(
                     f"| {rows:,} + {rows:,} | `{name}` | {times[name]:.0f} s "
                     f"| {times[name] / times['script']:.1f} | {cpu_seconds:.0f} s "

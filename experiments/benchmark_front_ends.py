@@ -10,6 +10,7 @@ import os
 import numpy as np
 from absl import app, flags, logging
 
+import store
 from shiftax.data.encoding.signals import Signals
 from shiftax.data.reading.tabular import windows
 from timing import peak_gigabytes, seconds
@@ -39,6 +40,8 @@ def measure_signals() -> None:
             f"| {rows:,} × {time:,} × {channels} | {count} | {own:.2f} s | {other:.2f} s "
             f"| {other / own:.1f} | {tenfold / own:.1f} times as long |"
         )
+        job = f"Signal features of {rows:,} windows of {time:,} × {channels}, warm"
+        store.keep_time(job, own, "aeon's MiniRocket", other)
     print(f"Peak memory: {peak_gigabytes():.1f} GB")
 
 
@@ -69,6 +72,8 @@ def measure_text() -> None:
         own = seconds(lambda texts=texts: [*encoder.stream(texts)], repeats=3)  # type: ignore[misc]
         other = min(seconds(functools.partial(peer, texts, size), repeats=2) for size in (8, 32))
         print(f"3 to {most} words: shiftax {count / own:.0f} texts/s, ONNX {count / other:.0f}")
+        job = f"MiniLM on a text of 3 to {most} words, warm"
+        store.keep_time(job, own / count, "onnxruntime", other / count)
 
 
 def main(_: list[str]) -> None:

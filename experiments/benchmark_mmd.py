@@ -13,8 +13,9 @@ import jax
 import numpy as np
 from absl import app, flags
 
+import store
+import timing
 from shiftax.losses import mk_mmd
-from timing import peak_gigabytes
 
 MEASURE = flags.DEFINE_enum("measure", "speed", ["speed", "memory"], "What to measure.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each version takes at each shape.")
@@ -104,6 +105,9 @@ def measure_speed() -> None:
             check_agreement(warm_up["shiftax"], warm_up[name])
         # Taking turns spreads the machine's slow spells over all versions.
         seconds = np.array([list(map(median_seconds, steps.values())) for _ in range(ROUNDS.value)])
+        medians = dict(zip(steps, np.median(seconds, axis=0), strict=True))
+        job = f"MK-MMD and gradient, {shape[0]:,} × {shape[1]:,} a domain"
+        store.keep_time(job, medians["shiftax"], "PyTorch", medians["gram"])
         for name, times in zip(steps, seconds.T, strict=True):
             ratios = times / seconds[:, 0]
             print(
@@ -115,8 +119,9 @@ def measure_speed() -> None:
 
 def measure_memory() -> None:
     step = shiftax_step(*batches(*MEMORY_SHAPE), ESTIMATOR.value)
-    print(f"{MEMORY_SHAPE} a domain: MMD² {step()[0]:.6f}")
-    print(f"peak resident memory of the process: {peak_gigabytes():.2f} GB")
+    job = "MK-MMD and gradient, {:,} × {} a domain, cold".format(*MEMORY_SHAPE)
+    store.keep_time(job, timing.seconds(step), gigabytes=timing.peak_gigabytes())
+    print(f"peak resident memory of the process: {timing.peak_gigabytes():.2f} GB")
 
 
 def main(_: list[str]) -> None:

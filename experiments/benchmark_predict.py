@@ -14,6 +14,7 @@ from absl import app
 from sklearn.ensemble import RandomForestClassifier
 
 import shiftax
+import store
 import timing
 
 
@@ -33,6 +34,8 @@ def main(_: list[str]) -> None:
             for one in (model, forest)
         )
         print(f"| {rows:,} | {ours:.2f} ms | {theirs:.2f} ms | {theirs / ours:.1f} |")
+        job = f"`model.predict`, a batch of {rows:,}"
+        store.keep_time(job, ours / 1e3, "Random forest", theirs / 1e3)
 
 
 if __name__ == "__main__":

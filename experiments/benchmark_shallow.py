@@ -19,6 +19,7 @@ import numpy as np
 from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
+import store
 from dense_jda import (
     CLASSES,
     DIM,
@@ -75,6 +76,8 @@ def measure_jda() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         times = np.array([compare_jda(task, peers) for task in TASKS.value])
     print(f"| Mean seconds | {' | '.join(f'{one:.3g}' for one in times.mean(axis=0))} | | |\n")
+    means = times.mean(axis=0)
+    store.keep_time("JDA on a SURF task, warm", means[2], "Dense algorithm", means[3])
     for name, theirs in zip(names, times.T[3:], strict=True):
         ratios = theirs / times[:, 2]
         print(
@@ -100,6 +103,7 @@ def measure_jda_cold() -> None:
         print(
             f"{len(tasks)} tasks: shiftax {ours:.1f} s, dense {peer:.1f} s, {peer / ours:.1f} times"
         )
+        store.keep_time(f"JDA on {len(tasks)} of SURF's tasks, cold", ours, "Dense algorithm", peer)
 
 
 def measure_tca() -> None:
@@ -114,20 +118,23 @@ def measure_tca() -> None:
     pooled, domains = np.concatenate([source, target]), np.repeat([1, -2], len(y))
     slow = seconds(lambda: peer.fit_transform(pooled, sample_domain=domains))
     print(f"skada, features alone: {slow:.1f} s, {slow / warm:.0f} times as long")
+    store.keep_time("TCA, 2,000 rows a domain of 800 features, warm", warm, "skada", slow)
 
 
-def measure_memory(fit: Callable) -> None:
+def measure_memory(name: str, fit: Callable, **settings: object) -> None:
     data = shifted_classes(50_000, 256)
-    elapsed = seconds(lambda: fit(*data))
+    elapsed = seconds(lambda: fit(*data, **settings))
     print(f"50,000 + 50,000 rows of 256 features: {elapsed:.0f} s, {peak_gigabytes():.2f} GB")
+    job = f"{name}, 50,000 rows a domain of 256 features, cold"
+    store.keep_time(job, elapsed, gigabytes=peak_gigabytes())
 
 
 MEASURES: dict[str, Callable[[], None]] = {
     "jda": measure_jda,
     "jda_cold": measure_jda_cold,
     "tca": measure_tca,
-    "jda_memory": lambda: measure_memory(functools.partial(jda.fit, **SETTINGS)),
-    "score_memory": lambda: measure_memory(functools.partial(score.fit, num_classes=CLASSES)),
+    "jda_memory": lambda: measure_memory("JDA", jda.fit, **SETTINGS),
+    "score_memory": lambda: measure_memory("`score`", score.fit, num_classes=CLASSES),
 }
 MEASURE = flags.DEFINE_enum("measure", "jda", MEASURES, "What to measure.")
 TASKS = flags.DEFINE_list("tasks", list(SUITES["surf"].tasks), "For jda: the SURF tasks.")

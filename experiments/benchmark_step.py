@@ -21,6 +21,7 @@ from absl import app, flags
 from torch import nn
 from torch.nn import functional
 
+import store
 from shiftax import deep, models
 from shiftax.deep.objectives import RobustRevGradCat
 
@@ -149,6 +150,9 @@ def main(_: list[str]) -> None:
     for name, (_warm_up, *times) in milliseconds.items():
         median = statistics.median(times)
         print(f"{name:<30} {median:5.1f} ms a step ({min(times):.1f} to {max(times):.1f})")
+    ours, *theirs = (statistics.median(times[1:]) / 1000 for times in milliseconds.values())
+    job = f"A `rrevgrad_cat` step on {_BATCH_SIZE.value} digits a domain"
+    store.keep_time(job, ours, "PyTorch", min(theirs))
 
 
 if __name__ == "__main__":

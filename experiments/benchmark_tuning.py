@@ -18,6 +18,7 @@ from absl import app, flags, logging
 from threadpoolctl import threadpool_limits
 
 import shiftax
+import store
 from shiftax import preprocessing, tuning
 from shiftax.benchmarks.datasets.matrices import load_domain
 from shiftax.cli.main import BLAS_THREADS
@@ -63,6 +64,9 @@ def compare(name: str, members: list[dict], *, repeats: int, **shared: Any) -> N
         f"{name} {shared}, {len(members)} members, warm: sweep {sweep_time:.2f} s, "
         f"loop {loop_time:.2f} s, ratio {sweep_time / loop_time:.2f}; {same:.1%} the same labels"
     )
+    settings = ", ".join(f"`{key}={value}`" for key, value in shared.items())
+    job = f"A sweep of {len(members)} `{name}` fits with {settings}, warm"
+    store.keep_time(job, sweep_time, "A loop of fits", loop_time)
 
 
 def measure_auto() -> None:

@@ -24,6 +24,7 @@ import pandas as pd
 from absl import app, flags
 
 import shiftax
+import store
 from shiftax.benchmarks.datasets import downloads
 from shiftax.report import checkup
 
@@ -35,17 +36,17 @@ _COLUMNS_TRIED = 20
 _HARM = 0.1
 
 
-def _fitted(folder: Path, entry: dict[str, Any], store: Path) -> tuple[Any, pd.DataFrame]:
+def _fitted(folder: Path, entry: dict[str, Any], saved: Path) -> tuple[Any, pd.DataFrame]:
     """The suite's model, and its held-out rows."""
     source, target = (
         pd.read_parquet(folder / f"{name}.parquet") for name in entry["tasks"][0].split("->")
     )
     is_held = np.zeros(len(target), bool)
     is_held[np.random.default_rng(1).permutation(len(target))[: len(target) // 4]] = True
-    if not (store / "model.json").exists():
+    if not (saved / "model.json").exists():
         source_x, target_x = (x.drop(columns="label") for x in (source, target[~is_held]))
-        shiftax.adapt(source_x, source.label, target_x, task=entry["task"]).save(store)
-    return shiftax.load(store), target[is_held]
+        shiftax.adapt(source_x, source.label, target_x, task=entry["task"]).save(saved)
+    return shiftax.load(saved), target[is_held]
 
 
 def _false_alarms(model: Any, x: pd.DataFrame, labels: pd.Series) -> dict[str, float]:
@@ -134,6 +135,9 @@ def main(_: list[str]) -> None:
                 one | {"suite": name, "group": group} for one in _expectations(model, files)
             ]
 
+    store.keep("expected", pd.DataFrame(expected))
+    store.keep("false_alarms", pd.DataFrame(alarms).T)
+    store.keep("faults", pd.DataFrame(faults))
     by_suite = pd.DataFrame(expected).groupby(["task", "rows", "group", "suite"]).mean()
     for keys in (["task", "rows"], ["task", "rows", "group"]):
         means = by_suite.groupby(keys).mean().assign(suites=by_suite.groupby(keys).size())

@@ -15,6 +15,7 @@ import pandas as pd
 from absl import app, flags
 
 import shiftax
+import store
 from shiftax.benchmarks.datasets import downloads
 
 _SPLITS = flags.DEFINE_integer("splits", 20, "How many random splits of each suite.")
@@ -72,6 +73,7 @@ def _measured(source: pd.DataFrame, target: pd.DataFrame) -> dict[str, float]:
 def main(_: list[str]) -> None:
     warnings.simplefilter("ignore")
     rows = pd.DataFrame({"suite": name, **_measured(*pair)} for name, *pair in _splits())
+    store.keep("groups_ignored" if _CONTROL.value else "groups", rows)
     print(rows.groupby("suite", sort=False).mean().round(2).T.to_string())
 
 

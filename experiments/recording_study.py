@@ -18,6 +18,7 @@ from absl import app, flags
 from sklearn.ensemble import RandomForestClassifier
 
 import shiftax
+import store
 from shiftax.benchmarks.datasets import downloads
 
 _SEEDS = flags.DEFINE_list("seeds", "3,4", "Of the fits.")
@@ -100,12 +101,15 @@ def main(_: list[str]) -> None:
         print(
             f"{short:.1f} s warm, and {long:.1f} s for ten times the samples: ×{long / short:.1f}"
         )
+        store.keep_time("`adapt` on two recordings, warm", short)
+        store.keep_time("The same on ten times the samples", long)
         return
     rows = pd.DataFrame(
         {"seed": seed, "task": f"{a}->{b}", **_measured(wearers[a], wearers[b], int(seed))}
         for seed in _SEEDS.value
         for a, b in itertools.permutations(wearers, 2)
     )
+    store.keep("recordings", rows)
     for key in ("task", "seed"):
         print(rows.groupby(key).mean(numeric_only=True).round(1).to_string(), end="\n\n")
 

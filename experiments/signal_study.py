@@ -1,7 +1,7 @@
 """`auto` on the signal suites, with and without twenty labels, beside two plain baselines.
 
-    python experiments/signal_study.py --data_dir=DIR [--seeds=3,4]
-    python experiments/signal_study.py --data_dir=DIR --picture=docs/signals.png
+    python experiments/signal_study.py [--data_dir=DIR] [--seeds=3,4]
+    python experiments/signal_study.py --picture=docs/signals.png
 
 The baselines are `auto` on flattened windows, and logistic regression on 32 log band powers of each
 channel. Rows that were labelled are not scored.
@@ -20,8 +20,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shiftax
+import store
+from shiftax.benchmarks.datasets import downloads
 
-DATA_DIR = flags.DEFINE_string("data_dir", None, "The folder that holds `signals`.", required=True)
+DATA_DIR = flags.DEFINE_string("data_dir", None, "The folder that holds `signals`.")
 SEEDS = flags.DEFINE_list("seeds", ["3"], "The defaults were developed with other seeds.")
 PICTURE = flags.DEFINE_string(
     "picture", None, "Draws the docs' picture here, and measures nothing."
@@ -67,7 +69,9 @@ def draw(folder: Path, path: str) -> None:
 
 def main(_: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
-    folder, rows = Path(DATA_DIR.value) / "signals", {}
+    if (root := downloads.data_folder(Path(DATA_DIR.value) if DATA_DIR.value else None)) is None:
+        raise SystemExit("Set SHIFTAX_DATA_DIR to the folder that holds `signals`.")
+    folder, rows = root / "signals", {}
     if PICTURE.value:
         draw(folder, PICTURE.value)
         return
@@ -76,7 +80,9 @@ def main(_: list[str]) -> None:
             source, target = (folder / suite / f"{name}.npz" for name in task.split("->"))
             for seed in SEEDS.value:
                 rows[suite, seed, task] = accuracies(source, target, int(seed))
-    means = pd.DataFrame(rows).T.groupby(level=[0, 1]).mean()
+    by_run = pd.DataFrame(rows).T.rename_axis(["suite", "seed", "task"])
+    store.keep("signals", by_run.reset_index())
+    means = by_run.groupby(level=[0, 1]).mean()
     print(means.round(1), means.groupby(level=1).mean().round(1), sep="\n\n")
 
 

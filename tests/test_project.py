@@ -5,6 +5,7 @@ import graphlib
 import importlib
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +13,6 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
-
-import shiftax
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -114,6 +112,14 @@ def test_links_lead_to_files_and_headings(page):
             ]
 
 
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md"])
+def test_the_tables_of_figures_are_those_of_the_stored_results(name):
+    with_tables = runpy.run_path(str(ROOT / "experiments/results.py"))["with_tables"]
+    page = (ROOT / name).read_text("utf-8")
+    assert with_tables(page) == page
+    assert with_tables(page.replace("46.3", "64.3")) != page.replace("46.3", "64.3")
+
+
 @pytest.mark.parametrize(("wanted", "status"), [(7, 0), (8, 1)])
 def test_a_tutorial_is_followed_in_order_and_a_failing_block_fails_it(wanted, status, tmp_path):
     steps = [
@@ -167,13 +173,8 @@ def test_the_export_recipe_pins_jax_and_serves_the_models_labels_and_intervals(
     tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    x, y = load_wine(return_X_y=True)
-    names = {"shiftax": shiftax, "x": x, "drifted": 1.3 * x + 2}
-    names["y"] = np.array(["Barolo", "Grignolino", "Barbera"])[y]
-    exec(
-        "\n".join(one for one in blocks(ROOT / "docs/files.md", "python") if "model.bin" in one),
-        names,
-    )
+    names, recipe = {}, blocks(ROOT / "docs/deploying.md", "python")
+    exec("\n".join(recipe), names)
     assert f"jax=={jax.__version__}\n" in Path("classifier/requirements.txt").read_text()
     served = jax.export.deserialize(Path("classifier/model.bin").read_bytes())
     labels = names["classes"][served.call(names["rows"]).argmax(axis=1)]

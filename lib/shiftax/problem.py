@@ -1,12 +1,14 @@
 """The data of an adaptation problem, as the one pytree that every method takes."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike, DTypeLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import as_float
@@ -72,8 +74,8 @@ class Problem:
     target_shares: Any
     num_classes: int | None = static()
     metric: str = static(default="accuracy")
-    source_blanks: Any = None
-    target_blanks: Any = None
+    source_blanks: np.ndarray | None = None
+    target_blanks: np.ndarray | None = None
     views: tuple[str, ...] = static(default=())
     image_shape: tuple[int, ...] | None = static(default=None)
     source_groups: np.ndarray | None = None
@@ -82,36 +84,37 @@ class Problem:
 
     @staticmethod
     def of(
-        source_x: Any,
-        source_y: Any,
-        target_x: Any,
+        source_x: Rows | ArrayLike,
+        source_y: ArrayLike,
+        target_x: Rows | ArrayLike,
         *,
         num_classes: int | None,
-        source_weights: Any = None,
-        source_domains: Any = None,
-        target_weights: Any = None,
-        target_y: Any = None,
-        target_shares: Any = None,
+        source_weights: ArrayLike | None = None,
+        source_domains: ArrayLike | None = None,
+        target_weights: ArrayLike | None = None,
+        target_y: ArrayLike | None = None,
+        target_shares: ArrayLike | None = None,
         metric: str = "accuracy",
     ) -> "Problem":
         """Checks shapes, so it works under `jit`. By default there is one source, at weight 1."""
         check_choice("metric", metric, METRICS)
-        source_x, source_y, target_x = map(_shaped, (source_x, source_y, target_x))
-        for name, x in ("source_x", source_x), ("target_x", target_x):
+        source, target = _shaped(source_x), _shaped(target_x)
+        for name, x in ("source_x", source), ("target_x", target):
             if len(x.shape) < 2 or 0 in x.shape:
                 raise ShiftaxError(f"{name} must be [rows, features] and not empty, not {x.shape}.")
-        if source_x.shape[1:] != target_x.shape[1:]:
-            sizes = ["×".join(map(str, x.shape[1:])) for x in (source_x, target_x)]
+        if source.shape[1:] != target.shape[1:]:
+            sizes = ["×".join(map(str, x.shape[1:])) for x in (source, target)]
             raise ShiftaxError(f"source_x has {sizes[0]} features and target_x has {sizes[1]}.")
-        n, m, classes = len(source_x), len(target_x), num_classes is not None
+        n, m = len(source), len(target)
+        has_classes = num_classes is not None
         return Problem(
-            source_x,
-            _vector("source_y", source_y, n, whole=classes),
+            source,
+            _vector("source_y", _shaped(source_y), n, whole=has_classes),
             1.0 * _vector("source_weights", source_weights, n, default=np.ones(n)),
             _vector("source_domains", source_domains, n, whole=True, default=np.zeros(n, np.int32)),
-            target_x,
+            target,
             1.0 * _vector("target_weights", target_weights, m, default=np.ones(m)),
-            _vector("target_y", target_y, m, whole=classes),
+            _vector("target_y", target_y, m, whole=has_classes),
             _vector("target_shares", target_shares, num_classes or 0),
             num_classes,
             metric,
@@ -193,7 +196,7 @@ class Problem:
         The rows of a long domain are also split over the devices.
         """
 
-        def pad(values: Any) -> Any:
+        def pad(values: np.ndarray) -> chex.Array:
             return sharded(padded(values, padded_size(max(len(values), fewest))))
 
         unread = {name: getattr(Problem, name) for name in _HOST_FIELDS}
@@ -206,10 +209,10 @@ class Problem:
             raise ShiftaxError(f"source_x must be [rows, features] for this method, not {shape}.")
         dtype = jnp.result_type(as_float(self.source_x), as_float(self.target_x))
 
-        def live(x: Any, weights: Any) -> jax.Array:
+        def live(x: ArrayLike, weights: chex.Array) -> jax.Array:
             return jnp.where(weights[:, None] > 0, jnp.asarray(x, dtype), 0)
 
-        def cast(values: Any, dtype: Any) -> jax.Array | None:
+        def cast(values: ArrayLike | None, dtype: DTypeLike) -> jax.Array | None:
             return None if values is None else jnp.asarray(values, dtype)
 
         label_type = jnp.int32 if self.num_classes else dtype
@@ -223,7 +226,7 @@ class Problem:
             target_shares=cast(self.target_shares, dtype),
         )
 
-    def _by_row(self, on_source: Any, on_target: Any) -> "Problem":
+    def _by_row(self, on_source: Callable, on_target: Callable) -> "Problem":
         source = {f"source_{name}": on_source(one) for name, one in self._of("source").items()}
         target = {f"target_{name}": on_target(one) for name, one in self._of("target").items()}
         return self.replace(**source, **target)
@@ -235,12 +238,14 @@ class Problem:
         return {name: values for name, values in fields.items() if values is not None}
 
 
-def _shaped(values: Any) -> Any:
+def _shaped(values: object) -> Any:
     """Anything with a shape passes as it is: it may be traced, or read from disk row by row."""
     return values if hasattr(values, "shape") else np.asarray(values)
 
 
-def _vector(name: str, values: Any, size: int, *, whole: bool = False, default: Any = None) -> Any:
+def _vector(
+    name: str, values: Any, size: int, *, whole: bool = False, default: np.ndarray | None = None
+) -> Any:
     if values is None:
         return default
     values = _shaped(values)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 Array = TypeVar("Array", bound=Any)
 
 
-def static(*, default: Any = dataclasses.MISSING, kw_only: bool = False) -> Any:
+def static(*, default: object = dataclasses.MISSING, kw_only: bool = False) -> Any:
     """Marks a field as a shape, count or name: part of the structure, never traced."""
     return dataclasses.field(default=default, kw_only=kw_only, metadata={"static": True})
 

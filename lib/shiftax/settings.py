@@ -31,7 +31,7 @@ class Range:
     high: float = math.inf
     words: str = "a finite number"
 
-    def __call__(self, name: str, value: Any) -> float:
+    def __call__(self, name: str, value: float) -> float:
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if not is_number or not math.isfinite(value):
             raise ShiftaxError(f"{name} must be a finite number, not {value!r}.")
@@ -52,7 +52,7 @@ class Setting(NamedTuple):
     check: Check
 
 
-def declared(owner: Callable[..., Any], **defaults: Any) -> dict[str, Setting]:
+def declared(owner: Callable[..., object], **defaults: object) -> dict[str, Setting]:
     """The parameters that have a default, in the signature or among `defaults`.
 
     `Annotated[type, check]` brings its own check, and `Literal` lists the choices. Any other
@@ -66,7 +66,7 @@ def declared(owner: Callable[..., Any], **defaults: Any) -> dict[str, Setting]:
     return found
 
 
-def complete(owner: str, settings: Mapping[str, Setting], given: Mapping[str, Any]) -> dict:
+def complete(owner: str, settings: Mapping[str, Setting], given: Values) -> dict:
     """The defaults, overlaid with the given values, checked."""
     values = {name: setting.default for name, setting in settings.items()}
     for name, value in given.items():
@@ -77,7 +77,7 @@ def complete(owner: str, settings: Mapping[str, Setting], given: Mapping[str, An
     return values
 
 
-def as_tuple(value: Any) -> tuple:
+def as_tuple(value: object) -> tuple:
     """A lone value becomes a tuple of one, and lists become tuples at every depth."""
     if isinstance(value, Mapping):
         value = list(value.items())
@@ -87,14 +87,14 @@ def as_tuple(value: Any) -> tuple:
 
 
 def one_of(*choices: str) -> Check:
-    def check(name: str, value: Any) -> str:
+    def check(name: str, value: str) -> str:
         check_choice(name, value, choices)
         return value
 
     return check
 
 
-def _check_for(hint: Any, default: Any) -> Check:
+def _check_for(hint: object, default: object) -> Check:
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     options = typing.get_args(hint) if is_union else (hint,)
     for option in options:
@@ -108,14 +108,14 @@ def _check_for(hint: Any, default: Any) -> Check:
     return _BY_KIND.get(kind, lambda _, value: value)
 
 
-def _count(name: str, value: Any) -> int:
+def _count(name: str, value: int) -> int:
     if Range()(name, value) < 1 or not float(value).is_integer():
         raise ShiftaxError(f"{name} must be a whole number from 1 up, not {value!r}.")
     return int(value)
 
 
 def _instance_of(kind: type, words: str) -> Check:
-    def check(name: str, value: Any) -> Any:
+    def check(name: str, value: object) -> object:
         if not isinstance(value, kind):
             raise ShiftaxError(f"{name} must be {words}, not {value!r}.")
         return value
@@ -123,7 +123,7 @@ def _instance_of(kind: type, words: str) -> Check:
     return check
 
 
-_BY_KIND: dict[Any, Check] = {
+_BY_KIND: dict[type, Check] = {
     bool: _instance_of(bool, "True or False"),
     str: _instance_of(str, "a name"),
     int: _count,

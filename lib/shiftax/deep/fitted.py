@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -86,7 +86,11 @@ def transform(fitted: Fitted, x: Rows, *, domain: str = "target") -> jax.Array:
 
 
 def activations(
-    fitted: Fitted, x: Rows, domain: str, names: tuple[str, ...], rows: Any = None
+    fitted: Fitted,
+    x: Rows,
+    domain: str,
+    names: tuple[str, ...],
+    rows: jax.Array | np.ndarray | None = None,
 ) -> Activations:
     """The named activations of all of `x`, or of its `rows`, computed a batch at a time."""
     jit_cache.check_not_forked()

@@ -4,6 +4,11 @@ Matching two whole distributions forces rows into the wrong class when the class
 Weighted DAN (Yan et al. 2017) and importance-weighted DANN (Tachet des Combes et al. 2020) weigh
 each source row by its class's share of the target over its share of the source. Here the batch is
 resampled by those weights, so that no objective needs to know of them.
+
+Each step draws the source's classes equally often before that. The target's shares are estimated
+as three quarters the teacher's mean prediction on the target batch, and one quarter the source's
+own shares, which keeps a class from vanishing. It cannot help a class that the network does not
+recognise in the target at all.
 """
 
 import jax

@@ -1,4 +1,15 @@
-"""The training loop that every deep method shares."""
+"""The training loop that every deep method shares.
+
+Each batch is sampled with replacement, and depends only on the seed and the step number. So the
+rows may be sorted by class, and a domain may be smaller than a batch. Arrays of up to 1 GiB stay on
+the device. If either domain is a larger NumPy array, or is lazy, both are streamed, two batches
+ahead of the step.
+
+Each batch is split over the largest number of visible devices that divides `batch_size`. The losses
+and batch normalisation cover the whole batch. On several hosts `batch_size` must be a multiple of
+the number of devices; each host reads only its shard of a streamed batch, only the first writes
+files, and they wait up to an hour for one that starts late.
+"""
 
 import contextlib
 import dataclasses

@@ -4,8 +4,7 @@ Where two of them have a setting of the same name, the later one is called name_
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from shiftax import settings
 from shiftax.deep.objective import Objective, components, unique_name, with_components
@@ -17,7 +16,7 @@ def declared(objective: Objective) -> dict[str, settings.Setting]:
     return {name: setting for own in _by_owner(objective) for name, _, setting in own}
 
 
-def build(objective: Objective, values: Mapping[str, Any]) -> tuple[Objective, Training]:
+def build(objective: Objective, values: settings.Values) -> tuple[Objective, Training]:
     """Builds the objective and the `Training` from flat settings, which may be traced."""
     for_training, *for_parts = (
         {field: values[name] for name, field, _ in own} for own in _by_owner(objective)

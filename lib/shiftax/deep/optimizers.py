@@ -2,6 +2,10 @@
 
 It updates a pair: the network's parameters, and the objective's heads. A layer inside another is
 named "outer/inner".
+
+A transformation that needs them gets Optax's extra arguments `value`, `grad` and `value_fn`, or
+`grad_fn`, or `obj_fn`. Without `opaque_mode`, `optax.contrib.sam` alternates between steps up and
+steps down, so make `steps` a multiple of its `sync_period`.
 """
 
 import operator

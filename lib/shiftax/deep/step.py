@@ -117,7 +117,7 @@ def _forward_pass(
         return setup.network.activations(variables, x, key, training=True)
 
     def forward(
-        params: Params, network_state: Variables, x: Any, *keys: jax.Array
+        params: Params, network_state: Variables, x: jax.Array, *keys: jax.Array
     ) -> tuple[Activations, Variables]:
         return apply(params, network_state, inputs.for_training(keys[0], x, training), keys[1])
 

@@ -27,8 +27,8 @@ def save(fitted: Fitted, path: str | Path) -> None:
 
     arrays, about = flattened(fitted)
     # safetensors copies an array's memory as it lies, which would scramble a transposed one.
-    arrays = {key: np.asarray(value, order="C") for key, value in arrays.items()}
-    content = safetensors.numpy.save(arrays, {"shiftax": json.dumps(about)})
+    contiguous = {key: np.asarray(value, order="C") for key, value in arrays.items()}
+    content = safetensors.numpy.save(contiguous, {"shiftax": json.dumps(about)})
     try:
         with replacing(Path(path)) as draft:
             draft.write_bytes(content)
@@ -56,7 +56,7 @@ def load(path: str | Path, network: NetworkLike) -> Fitted:
     return restored(arrays, about, network, path)
 
 
-def flattened(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Any]]:
+def flattened(fitted: Fitted) -> tuple[dict[str, jax.Array], dict[str, Any]]:
     """Splits a `Fitted` into its arrays, keyed by their paths, and metadata for JSON."""
     trees = {name: getattr(fitted, name) for name in _TREES if getattr(fitted, name) is not None}
     arrays = {json.dumps(key): value for key, value in traverse_util.flatten_dict(trees).items()}
@@ -65,7 +65,7 @@ def flattened(fitted: Fitted) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def restored(
-    arrays: dict[str, Any], about: dict[str, Any], network: NetworkLike, origin: object
+    arrays: dict[str, jax.Array], about: dict[str, Any], network: NetworkLike, origin: object
 ) -> Fitted:
     """Rebuilds a `Fitted` from the result of `flattened`. Errors name `origin` as its source."""
     by_path = {tuple(json.loads(key)): value for key, value in arrays.items()}

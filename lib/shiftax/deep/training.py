@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias, get_args
 
 import jax
 import optax
@@ -19,20 +19,20 @@ Optimizer: TypeAlias = (
 )
 
 
-def _checked_optimizer(name: str, value: Any) -> Optimizer:
+def _checked_optimizer(name: str, value: Optimizer) -> Optimizer:
     if not (isinstance(value, optax.GradientTransformation) or callable(value)):
         check_choice(name, value, ("sgd", "adam", "adamw", "rmsprop"))
     return value
 
 
-def _checked_augmentation(name: str, value: Any) -> Any:
+def _checked_augmentation(name: str, value: object) -> object:
     for one in as_tuple(value):
         if not callable(one):
             check_choice(name, one, AUGMENTATIONS)
     return as_tuple(value) if isinstance(value, list) else value
 
 
-def _checked_rates(name: str, value: Any) -> tuple:
+def _checked_rates(name: str, value: object) -> tuple:
     for pair in as_tuple(value):
         if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], numbers.Real)):
             raise ShiftaxError(

@@ -1,4 +1,9 @@
-"""Domain adaptation losses as pure functions, for any JAX training step."""
+"""Domain adaptation losses as pure functions, for any JAX training step.
+
+The quadratic MMD estimators visit the pairs of rows in tiles, of 512 × 512 on a CPU and 4,096 ×
+4,096 elsewhere, and accumulate the gradient in the same pass. With explicit mesh axes, every device
+gathers the rows and computes the whole loss. Inside `shard_map`, a loss covers the local rows.
+"""
 
 from shiftax.losses.clustering import centroid_alignment, discriminative_clustering
 from shiftax.losses.confidence import entropy, information_maximization, minimum_class_confusion

@@ -1,8 +1,6 @@
 """A method with its preprocessing and settings, ready to be fitted."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 from shiftax import preprocessing, settings
 from shiftax.errors import ShiftaxError, check_choice
@@ -11,6 +9,7 @@ from shiftax.methods.contract import Method
 from shiftax.methods.predictors import Predictor
 from shiftax.preprocessing import Scaling
 from shiftax.problem import Problem
+from shiftax.settings import Values
 from shiftax.shallow import heads
 
 
@@ -27,11 +26,11 @@ class MethodConfig:
 
     method: Method
     preprocessing: tuple[str, ...]
-    settings: Mapping[str, Any]
-    network: Any = None
+    settings: Values
+    network: object = None
 
     @staticmethod
-    def of(method: Any, steps: Any = None, /, **given: Any) -> "MethodConfig":
+    def of(method: object, steps: object = None, /, **given: object) -> "MethodConfig":
         """Takes whatever `methods.get` does, and fills in the default steps and settings."""
         network = given.pop("network", None)
         method = registry.get(method, prefer_deep=network is not None)
@@ -49,7 +48,7 @@ class MethodConfig:
         return MethodConfig(method, steps, complete, network)
 
     @property
-    def head(self) -> Any:
+    def head(self) -> object:
         """The name of its head, the user's estimator, or None if it has no such setting."""
         return self.settings.get("classifier")
 
@@ -63,7 +62,7 @@ class MethodConfig:
         is_linear = contract.LINEAR_SHIFT in self.method.assumes
         return self.scales_by_domain or is_linear or self.method.preprocessing is None
 
-    def with_head(self, head: Any) -> "MethodConfig":
+    def with_head(self, head: object) -> "MethodConfig":
         return dataclasses.replace(self, settings={**self.settings, "classifier": head})
 
     def describe(self) -> str:

@@ -107,7 +107,7 @@ class Method:
         return Method(name, summary_of(solve), run, fit, settings, preprocessing, **declared)
 
     @property
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self) -> Values:
         return {name: setting.default for name, setting in self.settings.items()}
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax import deep
 from shiftax.deep import checks, named_settings, storage
@@ -15,8 +16,9 @@ from shiftax.deep.objectives import Cat, FixMatch, InfoMax, Mcc, Shot, Tent
 from shiftax.methods import contract
 from shiftax.methods.contract import Method
 from shiftax.methods.predictors import Pipeline, cast_rows
+from shiftax.models.adapters import NetworkLike
 from shiftax.preprocessing import Scaling
-from shiftax.problem import Problem
+from shiftax.problem import Problem, Rows
 from shiftax.pytrees import pytree
 from shiftax.settings import Values
 from shiftax.shallow import maps
@@ -30,18 +32,18 @@ _ASSUMPTIONS = dict.fromkeys((Cat, FixMatch, InfoMax, Mcc, Shot, Tent), contract
 
 @pytree
 class NetworkFit:
-    """Any trained network, with the functions of a `Fit`."""
+    """A trained network, with the functions of a `Fit`."""
 
     fitted: deep.Fitted
     details: ClassVar[None] = None
     training: ClassVar[None] = None
 
-    def predict(self, x: Any) -> jax.Array:
+    def predict(self, x: Rows) -> jax.Array:
         if self.fitted.label_scale is None:
             return deep.predict_proba(self.fitted, _shaped(x, self.fitted.row_shape))
         return deep.predict(self.fitted, _shaped(x, self.fitted.row_shape))[:, None]
 
-    def transform(self, x: Any, *, domain: str = "target") -> jax.Array:
+    def transform(self, x: Rows, *, domain: str = "target") -> jax.Array:
         return deep.transform(self.fitted, _shaped(x, self.fitted.row_shape), domain=domain)
 
     def network_values(self) -> dict[str, Any]:
@@ -54,7 +56,7 @@ class NetworkFit:
         return {"arrays": widened, "about": about}
 
     @staticmethod
-    def of(values: dict[str, Any], network: Any) -> "NetworkFit":
+    def of(values: dict[str, Any], network: NetworkLike) -> "NetworkFit":
         """Undoes `network_values`."""
         return NetworkFit(storage.restored(values["arrays"], values["about"], network, "The model"))
 
@@ -83,7 +85,7 @@ def _as_stages(fitted: deep.Fitted) -> Fit:
     )
 
 
-def _labelled_rows(problem: Problem) -> tuple[Any, Any, Any, Any]:
+def _labelled_rows(problem: Problem) -> tuple[Rows, jax.Array, jax.Array, jax.Array]:
     """The source's rows, labels, weights and domains. Labelled target rows are one more domain."""
     if problem.target_y is None:
         return problem.source_x, problem.source_y, problem.source_weights, problem.source_domains
@@ -100,7 +102,7 @@ def _name_of(objective: deep.Objective) -> str:
     return f"{name} without {', '.join(objective.dropped)}" if objective.dropped else name
 
 
-def is_objective(given: Any) -> bool:
+def is_objective(given: object) -> bool:
     return issubclass(given if isinstance(given, type) else type(given), deep.Objective)
 
 
@@ -111,11 +113,11 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
     def fit(
         problem: Problem,
         *,
-        seed: Any,
-        network: Any = None,
+        seed: ArrayLike,
+        network: NetworkLike | None = None,
         monitor: deep.Monitor | None = None,
         progress: Callable[[int, int], object] | None = None,
-        **values: Any,
+        **values: object,
     ) -> Fit | NetworkFit:
         chosen, training = named_settings.build(objective, values)
         rows, labels, weights, domains = _labelled_rows(problem)

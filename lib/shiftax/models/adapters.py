@@ -1,4 +1,10 @@
-"""Adapters that wrap a Linen or an NNX module as a `Network`."""
+"""Adapters that wrap a Linen or an NNX module as a `Network`.
+
+The module is called on a batch, with the flag `training`, `train` or `deterministic` if it takes
+one. Training starts from a copy of an NNX module's values, whatever the seed. For each seed to draw
+its own, pass the class, or a function, with the arguments `(outputs, rngs)`. Reuse the network that
+`from_linen` or `from_nnx` returns, so that later fits share its compiled step.
+"""
 
 import dataclasses
 import functools

@@ -3,6 +3,9 @@
 Each is a pytree of its settings, so `vmap` sweeps `cost`. Its `fit` takes features [n, d],
 labels [n] in 0..C−1 and optional row weights [n]. A row of weight 0 counts for nothing, and a
 class with no weight is never predicted. What `fit` returns has `predict(x)` and `margins(x)`.
+
+A pure `predict_proba` is the softmax of the margins, and is not calibrated. For 1-NN those are the
+scaled negative squared distances to each class, and a tie goes to the lowest class.
 """
 
 import dataclasses

@@ -1,4 +1,11 @@
-"""Kernel ridge with JDA's MMD term and a neighbour graph on the target (after Wang et al. 2018)."""
+"""Kernel ridge with JDA's MMD term and a neighbour graph on the target (after Wang et al. 2018).
+
+Each round gives every target row a leave-one-out prediction, because its own pseudo-label would
+only confirm itself. A new row gets the ridge model's output, combined with those of its nearest
+target rows. The kernel has at most 640 Nyström landmarks and the graph at most 5,120 rows, so
+memory is linear in the number of rows. A copy of a row would be its nearest neighbour, so a weight
+is equivalent to copies only at `smoothing=0`.
+"""
 
 from typing import NamedTuple
 

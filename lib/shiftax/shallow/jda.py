@@ -1,8 +1,34 @@
-"""Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013)."""
+"""Joint distribution adaptation (Long, Wang, Ding, Sun and Yu, ICCV 2013).
+
+Let X hold the n + m rows at unit length, and S be their centred scatter matrix. JDA needs the
+eigenvectors for the k largest θ in S a = θ (XᵀMX + λI) a. The MMD matrix M is a sum of C + 1 outer
+products: one contrasts the domains' overall means and has weight C, and the others contrast each
+class's means. So no (n + m) × (n + m) matrix is formed.
+
+1. S = VΛVᵀ is decomposed once, for all iterations and all values of λ in a sweep. Eigenvalues
+   under 10·eps·Λ₁ count as zero. If there are more columns than rows, a QR factorisation first
+   reduces the columns.
+2. By the Woodbury identity, each iteration is a standard eigenproblem for Λ minus a matrix of
+   rank C + 1.
+3. The Rayleigh–Ritz method solves it. A dense solver takes over if the problem is small, or if
+   any relative residual exceeds 10⁻³.
+4. The eigenvectors and the projected rows are scaled to unit length. The published figures depend
+   on this, and not on the scaling in the paper's constraint.
+
+The loop stops once no pseudo-label changes. Pseudo-labels can amplify rounding errors, so a few
+predictions may differ between float32 and float64, or between machines.
+
+`kernel="linear"` only changes the penalty to λ (XᵀX)⁺, and has the same solver. `kernel="rbf"`
+runs the primal form on the kernel matrix, so `adapt`, configs and sweeps refuse it above 10,000
+rows in all.
+
+A derivative costs one dense eigenproblem, over the columns in the primal form and over the rows in
+the others. It is of first order only, and is not defined where a kept eigenvalue equals another.
+A head that an iterative solver trains, such as logistic regression, has no reverse derivative.
+"""
 
 import dataclasses
 import functools
-from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -14,7 +40,7 @@ from shiftax.kernels import gaussian, matmul, mean_bandwidth, mean_row, unit_row
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.preprocessing.geometry import MIN_FEATURES_FOR_UNIT_LENGTH
 from shiftax.problem import Problem
-from shiftax.settings import Positive
+from shiftax.settings import Positive, Values
 from shiftax.shallow import maps
 from shiftax.shallow.classifiers import Classifier, NearestNeighbour
 from shiftax.shallow.linalg.transfer_components import (
@@ -151,7 +177,11 @@ def _trained(
 
 
 def _rounds(
-    shape: _Shape, problem: Problem, regularization: Any, bandwidth: Any, classifier: Classifier
+    shape: _Shape,
+    problem: Problem,
+    regularization: ArrayLike,
+    bandwidth: ArrayLike | None,
+    classifier: Classifier,
 ) -> _Round:
     space = _Space.of(problem, shape.kernel, bandwidth)
     basis = prepare(space.features, space.weights, linear_kernel=shape.kernel == "linear")
@@ -193,7 +223,12 @@ def _solve_jvp(shape: _Shape, inputs: tuple, tangents: tuple) -> tuple[Fit, Fit]
     """Differentiates the last round alone. Of the history, only the last entry has a derivative."""
     last = _rounds(shape, *jax.lax.stop_gradient(inputs))
 
-    def last_round(problem: Problem, regularization: Any, bandwidth: Any, classifier: Any) -> Fit:
+    def last_round(
+        problem: Problem,
+        regularization: ArrayLike,
+        bandwidth: ArrayLike | None,
+        classifier: Classifier,
+    ) -> Fit:
         space = _Space.of(problem, shape.kernel, bandwidth)
         terms = space.weights, mean_contrasts(problem, last.labels), regularization
         if shape.kernel == "linear":  # It is the primal form on the kernel's n + m columns.
@@ -211,12 +246,12 @@ def _solve_jvp(shape: _Shape, inputs: tuple, tangents: tuple) -> tuple[Fit, Fit]
     return last.fitted, jax.jvp(last_round, inputs, tangents)[1]
 
 
-def padded_rows(columns: int, settings: Mapping[str, Any]) -> int:
+def padded_rows(columns: int, settings: Values) -> int:
     """Up to about this width, as many idle rows as columns cost less than another compilation."""
     return columns if columns <= 1280 and settings["kernel"] != "rbf" else 1
 
 
-def check(problem: Problem, settings: Mapping[str, Any]) -> str | None:
+def check(problem: Problem, settings: Values) -> str | None:
     rows, features = len(problem.source_x) + len(problem.target_x), problem.source_x.shape[1]
     if settings["kernel"] == "rbf" and rows > MAX_RBF_ROWS:
         raise ShiftaxError(

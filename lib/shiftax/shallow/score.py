@@ -1,7 +1,27 @@
-"""Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit."""
+"""Score-based sample selection (Dong, Deng and Liu): train on the source rows that fit.
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+The score is a reconstruction, because the formulas were missing from our copy of the paper. Its
+text says that the distance between the kernel means of the selection and of the target is made
+linear in the selection variables. With weights w on the source that sum to 1, the squared MMD is
+J(w) = Σᵢⱼ wᵢ wⱼ k(xᵢ, xⱼ) − 2 Σᵢ wᵢ aᵢ + constant, where aᵢ is row i's mean kernel value to the
+target. Let sᵢ be its mean kernel value to the source. Each rule keeps B rows:
+
+- "witness" keeps the top B by aᵢ − sᵢ, which minimises J to first order about uniform weights.
+- "affinity" keeps the top B by aᵢ, which minimises the bound on J that k ≤ 1 gives.
+- "greedy" adds one row at a time, each the one that leaves the lowest J. The top B can be very
+  similar to each other, and can even raise J.
+
+The kernel is Gaussian, because a linear one would score every row 0 once each domain is
+standardised. Exact scores take quadratic time, so past 20,480 rows in all, every rule but "greedy"
+uses Nyström's approximation on 2,048 landmarks. It is nearly exact on data of low intrinsic
+dimension, and rougher on many columns of noise.
+
+`keep_class_shares` is our addition, and was chosen on SURF with target labels. Turn it off if the
+source is polluted with mislabelled rows.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +32,7 @@ from jax.typing import ArrayLike
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.kernels import gaussian, in_blocks, matmul, mean_row, median_squared_distance
 from shiftax.problem import Problem
-from shiftax.settings import ABOVE_ZERO, Number, Positive
+from shiftax.settings import ABOVE_ZERO, Number, Positive, Values
 from shiftax.shallow import selection
 from shiftax.shallow.classifiers import Classifier, LinearSVM
 from shiftax.shallow.heads.kernel import Nystrom
@@ -34,7 +54,7 @@ class Selection(NamedTuple):
     mmd_after: jax.Array
 
 
-def _count_or_share(name: str, budget: Any) -> int | float:
+def _count_or_share(name: str, budget: float) -> int | float:
     share = ABOVE_ZERO(name, budget)
     return budget if isinstance(budget, int) else share
 
@@ -125,7 +145,7 @@ def _affinity(problem: Problem, bandwidth: jax.Array) -> Callable[..., jax.Array
     return approximate
 
 
-def check(problem: Problem, settings: Mapping[str, Any]) -> None:
+def check(problem: Problem, settings: Values) -> None:
     budget, weights = settings["budget"], problem.source_weights
     available = max(np.count_nonzero(weights), np.sum(weights))
     rows = budget if isinstance(budget, int) else budget * available

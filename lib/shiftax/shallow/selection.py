@@ -1,6 +1,6 @@
 """Choosing the source rows whose kernel mean is near the target's.
 
-The scores are a reconstruction of those of Dong, Deng and Liu; docs/methods.md derives them. A
+The scores are a reconstruction of those of Dong, Deng and Liu; `shallow.score` derives them. A
 selection is a boolean mask over the source. A budget is a count if it is an integer, and a share
 of the source if it is a float. Budgets, thresholds and bandwidths are traced. Kernel values are
 Gaussian, and computed in blocks, so memory is linear in the rows. Weights count rows, and are 1

@@ -27,7 +27,7 @@ def fit(
     The data is given as to `Problem.of`.
 
     Args:
-      balance_classes: Whether each class weighs the same in training. Traced.
+      balance_classes: Whether each class weighs the same in training.
       classifier: What is trained on the source.
     """
     weights = problem.source_weights

@@ -1,4 +1,8 @@
-"""What the shallow methods share: how a `fit` takes its data, and the stages that it returns."""
+"""What the shallow methods share: how a `fit` takes its data, and the stages that it returns.
+
+Labelled target rows join the source when the head is trained. Together, k of them get k / (k + 100)
+of the source's total weight, but each counts at least as much as one source row.
+"""
 
 import functools
 import inspect
@@ -31,7 +35,7 @@ class TrainingSet(NamedTuple):
     weights: PooledRows
 
     @staticmethod
-    def of(problem: Problem, source_weights: Any = None) -> "TrainingSet":
+    def of(problem: Problem, source_weights: jax.Array | None = None) -> "TrainingSet":
         """The source, and those target rows whose labels the user handed over."""
         source_weights = problem.source_weights if source_weights is None else source_weights
         known = problem.target_weights * problem.is_labelled
@@ -83,7 +87,7 @@ class Fit:
         source_map: maps.FeatureMap = (),
         target_map: maps.FeatureMap | None = None,
         *,
-        source_weights: Any = None,
+        source_weights: jax.Array | None = None,
         details: Any = None,
     ) -> "Fit":
         """Trains the head on the mapped rows. By default one map serves both domains.
@@ -99,12 +103,12 @@ class Fit:
         labels = head.margins(target)[:, 0] if is_regression else head.predict(target)
         return Fit(source_map, target_map, head, labels, details, training, None, is_regression)
 
-    def transform(self, x: Any, *, domain: str = "target") -> jax.Array:
+    def transform(self, x: ArrayLike, *, domain: str = "target") -> jax.Array:
         """The adapted features of rows x [n, d] from the given domain, "source" or "target"."""
         check_choice("domain", domain, ("source", "target"))
         return maps.apply(self.source_map if domain == "source" else self.target_map, as_float(x))
 
-    def predict(self, x: Any) -> jax.Array:
+    def predict(self, x: ArrayLike) -> jax.Array:
         """For target rows x [n, d], uncalibrated probabilities [n, C] or regression outputs [n, 1].
 
         They are NaN if the head had no row to train on.

@@ -1,6 +1,6 @@
 """Scores of a candidate that need no target labels. Higher is better.
 
-None is safe alone: see docs/choosing.md.
+None is safe alone: agreement, for one, fails when most models share a mistake.
 """
 
 import jax

@@ -1,24 +1,35 @@
-"""Many settings of one method as one compiled, vmapped program."""
+"""Many settings of one method as one compiled, vmapped program.
+
+Members run in chunks of at most 16 a device and about 2 GB. On a CPU, each core takes two networks
+at a time, since more overflow its cache. On images that are read from disk, members run one by one.
+"""
 
 import functools
 import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
+from jax.typing import ArrayLike
 
 from shiftax import methods
 from shiftax.errors import ShiftaxError
 from shiftax.methods import contract, registry
 from shiftax.methods.config import MethodConfig
-from shiftax.problem import Problem
+from shiftax.problem import Problem, Rows
 from shiftax.runtime import jit_cache, threads
+from shiftax.settings import Values
 from shiftax.shallow import heads
 
+if TYPE_CHECKING:
+    from shiftax.models.adapters import NetworkLike
+
+# A member as it was given, and the values of its traced settings.
+_Member = tuple[Values, dict[str, Any]]
 # More would gain little speed, and lose more work to a kill.
 _MAX_MEMBERS_PER_DEVICE = 16
 # On a CPU, more networks than this overflow a core's cache, so each core takes a chunk of its own.
@@ -30,12 +41,12 @@ _NETWORK_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 class Outcome(NamedTuple):
     """One member of a sweep: its settings as given, and the target's probabilities [m, C]."""
 
-    member: Mapping[str, Any]
+    member: Values
     probabilities: np.ndarray
     diverged: bool
 
 
-def grid(**values: Iterable[Any]) -> list[dict[str, Any]]:
+def grid(**values: Iterable[object]) -> list[dict[str, Any]]:
     """Every combination of the values.
 
     >>> grid(dim=[10, 20], seed=[0])
@@ -63,16 +74,16 @@ def random_draws(count: int, /, *, seed: int, **values: Sequence[Any]) -> list[d
 
 
 def sweep(
-    method: Any,
-    source_x: Any,
-    source_y: Any,
-    target_x: Any,
+    method: object,
+    source_x: Rows | ArrayLike,
+    source_y: ArrayLike,
+    target_x: Rows | ArrayLike,
     *,
     num_classes: int | None,
-    members: Iterable[Mapping[str, Any]],
-    network: Any = None,
+    members: Iterable[Values],
+    network: "NetworkLike | None" = None,
     max_bytes: int = 2**31,
-    **shared: Any,
+    **shared: object,
 ) -> Iterator[Outcome]:
     """Fits a method once for each member, and yields the outcomes as chunks of them finish.
 
@@ -99,10 +110,10 @@ def sweep(
 def sweep_problem(
     chosen: methods.Method,
     problem: Problem,
-    members: Iterable[Mapping[str, Any]],
-    network: Any = None,
+    members: Iterable[Values],
+    network: "NetworkLike | None" = None,
     max_bytes: int = 2**31,
-    shared: Mapping[str, Any] | None = None,
+    shared: Values | None = None,
 ) -> Iterator[Outcome]:
     """`sweep`, on a problem whose rows are already scaled."""
     jit_cache.check_not_forked()
@@ -113,7 +124,7 @@ def sweep_problem(
 
         contract.check_network(chosen, network)
         network = as_network(network, problem.num_classes or 1)
-    groups: dict[tuple, list[tuple[Mapping[str, Any], dict[str, Any]]]] = {}
+    groups: dict[tuple, list[_Member]] = {}
     for member in members:
         given = {**(shared or {}), **member}
         seed = np.uint32(given.pop("seed", 0))
@@ -134,7 +145,7 @@ def sweep_problem(
 
 
 def _in_turn(
-    method: methods.Method, groups: Mapping[tuple, list], problem: Problem, network: Any
+    method: methods.Method, groups: Mapping[tuple, list], problem: Problem, network: object
 ) -> Iterator[Outcome]:
     """Rows that are read from disk cannot be traced, so their members are fitted one by one."""
     for fixed, group in groups.items():
@@ -148,7 +159,7 @@ def _in_turn(
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _run_chunk(
     method: methods.Method, fixed: tuple, varied: dict, common: dict, data: Problem
-) -> Any:
+) -> jax.Array:
     def on_device(varied: dict, common: dict, data: Problem) -> jax.Array:
         def member(values: dict) -> jax.Array:
             assert method.fit is not None
@@ -169,9 +180,9 @@ def _run_chunk(
 def _run_group(
     method: methods.Method,
     fixed: tuple,
-    group: list[tuple[Mapping[str, Any], dict[str, Any]]],
+    group: list[_Member],
     data: Problem,
-    network: Any,
+    network: object,
     max_bytes: int,
 ) -> Iterator[Outcome]:
     columns = {name: np.array([values[name] for _, values in group]) for name in group[0][1]}

@@ -2,6 +2,17 @@
 
 A model has partly seen any row whose group it trained on. So groups are held out whole, unless the
 target has the source's own groups, and they count as fewer rows in tests and intervals.
+
+- By default the group is an id that repeats: it has under 0.9 distinct values for each row. Of
+  nested ids it is the coarsest that has 20 groups, or else the finest.
+- An id in both domains is the same group only if the groups' mean ranks are correlated between
+  them, since two hospitals may each number their patients from 1. As large a share of the source's
+  groups is then split over the folds as the target has of known ones.
+- A group that is alone in having some class is split too, or no fold could learn that class.
+- Under 20 groups that each have all kinds of label, such as the wearers of a sensor, are held out
+  whole, but their differences count as a shift and not as chance.
+- Windows of a recording count in blocks of ten. Each class's windows are cut into a block of time
+  for each fold, and the window beside a held-out block does not train.
 """
 
 import numpy as np

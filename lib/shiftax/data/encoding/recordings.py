@@ -1,7 +1,17 @@
 """Cuts a table of samples, which holds one continuous recording or several, into windows.
 
 A recording ends where the time pauses or starts again, where a file ends, and where an id changes.
-Its last samples are dropped if they do not fill a window.
+A pause is a gap if it lasts over 2.5 usual steps and over a tenth of a window. Windows do not
+overlap, and run from `start` up to, but not including, `end`. A recording's last samples are
+dropped if they do not fill a window.
+
+The channels are the columns of numbers, less ids, counters and clocks. A window needs four samples.
+Its label is its samples' median label, which is the majority's if there is one, and a window of the
+source that has none is dropped. The faster domain is resampled to the slower one's rate, and so
+are new rows. Times are numbers, or dates, which count in seconds.
+
+A table that is not cut gets a warning if its label stays the same for 50 rows on average, and it
+has a clock or each row is closely correlated with the last.
 """
 
 import dataclasses

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError, check_choice
 from shiftax.settings import ABOVE_ZERO, Setting
@@ -31,13 +32,15 @@ class HostHead(Protocol):
 class _Untrained:
     """Holds the place of a head that is trained after the compiled fit."""
 
-    def fit(self, x: Any, y: Any, *, num_classes: int | None, weights: Any) -> classifiers.Linear:
+    def fit(
+        self, x: jax.Array, y: jax.Array, *, num_classes: int | None, weights: jax.Array
+    ) -> classifiers.Linear:
         matrix = jnp.zeros((x.shape[1], num_classes or 1), x.dtype)
         return classifiers.Linear(matrix, matrix[0])
 
 
 UNTRAINED = "untrained"
-_BY_NAME: dict[str, Callable[[Any, Any], Any]] = {
+_BY_NAME: dict[str, Callable[[ArrayLike, ArrayLike], object]] = {
     "nearest_neighbour": lambda cost, seed: classifiers.NearestNeighbour(),
     "svm": lambda cost, seed: classifiers.LinearSVM(cost),
     "logistic": lambda cost, seed: classifiers.LogisticRegression(cost),
@@ -53,13 +56,13 @@ CLASSIFIERS = ("nearest_neighbour", "svm", "logistic", "elm", "kernel_svm", "ker
 REGRESSORS = ("ridge", "pls", "kernel_ridge", "trees")
 
 
-def settings(default: Any) -> dict[str, Setting]:
+def settings(default: object) -> dict[str, Setting]:
     """What a method with a keyword `classifier` lets the user set."""
     name = getattr(default, "name", default if isinstance(default, str) else "logistic")
     return {"classifier": Setting(name, checked), "cost": Setting(1.0, ABOVE_ZERO)}
 
 
-def build(head: Any, cost: Any, seed: Any) -> Any:
+def build(head: object, cost: ArrayLike, seed: ArrayLike) -> Any:
     """The head of that name, or one that wraps a scikit-learn estimator."""
     if isinstance(head, str) and head == UNTRAINED:
         return _Untrained()
@@ -68,13 +71,13 @@ def build(head: Any, cost: Any, seed: Any) -> Any:
     return dataclasses.replace(_wrapped(head), seed=seed)
 
 
-def _wrapped(estimator: Any) -> Any:
+def _wrapped(estimator: object) -> Any:
     """A scikit-learn estimator as a head, unless it is one already."""
     is_head = isinstance(estimator, Estimator | Trees | Boosting)
     return estimator if is_head else Estimator(estimator)
 
 
-def is_traceable(head: Any) -> bool:
+def is_traceable(head: object) -> bool:
     """scikit-learn cannot run inside compiled code, so its heads are trained after it."""
     return isinstance(head, str) and head != "trees"
 
@@ -84,13 +87,13 @@ def for_a_fold(head: object, seed: int) -> object:
     return Trees(seed, _TREES_IN_A_FOLD) if head == "trees" else head
 
 
-def name_of(head: Any) -> str:
+def name_of(head: object) -> str:
     if isinstance(head, Boosting):
         return head.name
     return head if isinstance(head, str) else type(_wrapped(head).estimator).__name__
 
 
-def checked(setting: str, head: Any) -> Any:
+def checked(setting: str, head: object) -> object:
     if isinstance(head, type):
         raise ShiftaxError(f"{setting} must be an instance, as in {head.__name__}().")
     if not hasattr(head, "fit"):

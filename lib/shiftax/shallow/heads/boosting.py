@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import numpy as np
 
 from shiftax.runtime import threads
@@ -97,11 +99,11 @@ class _Boosted(NamedTuple):
         with _on_one_thread():
             return self.trained.outputs(self.bundles(x))
 
-    def apply(self, x: Any) -> Any:
+    def apply(self, x: jax.Array) -> jax.Array:
         return self.trained.apply(x)
 
 
-def _on_one_thread() -> Any:
+def _on_one_thread() -> AbstractContextManager:
     """Other members run meanwhile, and OpenMP's threads would spin while they wait."""
     return _openmp().limit(limits=1)
 

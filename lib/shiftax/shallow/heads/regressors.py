@@ -1,4 +1,8 @@
-"""The linear heads that predict a number. Each picks its own complexity on held-out rows."""
+"""The linear heads that predict a number. Each picks its own complexity on held-out rows.
+
+Ridge takes the best of 15 penalties by leave-one-out error, divided by `cost`. Partial least
+squares takes up to 20 components, by five-fold cross-validation.
+"""
 
 from typing import ClassVar
 

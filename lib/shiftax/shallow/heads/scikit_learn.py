@@ -1,4 +1,10 @@
-"""A scikit-learn estimator as a head. It is trained on the user's own labels."""
+"""A scikit-learn estimator as a head. It is trained on the user's own labels.
+
+A copy of it is fitted, so a setting that names a class, such as `class_weight`, works as usual. An
+unset `random_state` gets the seed. If its `fit` has no `sample_weight`, rows are repeated in
+proportion to their weights. It is trained last, on the method's final features and row weights;
+until then, as for pseudo-labels, the method uses its default head.
+"""
 
 import dataclasses
 from typing import Any, NoReturn
@@ -40,7 +46,7 @@ class TrainedEstimator:
             probabilities[np.arange(len(x)), predicted] = 1
         return probabilities
 
-    def apply(self, x: Any) -> NoReturn:
+    def apply(self, x: object) -> NoReturn:
         raise ShiftaxError("This model ends in a scikit-learn estimator, which JAX cannot trace.")
 
 

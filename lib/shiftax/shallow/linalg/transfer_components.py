@@ -1,6 +1,6 @@
 """The eigenproblem of JDA and TCA, in a form that needs no rows × rows matrix.
 
-docs/methods.md derives it.
+The docstring of `shallow.jda` derives it.
 """
 
 from typing import NamedTuple
