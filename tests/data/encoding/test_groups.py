@@ -78,7 +78,7 @@ def test_a_few_ids_that_both_domains_have_are_categories():
     assert "product_id" in prepared(source, target).source.columns
 
 
-def test_of_nested_ids_the_coarsest_with_many_groups_is_taken():
+def test_of_nested_ids_the_one_with_many_groups_of_like_rows_is_taken():
     def nested(seed, first):
         frame = patients(seed, first=first)
         return frame.assign(
@@ -86,6 +86,33 @@ def test_of_nested_ids_the_coarsest_with_many_groups_is_taken():
         )
 
     assert prepared(nested(0, 0), nested(1, 500)).group == "patient_id"
+
+
+@pytest.mark.parametrize("ignore", [(), ("batch_id",)])
+def test_of_crossed_ids_the_one_whose_rows_are_alike_is_taken(ignore):
+    source, target = (
+        patients(seed, first=500 * seed).assign(batch_id=np.arange(600) % 23 + 50 * seed)
+        for seed in (0, 1)
+    )
+    assert prepared(source, target, ignore).group == "patient_id"
+    swapped = {"patient_id": "batch_id", "batch_id": "patient_id"}
+    assert prepared(*(one.rename(columns=swapped) for one in (source, target))).group == "batch_id"
+
+
+def test_files_that_are_sorted_by_class_do_not_pass_for_the_same_people():
+    def by_class(seed):
+        frame = patients(seed).sort_values("label", kind="stable")
+        return frame.assign(a=frame.a + 6 * (frame.label == "sick"), patient_id=np.arange(600) // 6)
+
+    source = by_class(0)
+    assert share_held_whole(prepared(source, by_class(1)).problem, source.patient_id) == 1
+
+
+@pytest.mark.parametrize("value", [7, None])
+def test_a_group_column_without_two_values_is_refused(value):
+    source = patients(0).assign(ward=value)
+    with pytest.raises(shiftax.ShiftaxError, match="under two values"):
+        prepared(source, source, ignore=["ward"], group="ward")
 
 
 @pytest.mark.parametrize(

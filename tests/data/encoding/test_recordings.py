@@ -9,6 +9,7 @@ import pytest
 import shiftax
 from marks import slow_to_compile
 from shiftax.data.encoding import recordings
+from shiftax.data.encoding.looks import Declared
 from shiftax.data.encoding.preparing import prepare
 from shiftax.data.reading import tables
 from shiftax.diagnostics import validation
@@ -30,9 +31,16 @@ def table(frame):
     return tables.from_frame(frame, name="x", label="label")
 
 
-def cut(source, target=None, time="t", window=2):
+def cut(source, target=None, time="t", window=2, **declared):
     target = source if target is None else target
-    return recordings.cut_both(table(source), table(target), time=time, window=window, keys=())
+    return recordings.cut_both(
+        table(source),
+        table(target),
+        time=time,
+        window=window,
+        keys=(),
+        declared=Declared(**declared),
+    )
 
 
 @pytest.mark.parametrize(("time", "window", "step"), [("t", 2, 2), (None, 32, 32)])
@@ -92,6 +100,71 @@ def test_no_window_spans_a_gap_or_two_recordings(kind):
     assert not np.ptp(source.windows.padded(32)[..., 1], axis=1).any()
 
 
+def test_samples_out_of_turn_are_sorted():
+    frame, order = recording(), np.arange(1920)
+    order[40::40], order[41::40] = order[41::40].copy(), order[40::40].copy()
+    source, _ = cut(frame.iloc[order])
+    np.testing.assert_array_equal(source.windows.samples, frame[["x", "y"]])
+
+
+@pytest.mark.parametrize("cause", ["gaps", "blank times", None])
+def test_samples_in_no_window_are_counted_in_a_warning(cause):
+    frame = recording()[:-9]
+    if cause == "gaps":
+        frame = frame[(frame.t < 20) | (frame.t % 1.8 > 0.3)]
+    elif cause:
+        frame = frame.assign(t=frame.t.where(frame.t < 60))
+    assert ["in no window" in one for one in cut(frame)[0].warnings] == [True] * bool(cause)
+
+
+def test_sensors_that_share_their_times_are_apart_but_a_remark_splits_nothing():
+    both = pd.concat([recording(0).assign(unit="A"), recording(1).assign(unit="B")])
+    source, _ = cut(both.sort_values("t", kind="stable"))
+    np.testing.assert_array_equal(source.windows.samples, both[["x", "y"]])
+    coarse = recording().assign(t=lambda frame: frame.t // 1, remark=["ok", "weak"] * 960)
+    assert cut(coarse)[0].windows.lengths.tolist() == [32] * 60
+
+
+def test_an_offset_may_change_but_not_be_absent_from_some_times():
+    frame = recording()
+    utc = pd.Timestamp("2024-03-31 00:59") + pd.to_timedelta(frame.t, unit="s")
+    hours = np.where(frame.t < 60, 1, 2)
+    local = (utc + pd.to_timedelta(hours, unit="h")).dt.strftime("%Y-%m-%d %H:%M:%S.%f")
+    stamps = local + [f"+0{hour}" for hour in hours]
+    assert len(cut(frame.assign(t=stamps))[0]) == 60
+    with pytest.raises(shiftax.ShiftaxError, match="not a date like the others"):
+        cut(frame.assign(t=stamps.where(frame.t > 60, local)))
+
+
+@pytest.mark.parametrize("classes", [np.array(["a", "b", "c"]), np.arange(3)])
+def test_a_window_has_its_commonest_label_and_not_the_one_in_between(classes):
+    frame = recording().assign(label=np.tile(classes.repeat([14, 3, 15]), 60))
+    assert {*cut(frame)[0].labels} == {classes[2]}
+    assert cut(frame.assign(label=frame.t))[0].labels[:2].tolist() == [1, 3]
+
+
+def test_what_is_declared_holds_before_the_cut():
+    frame = recording().astype({"x": object}).assign(warmth=np.arange(1920) ** 1.1)
+    frame.loc[5, "x"] = "ERR"
+    source, _ = cut(frame, missing=["ERR", "label=?"], numbers=["warmth"])
+    assert source.columns == ("x", "y", "warmth") and np.isnan(source.windows.samples[5, 0])
+
+
+def test_resampling_does_not_smear_a_code():
+    fast = recording(rate=32)
+    fast.loc[100, "x"] = -999
+    assert np.nanmin(cut(recording(), fast)[1].windows.samples) > -2
+
+
+def test_dates_are_a_clock_and_patients_in_order_are_no_recording():
+    frame = recording()
+    stamps = (pd.Timestamp("2024-01-12") + pd.to_timedelta(frame.t, unit="s")).astype(str)
+    assert "time='t'" in recordings.hint(table(frame.assign(t=stamps, x=frame.y)))[0]
+    traits = np.random.default_rng(0).normal(size=(192, 2)).repeat(10, axis=0)
+    people = pd.DataFrame(traits, columns=["a", "b"]).assign(patient_id=np.arange(1920) // 10)
+    assert not recordings.hint(table(people.assign(label=np.arange(1920) // 960)))
+
+
 def test_a_lost_sample_is_no_gap_and_unlabelled_stretches_are_dropped():
     frame = recording().drop(range(7, 1900, 50))
     frame.loc[frame.t >= 100, "label"] = None
@@ -112,7 +185,7 @@ def test_the_faster_domain_is_brought_to_the_slower_rate(rates):
         (lambda frame: frame.sample(frac=1, random_state=0), {}, "Sort it by time"),
         (lambda frame: frame[::-1], {}, "Sort it by time"),
         (lambda frame: frame, {"window": 500}, "no whole window of 500"),
-        (lambda frame: frame.assign(t=1000 * frame.t), {}, "Give a longer window"),
+        (lambda frame: frame.assign(t=1000 * frame.t), {}, "fit with a longer window"),
         (lambda frame: frame, {"time": "when"}, "names 'when'"),
         (lambda frame: frame, {"window": None}, "time needs window"),
         (lambda frame: frame, {"window": "2s"}, "a number above 0"),

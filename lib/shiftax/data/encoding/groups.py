@@ -4,16 +4,18 @@ A model has partly seen any row whose group it trained on. So groups are held ou
 target has the source's own groups, and they count as fewer rows in tests and intervals.
 
 - By default the group is an id that repeats: it has under 0.9 distinct values for each row. Of
-  nested ids it is the coarsest that has 20 groups, or else the finest.
+  several with 20 groups it is the one whose rows are most alike in all, and otherwise the finest.
 - An id in both domains is the same group only if the groups' mean ranks are correlated between
-  them, since two hospitals may each number their patients from 1. As large a share of the source's
-  groups is then split over the folds as the target has of known ones.
+  them beyond what the labels explain, since two hospitals may each number their patients from 1.
+  As large a share of the source's groups is then split over the folds as the target has of them.
 - A group that is alone in having some class is split too, or no fold could learn that class.
 - Under 20 groups that each have all kinds of label, such as the wearers of a sensor, are held out
   whole, but their differences count as a shift and not as chance.
 - Windows of a recording count in blocks of ten. Each class's windows are cut into a block of time
   for each fold, and the window beside a held-out block does not train.
 """
+
+import math
 
 import numpy as np
 import pandas as pd
@@ -34,13 +36,14 @@ _MIXED_LABELS = 0.2
 _REPEATS = 0.9
 _WINDOWS_IN_A_BLOCK = 10
 _ROWS_COMPARED = 20_000
+_CELLS_COMPARED = 5_000_000
 
 
-def repeated_id(source: Table, target: Table, left_out: list[str]) -> str | None:
+def repeated_id(x: np.ndarray, source: Table, target: Table, left_out: list[str]) -> str | None:
     """The column of the groups: an id that repeats, among those that are no features.
 
-    Of nested ids, such as a visit's, a patient's and a hospital's, it is the coarsest that still
-    has many groups, or else the finest.
+    Ids may be nested, as a visit's is in a patient's, or crossed, as a patient's and a batch's are.
+    So it is the one with the greatest design effect on the source's features x.
     """
     counts = {}
     for name in [*left_out, *filter(screening.is_named_as_id, source.carried.columns)]:
@@ -49,10 +52,17 @@ def repeated_id(source: Table, target: Table, left_out: list[str]) -> str | None
             continue
         if any(ids.nunique() < _REPEATS * ids.count() for ids in (own, later) if ids is not None):
             counts[name] = own.nunique()
+    columns = x[:, :: math.ceil(x.size / _CELLS_COMPARED)]
+
+    def design_effect(name: str) -> float:
+        groups = _numbered(_ids(source, name))
+        correlation = dependence.intraclass_correlation(columns, groups).mean()
+        return float(dependence.design_effect(groups, correlation))
+
     many = [name for name, count in counts.items() if count >= _MANY_GROUPS]
-    return min(
-        many, key=counts.__getitem__, default=max(counts, key=counts.__getitem__, default=None)
-    )
+    if len(many) > 1:
+        return max(many, key=design_effect)
+    return many[0] if many else max(counts, key=counts.__getitem__, default=None)
 
 
 def of_rows(table: Table, column: str | None) -> np.ndarray | None:
@@ -82,6 +92,11 @@ def assigned(
     if ids is None:
         names = listed([*source.carried.columns, *source.columns])
         raise ShiftaxError(f"{source.name} has no column {column!r} to group by. It has {names}.")
+    if ids.nunique() < 2 and not is_recording:
+        raise ShiftaxError(
+            f"{shown(column)} has under two values in {source.name}, so no group can be held out. "
+            "Group by another column, or by none."
+        )
     if later_ids is None:  # Its groups are taken to be as large as the source's, and in order.
         own = _numbered(ids)
         later = own.max() + 1 + _blocks(len(target), round(dependence.mean_size(own)))
@@ -125,19 +140,28 @@ def _share_of_known_groups(problem: Problem, own: np.ndarray, later: np.ndarray)
     """The share of the target's rows that are of the source's groups.
 
     Two hospitals may each number their patients from 1. So an id counts as the same group only if
-    the groups' mean ranks in the two domains are correlated, by three standard errors.
+    the groups' mean ranks in the two domains are correlated, by three standard errors. What the
+    source's labels explain does not count, since both files may be sorted by those.
     """
     shared = np.intersect1d(own, later)
     if len(shared) < 3:
         return 0.0
 
-    def mean_ranks(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    def mean_ranks(x: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(np.isin(groups, shared))
         rows = rows[validation.ranks_in_group(groups[rows]) <= _ROWS_COMPARED // len(shared)]
-        means = pd.DataFrame(x[rows]).rank(pct=True).groupby(groups[rows]).mean()
+        ranks = pd.DataFrame(x[rows]).rank(pct=True)
+        means = (
+            (ranks - ranks.groupby(classes[rows]).transform("mean")).groupby(groups[rows]).mean()
+        )
         return (means - means.mean()).to_numpy()
 
-    first, second = mean_ranks(problem.source_x, own), mean_ranks(problem.target_x, later)
+    labels = problem.source_y
+    classes = (
+        labels if problem.num_classes else 10 * pd.Series(labels).rank(pct=True).to_numpy() // 1
+    )
+    first = mean_ranks(problem.source_x, own, classes)
+    second = mean_ranks(problem.target_x, later, np.zeros(len(later)))
     variance_if_unrelated = np.sum((first.T @ first) * (second.T @ second)) / (len(shared) - 1)
     # Even a perfect match of a few groups is under three standard errors.
     needed = min(3, 0.8 * np.sqrt(len(shared) - 1)) * np.sqrt(variance_if_unrelated)

@@ -211,7 +211,7 @@ def prepare(
     )
     if group is None:
         ids = [name for name, why in encoded.source.left_out.items() if why in screening.IDS]
-        group = groups.repeated_id(source, target, ids)
+        group = groups.repeated_id(problem.source_x, source, target, ids)
     problem, on_groups = groups.assigned(problem, source, target, group)
     notes = [*labels.notes, *encoded.notes, *on_groups, *dict.fromkeys(source.notes + target.notes)]
     warnings = [*hints, *source.warnings, *target.warnings, *labels.warnings, *encoded.warnings]

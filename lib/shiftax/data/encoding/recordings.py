@@ -1,13 +1,14 @@
 """Cuts a table of samples, which holds one continuous recording or several, into windows.
 
 A recording ends where the time pauses or starts again, where a file ends, and where an id changes.
-A pause is a gap if it lasts over 2.5 usual steps and over a tenth of a window. Windows do not
-overlap, and run from `start` up to, but not including, `end`. A recording's last samples are
-dropped if they do not fill a window.
+Rows that share their times are told apart by any column of words that does so. A pause is a gap if
+it lasts over 2.5 usual steps and over a tenth of a window. Windows do not overlap, and run from
+`start` up to, but not including, `end`. A recording's last samples are dropped if they do not fill
+a window.
 
 The channels are the columns of numbers, less ids, counters and clocks. A window needs four samples.
-Its label is its samples' median label, which is the majority's if there is one, and a window of the
-source that has none is dropped. The faster domain is resampled to the slower one's rate, and so
+Its label is its samples' commonest, or their median if none has a third of them, and a window of
+the source that has none is dropped. The faster domain is resampled to the slower one's rate, and so
 are new rows. Times are numbers, or dates, which count in seconds.
 
 A table that is not cut gets a warning if its label stays the same for 50 rows on average, and it
@@ -17,7 +18,7 @@ has a clock or each row is closely correlated with the last.
 import dataclasses
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,8 @@ _STEPS_IN_A_GAP, _PART_IN_A_GAP = 2.5, 0.1
 # A table looks like a recording if its label stays the same for this many rows, on average, and
 # if it has a clock or each row is this closely correlated with the last.
 _ROWS_IN_A_RUN, _SMOOTH = 50, 0.8
+# A warning is given if a larger share of the samples is in no window.
+_SHARE_UNUSED = 0.1
 
 
 def check(time: str | None, window: object) -> None:
@@ -51,7 +54,13 @@ def check(time: str | None, window: object) -> None:
 
 
 def cut_both(
-    source: Table, target: Table, *, time: str | None, window: float, keys: Sequence[str | None]
+    source: Table,
+    target: Table,
+    *,
+    time: str | None,
+    window: float,
+    keys: Sequence[str | None],
+    declared: looks.Declared = looks.Declared(),
 ) -> tuple[Table, Table]:
     """Both domains' windows, at the slower one's sampling rate.
 
@@ -63,17 +72,20 @@ def cut_both(
         raise ShiftaxError(f"window is for a table of samples, which {source.name} is not.")
     if time is not None:
         time = source.columns[looks.find(source, [time], flag="time")[0]]
-    is_numeric = [kind is Numbers for kind in kinds.decide(source, looks.Declared())]
+    cleaned = _without_codes(source, declared.missing)
+    is_numeric = [kind is Numbers for kind in kinds.decide(cleaned, looks.Declared())]
+    wanted = positions_by_name(source.columns, [*declared.numbers, *declared.as_is]).values()
     channels = tuple(
         name
         for at, name in enumerate(source.columns)
-        if is_numeric[at] and name != time and not _only_counts(name, source.x[:, at])
+        if name != time
+        and (at in wanted or (is_numeric[at] and not _only_counts(name, source.x[:, at])))
     )
     if not channels:
         raise ShiftaxError(f"{source.name} has no column of measurements to cut into windows.")
 
     cutting = Cutting(float(window), time, source.columns, channels, (*filter(None, keys),))
-    source, target = (cut(table, cutting) for table in (source, target))
+    source, target = (cut(table, cutting, declared.missing) for table in (source, target))
     lengths = [np.median(one.windows.lengths) for one in (source, target) if one.windows]
     cutting = dataclasses.replace(cutting, samples=round(min(lengths)))
     if source.labels is not None and pd.notna(source.labels).any():
@@ -82,18 +94,18 @@ def cut_both(
     return _resampled(source, cutting), _resampled(target, cutting)
 
 
-def cut(table: Table, cutting: Cutting) -> Table:
+def cut(table: Table, cutting: Cutting, codes: Sequence[str] = ()) -> Table:
     """A row for each window, with its `start` and `end`, and the label of most of its samples.
 
-    In regression that is the median label. Other carried cells are those of its first sample.
+    Other carried cells are those of its first sample. `codes` stand for a missing value.
     """
     if absent := [
         name for name in (*cutting.channels, cutting.time) if name not in (None, *table.columns)
     ]:
         raise ShiftaxError(f"{table.name} has no column {listed(absent)}, which the source has.")  # type: ignore[arg-type]
-    recordings = _recordings(table, cutting)
-    order = np.argsort(recordings, kind="stable")  # The rows of several devices may alternate.
     times, origin = _times(table, cutting.time)
+    recordings = _recordings(table, cutting, times)
+    order = np.argsort(recordings, kind="stable")  # The rows of several devices may alternate.
     if cutting.time is None:
         times = np.argsort(order).astype(float)
     rows, lengths, starts = _windows(table.name, times[order], recordings[order], cutting.window)
@@ -102,7 +114,9 @@ def cut(table: Table, cutting: Cutting) -> Table:
         starts = rows[firsts].astype(float)
 
     limits.check_windows(table.name, lengths, len(cutting.channels))
-    windows = Windows(_samples(table.select(cutting.channels))[rows], lengths)
+    windows = Windows(
+        _samples(_without_codes(table.select(cutting.channels), codes))[rows], lengths
+    )
     first = table.take(rows[firsts])
     others = [name for name in table.columns if name not in (*cutting.channels, cutting.time)]
     ends = {"start": starts, "end": starts + cutting.window}
@@ -116,7 +130,7 @@ def cut(table: Table, cutting: Cutting) -> Table:
         ],
         axis=1,
     )
-    middles = rows[_medians(table, rows, lengths)]
+    middles = rows[_typical(table, rows, lengths)]
     result = dataclasses.replace(
         first.select(cutting.channels),
         x=windows.levels(),
@@ -128,8 +142,32 @@ def cut(table: Table, cutting: Cutting) -> Table:
         padded=None,
         left_out={**table.left_out, **dict.fromkeys(others, "not a channel")},
         windows=windows,
+        warnings=(*table.warnings, *_warnings(table, cutting, lengths)),
     )
     return _resampled(result, cutting)
+
+
+def _warnings(table: Table, cutting: Cutting, lengths: np.ndarray) -> Iterator[str]:
+    usual, unused = np.median(lengths), len(table) - lengths.sum()
+    if unused > max(_SHARE_UNUSED * len(table), usual):
+        yield (
+            f"{unused / len(table):.0%} of the samples of {table.name} are in no window: they have "
+            "no time, or lie in stretches between gaps that are shorter than a window."
+        )
+    if _is_other_rate(usual, cutting):
+        yield (
+            f"{table.name} has {usual:,.0f} samples in a window, where the fit had "
+            f"{cutting.samples:,}, and was resampled. If its rate is the same, check the unit of "
+            "its times."
+        )
+
+
+def _without_codes(table: Table, codes: Sequence[str]) -> Table:
+    """Those of other columns, such as the label's, are passed over."""
+    names = [missing.split(code)[0] for code in codes]
+    known = {"", *positions_by_name(table.columns, names)}
+    own = [code for code, name in zip(codes, names, strict=True) if name in known]
+    return missing.without_codes(table, own)
 
 
 def hint(source: Table) -> list[str]:
@@ -141,15 +179,14 @@ def hint(source: Table) -> list[str]:
         return []
     ends = np.r_[0, changes + 1, len(source)]
     longest = np.diff(ends).argmax()
-    run = pd.DataFrame(source.x[ends[longest] : ends[longest + 1]][:2000])
-    is_even = evidence.is_even(run.to_numpy())
-    clocks = [
-        name
-        for at, name in enumerate(source.columns)
-        if screening.is_named_as_time(name) and (is_even[at] or at in source.words)
-    ]
-    is_smooth = (1 - run.diff().var() / 2 / run.var())[~is_even].median() > _SMOOTH
-    if not (is_smooth or any(is_even[source.columns.index(name)] for name in clocks)):
+    run = source.take(np.arange(ends[longest], ends[longest + 1])[:2000])
+    clocks = [name for name in filter(screening.is_named_as_time, run.columns) if _ticks(run, name)]
+    x = pd.DataFrame(run.x[:, ~evidence.is_even(run.x)])
+    is_smooth = (1 - x.diff().var() / 2 / x.var()).median() > _SMOOTH
+    ids = [at for at, name in enumerate(run.columns) if screening.is_named_as_id(name)]
+    counts = (len(categories.spelled(run, column)[1]) for column in ids)
+    has_short_groups = any(_FEWEST_SAMPLES < count < len(run) for count in counts)
+    if not clocks and (has_short_groups or not is_smooth):
         return []
     if source.is_file:
         flags = f"{source.option('time', clocks[0])} --window=LENGTH" if clocks else "--window=ROWS"
@@ -161,6 +198,14 @@ def hint(source: Table) -> list[str]:
     ]
 
 
+def _ticks(table: Table, column: str) -> bool:
+    """Whether a column is a clock that goes in even steps."""
+    try:
+        return bool(evidence.is_even(_times(table, column)[0][:, None])[0])
+    except ShiftaxError:
+        return False
+
+
 def _only_counts(name: str, values: np.ndarray) -> bool:
     """Whether a column of numbers is an id, a row number or another clock."""
     steps = np.diff(values)
@@ -169,7 +214,7 @@ def _only_counts(name: str, values: np.ndarray) -> bool:
     return bool(screening.is_named_as_id(name) or always_rises or is_clock)
 
 
-def _recordings(table: Table, cutting: Cutting) -> np.ndarray:
+def _recordings(table: Table, cutting: Cutting, times: np.ndarray) -> np.ndarray:
     """For each row, a number that is the same for one file and one set of ids."""
     columns = {name: table.carried.iloc[:, at] for at, name in enumerate(table.carried.columns)}
     named = {
@@ -184,7 +229,21 @@ def _recordings(table: Table, cutting: Cutting) -> np.ndarray:
         is_id = screening.is_named_as_id(name) and values.nunique() * _FEWEST_SAMPLES <= len(table)
         if is_id or name in named:
             codes[name] = pd.factorize(values)[0]
+    if cutting.time is not None:
+        codes |= _interleaving(table, pd.DataFrame(codes).assign(**{cutting.time: times}))
     return pd.DataFrame(codes).groupby([*codes], sort=False).ngroup().to_numpy()
+
+
+def _interleaving(table: Table, keys: pd.DataFrame) -> dict[str, np.ndarray]:
+    """A column of a few words, such as a sensor's name, that tells apart rows with equal keys."""
+    if keys.duplicated().mean() < 0.1:
+        return {}
+    for column, words in table.words.items():
+        codes, names = pd.factorize(words)
+        are_apart = keys.assign(_word=codes).duplicated().mean() < 0.01
+        if are_apart and len(names) * _ROWS_IN_A_RUN <= len(table):
+            return {table.columns[column]: codes}
+    return {}
 
 
 def _times(table: Table, time: str | None) -> tuple[np.ndarray, pd.Timestamp | None]:
@@ -215,21 +274,17 @@ def _times(table: Table, time: str | None) -> tuple[np.ndarray, pd.Timestamp | N
 def _dates(words: pd.Series) -> pd.Series:
     """Of the readings with the day first and with the month first, the one that spans less time."""
     words = words.str.replace(r"(?<=:\d\d),", ".", regex=True)
-    zone = words.dropna().iloc[0].upper().endswith(("Z", "UTC", "GMT")) or None
-    iso = pd.to_datetime(
-        words, format="ISO8601", errors="coerce", utc=bool(zone) or _has_offset(words)
-    )
+    has_zone = words.dropna().str.contains(r":\d\d.*(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$", case=False)
+    words = words.where((has_zone == has_zone.iloc[0]).reindex(words.index, fill_value=False))
+    is_utc = bool(has_zone.iloc[0])
+    iso = pd.to_datetime(words, format="ISO8601", errors="coerce", utc=is_utc)
     if iso.count():
         return iso
     readings = [
-        pd.to_datetime(words, format="mixed", dayfirst=is_first, errors="coerce")
+        pd.to_datetime(words, format="mixed", dayfirst=is_first, errors="coerce", utc=is_utc)
         for is_first in (True, False)
     ]
     return min(readings, key=lambda dates: dates.max() - dates.min())
-
-
-def _has_offset(words: pd.Series) -> bool:
-    return bool(words.dropna()[:1].str.contains(r":\d\d.*[-+]\d\d:?\d\d$").any())
 
 
 def _windows(
@@ -243,10 +298,12 @@ def _windows(
         raise ShiftaxError(f"The time does not rise from row to row in {name}. Sort it by time.")
     usual = np.median(steps[is_forward])
     longest = max(_STEPS_IN_A_GAP * usual, _PART_IN_A_GAP * window)
-    is_first = np.r_[True, ~is_same | (steps < 0) | (steps > longest)]
+    is_first = np.r_[True, ~is_same | (np.abs(steps) > longest)]
 
     firsts = np.flatnonzero(is_first)
     stretch = np.cumsum(is_first) - 1
+    in_order = np.lexsort((times, stretch))  # A logger may write a few samples out of turn.
+    rows, times = rows[in_order], times[in_order]
     # Half a step keeps a rounded time on the right side of a window's edge.
     elapsed = times - times[firsts][stretch] + usual / 2
     durations = np.maximum.reduceat(elapsed, firsts) + 1.25 * usual
@@ -257,12 +314,12 @@ def _windows(
     if not len(lengths):
         raise ShiftaxError(
             f"{name} holds no whole window of {window:g}: its longest stretch without a gap lasts "
-            f"{durations.max():.3g}. Give a shorter window, in the units of the time."
+            f"{durations.max():.3g}. Check the unit of the times, or fit with a shorter window."
         )
     if np.median(lengths) < _FEWEST_SAMPLES:
         raise ShiftaxError(
             f"A window of {window:g} has under {_FEWEST_SAMPLES} samples of {name}, which are "
-            f"{usual:.3g} apart. Give a longer window, in those units."
+            f"{usual:.3g} apart. Check the unit of the times, or fit with a longer window."
         )
     starts = (times[firsts][stretch] + places * window)[is_new & is_kept]
     return rows[is_kept], lengths, starts
@@ -277,25 +334,35 @@ def _samples(channels: Table) -> np.ndarray:
     return channels.x
 
 
-def _medians(table: Table, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """For each window, the place among `rows` of a sample that has its median label."""
-    middles = np.cumsum(lengths) - lengths + lengths // 2
+def _typical(table: Table, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """For each window, the place among `rows` of a sample with its commonest or median label."""
+    firsts, window = np.cumsum(lengths) - lengths, np.arange(len(lengths)).repeat(lengths)
     if table.labels is None:
-        return middles
+        return firsts
+    codes = pd.factorize(table.labels)[0][rows]
+    counts = pd.Series(codes).groupby([window, codes]).transform("size").to_numpy()
+    commonest = np.lexsort((codes, -counts, window))[firsts]
     values = cells.as_numbers(table.labels) if table.label_numbers is None else table.label_numbers
     if np.any(np.isnan(values) & pd.notna(table.labels)):
-        values = pd.factorize(table.labels)[0]
-    return np.lexsort((values[rows], np.arange(len(lengths)).repeat(lengths)))[middles]
+        return commonest
+    medians = np.lexsort((values[rows], window))[firsts + lengths // 2]
+    return np.where(3 * counts[commonest] >= lengths, commonest, medians)
+
+
+def _is_other_rate(lengths: np.ndarray, cutting: Cutting) -> np.ndarray:
+    """Within a sample and 2%, a window's length differs by the clock's jitter."""
+    return (np.abs(lengths - cutting.samples) > 1 + cutting.samples / 50) & (cutting.samples > 0)
 
 
 def _resampled(table: Table, cutting: Cutting) -> Table:
     assert table.windows is not None
     lengths = table.windows.lengths
-    # Within a sample and 2%, the length differs by the clock's jitter.
-    is_other = (np.abs(lengths - cutting.samples) > 1 + cutting.samples / 50) & (
-        cutting.samples > 0
-    )
-    factors = np.where(is_other, lengths / max(cutting.samples, 1), 1)
+    factors = np.where(_is_other_rate(lengths, cutting), lengths / max(cutting.samples, 1), 1)
+    if np.median(factors) != 1:  # The filter would smear a code over its neighbours.
+        found = missing.codes_in_signals([table.windows.samples])
+        codes = [missing.entry(table.columns[channel], code) for channel, code in found]
+        table = missing.without_codes(table, codes)
+    assert table.windows is not None
     windows = sampling.resampled(table.windows, factors)
     return dataclasses.replace(table, x=windows.levels(), windows=windows, cutting=cutting)
 
