@@ -12,7 +12,7 @@ from shiftax.data.encoding.looks import FEW_VALUES, Column, Options
 from shiftax.data.reading.table import Table
 from shiftax.data.reading.tabular.columns import positions_by_name
 from shiftax.data.reading.tabular.numerals import pair_as_number
-from shiftax.data.reading.tabular.sheet import tidy
+from shiftax.data.reading.tabular.sheet import number_text, tidy
 
 MAX_WIDTH = 24
 _BLANK = ""
@@ -22,10 +22,9 @@ def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the distinct cells, and those as text. 1 and 1.0 are the same."""
     word_codes, words = pd.factorize(table.words_in(column))
     lengths = 0 if table.padded is None else table.padded[:, column]
-    number_codes, pairs = pd.factorize(
-        table.x[:, column] + 1j * lengths
-    )  # Value and length as one.
-    numbers = (f"{one.real:.{_digits(one.real)}g}".zfill(int(one.imag)) for one in pairs.tolist())
+    # A complex number holds both the value and the length, so that 042 and 42 stay apart.
+    number_codes, pairs = pd.factorize(table.x[:, column] + 1j * lengths)
+    numbers = (number_text(pair.real).zfill(int(pair.imag)) for pair in pairs.tolist())
     cells = [*map(tidy, words), *numbers, _BLANK]
     codes = np.where(number_codes < 0, word_codes, number_codes + len(words))
     return codes % len(cells), cells
@@ -33,18 +32,14 @@ def spelled(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
 
 def spelled_by_name(table: Table, name: str | None) -> tuple[np.ndarray, list[str]] | None:
     """As `spelled`, for a feature or a carried column. None if the table has neither."""
-    for names in (table.columns, [*table.carried.columns]) if name else ():
-        for column in positions_by_name(names, [str(name)]).values():
-            if names is table.columns:
-                return spelled(table, column)
-            codes, cells = pd.factorize(table.carried.iloc[:, column])
-            return codes % (len(cells) + 1), [*map(tidy, cells), _BLANK]
-    return None
-
-
-def _digits(number: float) -> int:
-    """A code such as 0.1 must be the same from a file in single precision."""
-    return 17 if number.is_integer() else 7
+    if not name:
+        return None
+    if found := positions_by_name(table.columns, [name]):
+        return spelled(table, found[name])
+    if not (found := positions_by_name([*table.carried.columns], [name])):
+        return None
+    codes, cells = pd.factorize(table.carried.iloc[:, found[name]])
+    return codes % (len(cells) + 1), [*map(tidy, cells), _BLANK]
 
 
 def count(table: Table, column: int) -> pd.Series:
@@ -144,10 +139,7 @@ class Categories:
     @classmethod
     def fit(cls, source: Table, target: Table, column: int, options: Options) -> "Categories":
         counts = _largest_first(count(source, column).rename(options.spellings))
-        blanks = [
-            pd.isna(one.words_in(column)) & np.isnan(one.x[:, column]) for one in (source, target)
-        ]
-        if not missing.is_alike(*blanks):
+        if not missing.is_alike(source.is_missing_in(column), target.is_missing_in(column)):
             counts = counts.drop(_BLANK, errors="ignore")
         fewest = missing.fewest_rows(len(source))
         common = min(int((counts >= fewest).sum()), MAX_WIDTH - 1)
@@ -192,9 +184,7 @@ class Categories:
         positions = _first(spellings.matches(cells, self.known))
         stored = {pair_as_number(name): at for at, name in enumerate(self.known)}
         for row in np.flatnonzero(positions < 0):  # New rows may have read 2,7 as 2.7.
-            forms = (
-                pair_as_number(cells[row]),
-                *map(_digest, (cells[row], spellings.normalised(cells[row]))),
-            )
+            cell = cells[row]
+            forms = pair_as_number(cell), _digest(cell), _digest(spellings.normalised(cell))
             positions[row] = next((stored[form] for form in forms if form in stored), -1)
         return positions

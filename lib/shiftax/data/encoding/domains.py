@@ -250,9 +250,8 @@ def _on_left_out(target: Table, screened: dict[str, str]) -> list[str]:
         by_reason[why].append(name)
     named = "; ".join(f"{listed(names, 50)} ({why})" for why, names in by_reason.items())
     copied = ", and copied to the predictions" if target.is_file else ""
-    remedy = (
-        f" To use one, give {target.option('as_is', next(iter(screened)))}." if screened else ""
-    )
+    first = next(iter(screened), "")
+    remedy = f" To use one, give {target.option('as_is', first)}." if screened else ""
     return [f"Left out of the features{copied}: {named}.{remedy}"]
 
 
@@ -270,13 +269,13 @@ def _describe(
         notes.append(f"For English text, {option} adds a pretrained encoder (a 90 MB download).")
     for part in encoder.parts:
         name = source.columns[part.column]
-        if isinstance(part, categories.Categories) and name not in as_is:
-            changes = {**part.respelled(source), **part.respelled(target)}
-            if changes:
-                notes.append(
-                    f"In {shown(name)}, spellings are merged: {spellings.described(changes)}. "
-                    f"To keep the source's apart, give {source.option('as_is', name)}."
-                )
+        if not isinstance(part, Categories) or name in as_is:
+            continue
+        if changes := part.respelled(source) | part.respelled(target):
+            notes.append(
+                f"In {shown(name)}, spellings are merged: {spellings.described(changes)}. "
+                f"To keep the source's apart, give {source.option('as_is', name)}."
+            )
     in_source = tally.Tally(encoder, "the source", source)
     in_target = tally.Tally(encoder, "the target", target)
     notes += [*in_source.filled(), *in_target.filled(), *in_target.unknown()]

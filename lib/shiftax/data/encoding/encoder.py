@@ -97,16 +97,10 @@ class Encoder:
             values = target_x[:, place]
             if np.fmin.reduce(values) <= source_fill[place] <= np.fmax.reduce(values):
                 target_fill[place] = source_fill[place]
-        fills = source_fill, target_fill
+        code_limits = _code_limits(source, target, numbers, (source_x, target_x))
         is_as_is = np.array([source.columns[column] in as_is for column in numbers], bool)
-        each = np.array([missing.code_limits(source_x), missing.code_limits(target_x)])
-        widest = each[:, 0].min(axis=0), each[:, 1].max(axis=0)
-        code_limits = np.where(np.isnan(target_x).all(axis=0), each[0], widest)
-        if source.windows is not None:
-            samples = (_take(missing.cells(table), numbers) for table in (source, target))
-            code_limits = missing.code_limits(np.concatenate([*samples]))
-            code_limits[1] = np.inf  # A sensor may saturate.
         code_limits[:, is_as_is] = [[-np.inf], [np.inf]]
+        fills = source_fill, target_fill
         encoder = Encoder(
             numbers, *fills, marked, parts, (), code_limits, front_end, indicated, sampling
         )
@@ -133,10 +127,10 @@ class Encoder:
     @property
     def views(self) -> tuple[str, ...]:
         """As `Problem.views`."""
-        views = {*signals.VIEWS} if self.signals else {*text.VIEWS}
-        named = tuple(piece if piece in views else "" for _, piece in self.pieces)
-        is_plain = not self.signals and not any(isinstance(one, Embedded) for one in self.parts)
-        return () if is_plain else named
+        if not self.signals and not any(isinstance(part, Embedded) for part in self.parts):
+            return ()
+        views = signals.VIEWS if self.signals else text.VIEWS
+        return tuple(piece if piece in views else "" for _, piece in self.pieces)
 
     @property
     def images(self) -> Images | None:
@@ -227,6 +221,19 @@ def medians(x: np.ndarray, *, otherwise: np.ndarray | None) -> np.ndarray:
     middle = np.take_along_axis(ordered, places, axis=1)
     result[columns] = np.sum(middle / 2, axis=1)
     return result
+
+
+def _code_limits(
+    source: Table, target: Table, numbers: np.ndarray, values: Sequence[np.ndarray]
+) -> np.ndarray:
+    """The wider of the limits of both domains' `values`. A signal's are those of its samples."""
+    if source.windows is not None:
+        samples = [_take(missing.cells(table), numbers) for table in (source, target)]
+        low = missing.code_limits(np.concatenate(samples))[0]
+        return np.array([low, np.full_like(low, np.inf)])  # A sensor may saturate.
+    own, later = map(missing.code_limits, values)
+    widest = np.minimum(own[0], later[0]), np.maximum(own[1], later[1])
+    return np.where(np.isnan(values[1]).all(axis=0), own, widest)
 
 
 def _indicators(x: np.ndarray, values: Sequence[tuple[int, float]]) -> tuple[np.ndarray, ...]:

@@ -61,9 +61,8 @@ def declared_kinds(source: Table, declared: Declared) -> dict[int, type[Kind]]:
         for column in looks.find(source, getattr(declared, flag), flag=flag):
             if flags.setdefault(column, flag) != flag:
                 both = " and ".join(looks.option_name(source, one) for one in (flags[column], flag))
-                raise ShiftaxError(
-                    f"{shown(source.columns[column])} is in both {both}. Choose one."
-                )
+                name = shown(source.columns[column])
+                raise ShiftaxError(f"{name} is in both {both}. Choose one.")
     return {column: _BY_FLAG[flag] for column, flag in flags.items()}
 
 

@@ -5,21 +5,20 @@ import dataclasses
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shiftax.data.encoding import evidence, missing, outliers, spellings
 from shiftax.data.reading.table import Table
-from shiftax.data.reading.tabular import cells, frames
-from shiftax.data.reading.tabular.sheet import listed, shown
+from shiftax.data.reading.tabular import cells, frames, numerals
+from shiftax.data.reading.tabular.sheet import listed, number_text, shown
 from shiftax.errors import ShiftaxError, check_choice
 
 MAX_CLASSES = 1000
 
 
-def as_vector(labels: Any, *, rows: int, name: str) -> np.ndarray:
+def as_vector(labels: object, *, rows: int, name: str) -> np.ndarray:
     """Labels from Python, each in its own type."""
     try:
         labels = frames.unmasked(labels)
@@ -65,12 +64,11 @@ def match(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([*found, -1], np.int32)[codes]
 
 
-def _in_type_of(classes: np.ndarray, new: list[Any]) -> np.ndarray:
+def _in_type_of(classes: np.ndarray, new: Sequence[object]) -> np.ndarray:
     """The classes and then the new labels, in the classes' type where that can hold them."""
     if all(isinstance(label, str) for label in classes.tolist()):
-        return np.array(
-            [*classes.tolist(), *map(str, new)], object if classes.dtype == object else str
-        )
+        dtype = object if classes.dtype == object else str
+        return np.array([*classes.tolist(), *map(str, new)], dtype)
     if classes.dtype.kind == "M":
         dates = pd.to_datetime(pd.Series(new, dtype=object), errors="coerce", format="mixed")
         if dates.notna().all():
@@ -126,7 +124,7 @@ class Labels:
     as_is: bool = False
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    for_unknown: Any = None
+    for_unknown: object = None
 
     @staticmethod
     def of(
@@ -174,7 +172,7 @@ class Labels:
             found = [code for code in found if code not in real]
         else:  # A class may well be numbered 99 or −1.
             found = [code for code in found if code <= -99]
-        codes = (*codes, *(missing.split(missing.entry("", code))[1] for code in found))
+        codes = (*codes, *map(number_text, found))
         is_code |= np.isin(numbers, found)
         if is_code.all():
             raise ShiftaxError(f"Every label of {name} is a code for a missing value.")
@@ -195,23 +193,11 @@ class Labels:
         if is_regression:
             classes, y = None, _regression_targets(given, numbers, is_code, place, name)
             if not as_is:
-                warnings = _drop_outlier_labels(
-                    source, np.where(is_code, np.nan, y), weights, place
-                )
+                warnings = _drop_outliers(source, np.where(is_code, np.nan, y), weights, place)
         else:
-            kept = given[~is_code]
             changes = {} if as_is else _merged_spellings(source, domains, label, merge)
-            if changes:
-                kept = np.fromiter((changes.get(one, one) for one in kept.tolist()), object)
-                kept = np.asarray(
-                    cells.typed_labels(kept, is_text=True) if source.is_file else kept
-                )
+            kept = _respelled(source, given[~is_code], changes, name, overrule)
             y = np.zeros(len(given), np.int32)
-            if changes and len(set(kept.tolist())) == 1:
-                raise ShiftaxError(
-                    f"The labels of {name} are spellings of one class: "
-                    f"{spellings.described(changes)}. To keep them apart, give {overrule}."
-                )
             classes, y[~is_code] = encode(kept, name=name)
             if changes:
                 notes.append(
@@ -265,13 +251,13 @@ class Labels:
         )
         return self._with_classes(new), [warning]
 
-    def with_unknown(self, label: Any) -> "Labels":
+    def with_unknown(self, label: object) -> "Labels":
         """Adds the class for target rows that are like no other, unless `label` is None."""
         if label is None:
             return self
         if self.classes is None:
             raise ShiftaxError("unknown is for classes, and the task is regression. Leave it out.")
-        if np.ndim(label) or _is_blank(label):
+        if np.asarray(label, object).ndim or _is_blank(label):
             raise ShiftaxError(f"unknown must be one label, such as 'other', not {label!r}.")
         if match(np.array([label], object), self.classes)[0] < len(self.classes):
             raise ShiftaxError(
@@ -286,7 +272,7 @@ class Labels:
             return None
         return int(match(np.array([self.for_unknown], object), self.classes)[0])
 
-    def _with_classes(self, new: list[Any]) -> "Labels":
+    def _with_classes(self, new: Sequence[object]) -> "Labels":
         assert self.classes is not None
         classes, codes = encode(_in_type_of(self.classes, new), name="the source with these labels")
         return dataclasses.replace(self, classes=classes, y=codes[self.y])
@@ -345,9 +331,8 @@ class Labels:
     ) -> tuple[np.ndarray, ...]:
         """With blanks for the codes, and for a word such as "unsure" that is no class."""
         given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
-        words = np.array(
-            [isinstance(one, str) and _NO_ANSWER.fullmatch(one.strip()) for one in given], bool
-        )
+        found = [isinstance(label, str) and _NO_ANSWER.fullmatch(label.strip()) for label in given]
+        words = np.array(found, bool)
         if self.classes is None:
             given[words] = None
         elif not self.as_is:
@@ -388,7 +373,7 @@ def _is_stray(given: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 def _is_among(given: np.ndarray, numbers: np.ndarray, codes: Sequence[str]) -> np.ndarray:
     if not codes:
         return np.zeros(len(given), bool)
-    values = missing.as_numbers(codes)
+    values = numerals.read(codes)
     with np.errstate(over="ignore"):
         return np.isin(given.astype(str), codes) | np.isin(numbers, [*values, *values.astype("f")])
 
@@ -412,14 +397,15 @@ def _is_real(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, la
 
 def _merged_spellings(
     source: Table, domains: np.ndarray | None, label: str, merge: bool
-) -> dict[Any, Any]:
+) -> dict[object, object]:
     """The spellings that are one class: the features tell other classes apart, and not these."""
-    given, doubts = np.asarray(source.labels), dict[Any, Any]()
+    given = np.asarray(source.labels)
+    doubts: dict[object, object] = {}
     if given.dtype.kind not in "OU":
         return {}
     counts = collections.Counter(given.tolist())
 
-    def are_apart(variant: Any, usual: Any) -> bool:
+    def are_apart(variant: object, usual: object) -> bool:
         first, second = given == variant, given == usual
         if merge or (domains is not None and not np.isin(domains[first], domains[second]).any()):
             return False  # Each source has its own spelling.
@@ -443,6 +429,21 @@ def _merged_spellings(
             f"{source.option('merge_spellings', label)}; if not, {source.option('as_is', label)}."
         )
     return changes
+
+
+def _respelled(
+    source: Table, labels: np.ndarray, changes: dict[object, object], name: str, overrule: str
+) -> np.ndarray:
+    """The labels in their merged spellings, of which at least two must remain."""
+    if not changes:
+        return labels
+    merged = np.fromiter((changes.get(label, label) for label in labels.tolist()), object)
+    if len(set(merged)) == 1:
+        raise ShiftaxError(
+            f"The labels of {name} are spellings of one class: "
+            f"{spellings.described(changes)}. To keep them apart, give {overrule}."
+        )
+    return np.asarray(cells.typed_labels(merged, is_text=True)) if source.is_file else merged
 
 
 def _is_batch(first: np.ndarray, second: np.ndarray) -> bool:
@@ -487,7 +488,7 @@ def _regression_targets(
     return np.where(is_code, sound[0], numbers)
 
 
-def _drop_outlier_labels(
+def _drop_outliers(
     source: Table, numbers: np.ndarray, weights: np.ndarray, place: Callable[[int], str]
 ) -> list[str]:
     """Sets the weights of outlier labels to 0 with a warning, unless the features explain them."""

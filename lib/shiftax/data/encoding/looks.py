@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from shiftax.data.reading.table import Table
+from shiftax.data.reading.tabular import numerals
 from shiftax.data.reading.tabular.columns import positions_by_name
-from shiftax.data.reading.tabular.numerals import AMBIGUOUS, PAIR, NumeralReader
+from shiftax.data.reading.tabular.numerals import AMBIGUOUS, PAIR
 from shiftax.data.reading.tabular.sheet import listed, shown
 from shiftax.errors import ShiftaxError
 
@@ -81,9 +82,8 @@ class Column:
     @functools.cached_property
     def counts(self) -> pd.Series:
         """How often each of its other cells occurs. Blanks are in neither."""
-        return (
-            pd.Series(self.table.words_in(self.position), dtype=object).value_counts().sort_index()
-        )
+        words = pd.Series(self.table.words_in(self.position), dtype=object)
+        return words.value_counts().sort_index()
 
     @property
     def has_words(self) -> bool:
@@ -140,12 +140,10 @@ class Numbers:
             return True
         # A few values such as 1:10 or <30 are dilutions or age groups.
         are_many = len(numbers) > 0 or len(words) > FEW_VALUES or words.index[0].count(":") == 2
-        can_be_read = (
-            _MISSING.fullmatch(one) or not np.isnan(_as_number(one)) for one in words.index
-        )
-        return column.is_mostly(AMBIGUOUS) or (
-            are_many and (all(can_be_read) or column.is_mostly(_DURATION))
-        )
+        are_read = (_MISSING.fullmatch(one) or not np.isnan(_as_number(one)) for one in words.index)
+        if are_many and (all(are_read) or column.is_mostly(_DURATION)):
+            return True
+        return column.is_mostly(AMBIGUOUS)
 
 
 class Dates:
@@ -213,8 +211,7 @@ def with_numbers_read(table: Table, columns: Collection[int]) -> Table:
         numbers = np.array([*map(_as_number, distinct), np.nan])[codes]
         x[:, column] = np.fmax(x[:, column], numbers)
         words[column] = np.where(np.isnan(numbers), words[column], np.array(None))
-    words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
-    return dataclasses.replace(table, x=x, words=words)
+    return table.with_cells(x, words)
 
 
 def _as_number(word: str) -> float:
@@ -223,7 +220,7 @@ def _as_number(word: str) -> float:
         parts = [float(part.replace(",", ".")) for part in found.groups("0")]
         return float(np.dot(parts, [86400, 3600, 60, 1]))
     if found := _CENSORED.fullmatch(word):
-        limit = NumeralReader(assume_point=True).read([found[2]])[0]
+        limit = numerals.read([found[2]])[0]
         return min(limit, limit / 2) if found[1] in "<≤" else limit
     return np.nan
 

@@ -1,15 +1,14 @@
 """Missing values: the codes that stand for them, and when being missing is worth a column."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from shiftax.data.encoding import looks
 from shiftax.data.encoding.evidence import FEWEST_ROWS
 from shiftax.data.reading.table import Table
-from shiftax.data.reading.tabular.numerals import NumeralReader
+from shiftax.data.reading.tabular import numerals
+from shiftax.data.reading.tabular.sheet import number_text
 
 # What surveys, instruments and databases customarily write for "missing".
 _SIZES = [
@@ -35,17 +34,14 @@ def without_codes(table: Table, codes: Sequence[str]) -> Table:
     names, texts = zip(*map(split, codes), strict=True)
     named = [*filter(None, names)]
     positions = dict(zip(named, looks.find(table, named, flag="missing"), strict=True))
-    for name, code, number in zip(names, texts, as_numbers(texts), strict=True):
+    for name, code, number in zip(names, texts, numerals.read(texts), strict=True):
         with np.errstate(over="ignore"):
             single = float(np.float32(number))
         for column in [positions[name]] if name else range(len(table.columns)):
             x[(x[:, column] == number) | (x[:, column] == single), column] = np.nan
             if column in words:
                 words[column] = np.where(words[column] == code, np.array(None), words[column])
-    words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
-    if table.windows is None:
-        return dataclasses.replace(table, x=x, words=words)
-    return table.with_samples(x)
+    return table.with_cells(x, words) if table.windows is None else table.with_samples(x)
 
 
 def cells(table: Table) -> np.ndarray:
@@ -74,15 +70,9 @@ def split(entry: str) -> tuple[str, str]:
     return name.strip(), code.strip()
 
 
-def as_numbers(codes: Sequence[str]) -> np.ndarray:
-    return NumeralReader(assume_point=True).read(list(codes))
-
-
 def entry(column: str, code: float | str) -> str:
     """As COLUMN=CODE. A number from a table in single precision gets its short form."""
-    if not isinstance(code, str):
-        code = f"{code:.{17 if code.is_integer() else 7}g}"
-    return f"{column}={code}"
+    return f"{column}={code if isinstance(code, str) else number_text(code)}"
 
 
 def code_limits(x: np.ndarray, least: np.ndarray = _SHORT_CODES) -> np.ndarray:

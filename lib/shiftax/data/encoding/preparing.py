@@ -84,9 +84,8 @@ class Prepared:
             if shares is not None:  # A new class gets its share of the labels, drawn towards 0.
                 old = match(np.asarray(self.labels.classes), labels.classes)
                 given = target_y[target_y >= 0]
-                shares = np.bincount(given, minlength=len(labels.classes)) / (
-                    len(given) + _ROWS_FOR_A_PRIOR
-                )
+                counts = np.bincount(given, minlength=len(labels.classes))
+                shares = counts / (len(given) + _ROWS_FOR_A_PRIOR)
                 shares[old] = 0
                 shares[old] = problem.target_shares * (1 - shares.sum())
             problem = problem.replace(
@@ -110,13 +109,9 @@ class Prepared:
             x = self.encoder(table)
             x = x if self.target_domains is None else self.target_domains(x, None, None)
             pair = Problem.of(x, np.zeros(len(x)), self.problem.target_x, num_classes=None)
-            domain = "source" if shifts.measure(pair).is_moved.any() else "target"
-            problem = problem.with_rows(domain, x, labels)
-            reason = (
-                "differ from it, and joined the source"
-                if domain == "source"
-                else "are like its own"
-            )
+            is_moved = shifts.measure(pair).is_moved.any()
+            problem = problem.with_rows("source" if is_moved else "target", x, labels)
+            reason = "differ from it, and joined the source" if is_moved else "are like its own"
             notes.append(
                 f"The fit learned from {len(x):,} labelled rows of another target. They {reason}."
             )
@@ -142,11 +137,11 @@ def prepare(
     declared: Declared = Declared(),
     label: str = "label",
     ignore: Sequence[str] = (),
-    sample_weight: Any = None,
-    source_domains: Any = None,
-    target_shares: Any = None,
+    sample_weight: object = None,
+    source_domains: object = None,
+    target_shares: object = None,
     metric: str = "accuracy",
-    unknown: Any = None,
+    unknown: object = None,
     backbone: str | None = None,
     group: str | None = None,
 ) -> Prepared:
@@ -239,7 +234,7 @@ def _of_features(declared: Declared, label: str) -> Declared:
 _MOST_MEAN_WEIGHT = 100
 
 
-def checked_weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | None:
+def checked_weights(sample_weight: object, source_y: np.ndarray) -> np.ndarray | None:
     if sample_weight is None:
         return None
     try:
@@ -255,13 +250,11 @@ def checked_weights(sample_weight: Any, source_y: np.ndarray) -> np.ndarray | No
     return values * min(_MOST_MEAN_WEIGHT / values.mean(), 1)
 
 
-def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
+def domain_codes(source_domains: object, rows: int) -> np.ndarray | None:
     """Each row's source, numbered in the order in which they first occur."""
     if source_domains is None:
         return None
-    values = np.asarray(unmasked(source_domains), object)
-    check_length("source_domains", values, rows)
-    codes = pd.factorize(values)[0]
+    codes = _factorised("source_domains", source_domains, rows)[0]
     if (codes < 0).any():
         raise ShiftaxError(
             f"Row {np.argmax(codes < 0)} of source_domains is blank. Name its source."
@@ -269,16 +262,14 @@ def domain_codes(source_domains: Any, rows: int) -> np.ndarray | None:
     return codes.astype(np.int32)
 
 
-def domain_names(target_domains: Any, table: Table, column: str | None) -> np.ndarray | None:
+def domain_names(target_domains: object, table: Table, column: str | None) -> np.ndarray | None:
     """Each target row's domain as text: those that are given, or else the table's own `column`."""
     found = positions_by_name(list(table.carried.columns), [] if column is None else [column])
     if target_domains is None and found:
         target_domains = table.carried.iloc[:, found[str(column)]]
     if target_domains is None:
         return None
-    values = np.asarray(unmasked(target_domains), object)
-    check_length("target_domains", values, len(table))
-    codes, distinct = pd.factorize(values)
+    codes, distinct = _factorised("target_domains", target_domains, len(table))
     # A number is one name however it is spelled, since a reader may turn 01 into 1 or 1.0.
     numbers = cells.as_numbers(np.asarray(distinct, object))
     names = (
@@ -288,8 +279,14 @@ def domain_names(target_domains: Any, table: Table, column: str | None) -> np.nd
     return np.array([*names, ""])[codes]
 
 
+def _factorised(name: str, domains: object, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    values = np.asarray(unmasked(domains), object)
+    check_length(name, values, rows)
+    return pd.factorize(values)
+
+
 def class_shares(
-    target_shares: Any,
+    target_shares: object,
     classes: np.ndarray,
     source_y: np.ndarray,
     weights: np.ndarray | None,
@@ -318,12 +315,12 @@ def class_shares(
 
 def _by_class(given: dict, classes: np.ndarray) -> np.ndarray:
     codes = match(np.fromiter(given, object), classes)
-    codes[codes < 0] = len(classes)
-    if unknown := [label for label, code in zip(given, codes, strict=True) if code == len(classes)]:
-        check_choice("A label in target_shares", str(unknown[0]), [*map(str, classes)])
-    if len(missing := np.setdiff1d(np.arange(len(classes)), codes)):
+    for label, code in zip(given, codes, strict=True):
+        if not 0 <= code < len(classes):
+            check_choice("A label in target_shares", str(label), [*map(str, classes)])
+    if len(absent := np.setdiff1d(np.arange(len(classes)), codes)):
         raise ShiftaxError(
-            f"target_shares lacks the class {str(classes[missing[0]])!r}. "
+            f"target_shares lacks the class {str(classes[absent[0]])!r}. "
             "Give each class a share, and 0 to one that the target does not have."
         )
     values = pd.to_numeric(list(given.values()), errors="coerce")

@@ -119,9 +119,8 @@ def screen(
         if column in ids:
             reasons[column] = _NAMES if column in source.words else _ID
             continue
-        kinds[column], reason = _judged(
-            sample, column, kinds[column], suspicions[column], may_count[column]
-        )
+        suspicion = suspicions[column]
+        kinds[column], reason = _judged(sample, column, kinds[column], suspicion, may_count[column])
         if column in lacking and not reason and not sample.is_small:
             reason = _leak(sample, column)
         if reason:
@@ -193,9 +192,8 @@ def _holds_ids(source: Table, target: Table, column: int, kind: type[Kind]) -> b
         return True
     # Ids that both domains have, such as some stores', are categories, unless they are people's.
     are_all_rare = counts.max() < missing.fewest_rows(len(source))
-    return len(counts) >= FEWEST_ROWS and (
-        are_all_rare or bool(re.search(f"{_PERSON}|user", name, re.I))
-    )
+    are_people = bool(re.search(f"{_PERSON}|user", name, re.I))
+    return len(counts) >= FEWEST_ROWS and (are_all_rare or are_people)
 
 
 def _is_coded_id(source: Table, column: int) -> bool:

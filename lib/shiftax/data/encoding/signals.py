@@ -82,9 +82,8 @@ class Signals:
         taps = padded[rows[:, None], :, margin + places[:, None] + offsets]
         outputs = np.sort(np.einsum("dntc,dctk->dckn", taps, _weights(seed, shape)))
         # Each threshold is the mean of the outputs around a random quantile, and so is no window's.
-        ranks = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int) + np.arange(
-            -40, 41
-        )
+        middles = (random.uniform(0.05, 0.95, (*shape, 1)) * len(rows)).astype(int)
+        ranks = middles + np.arange(-40, 41)
         thresholds = np.take_along_axis(outputs, ranks, axis=3).mean(axis=3).astype(np.float32)
         signals = Signals(seed, dilations, thresholds, scales, bands, segments)
         features = np.ma.masked_invalid(signals.features(drawn))
@@ -114,13 +113,11 @@ class Signals:
         """[rows, channels, features], with NaN for a channel that is all blank in a window."""
         # How a window is padded depends on its own length alone, and so do its features.
         sizes = 2 ** np.ceil(np.log2(np.maximum(windows.lengths, 16))).astype(int)
-        batches = [
-            (rows[start : start + count], time, count)
-            for time in np.unique(sizes).tolist()
-            for rows in [np.flatnonzero(sizes == time)]
-            for count in [int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.channels), 1, 256))]
-            for start in range(0, len(rows), count)
-        ]
+        batches = []
+        for time in np.unique(sizes).tolist():
+            rows = np.flatnonzero(sizes == time)
+            count = int(np.clip(_SAMPLES_IN_A_BATCH // (time * windows.channels), 1, 256))
+            batches += [(rows[at : at + count], time, count) for at in range(0, len(rows), count)]
         jobs = [functools.partial(self._of_batch, windows, *batch) for batch in batches]
         features = np.empty((len(windows), len(self.scales), len(self.pieces) // len(self.scales)))
         for (rows, *_), (means, others) in zip(batches, threads.run(jobs), strict=True):
@@ -154,13 +151,9 @@ def standardised(domains: Sequence[Windows]) -> list[np.ndarray]:
     ends = np.cumsum([*map(len, domains)])
     x, centre = x.swapaxes(1, 2), np.ma.masked_invalid(means[: ends[0]]).mean(axis=0).filled(0)
     x = x + np.nan_to_num(means - centre)[:, None]
-    deviations = x[: ends[0]].std(axis=(0, 1))
-    return np.split(
-        (x / np.where(np.ptp(x[: ends[0]], axis=(0, 1)) > 0, deviations, np.inf)).astype(
-            np.float32
-        ),
-        ends[:-1],
-    )
+    first = x[: ends[0]]
+    deviations = np.where(np.ptp(first, axis=(0, 1)) > 0, first.std(axis=(0, 1)), np.inf)
+    return np.split((x / deviations).astype(np.float32), ends[:-1])
 
 
 def _centred(windows: Windows, time: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -170,13 +163,11 @@ def _centred(windows: Windows, time: int) -> tuple[np.ndarray, np.ndarray, np.nd
     """
     x = np.ascontiguousarray(windows.interpolated().padded(time).swapaxes(1, 2))
     lengths = np.minimum(windows.lengths, time)
-    is_inside, is_whole = (np.arange(time) < lengths[:, None])[:, None], not np.isnan(x).any()
-    firsts = x[..., :1].copy()  # Taken off first, they leave a constant channel exactly 0.
-    x -= firsts
-    is_known = is_inside & ~np.isnan(firsts)
-    x = x if is_whole else np.where(is_known, x, 0)
+    firsts = x[..., :1]  # Taken off first, they leave a constant channel exactly 0.
+    is_known = (np.arange(time) < lengths[:, None])[:, None] & ~np.isnan(firsts)
+    x = np.where(is_known, x - firsts, 0)
     means = x.sum(axis=2, keepdims=True) / np.maximum(lengths, 1)[:, None, None]
-    x -= means if is_whole else means * is_known
+    x -= means * is_known
     return x, lengths.astype(np.int32), (firsts + means)[..., 0]
 
 

@@ -5,7 +5,7 @@ import decimal
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ _BOOLEANS = {"true": "1", "false": "0"}
 # Those between two digits count, or "1_11" would be "11_1".
 _SEPARATORS = re.compile(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])|(?<=[^\W\d])-(?=[^\W\d])")
 _LISTED = 6
+_Value = TypeVar("_Value")
 
 
 def normalised(value: object) -> str:
@@ -47,9 +48,11 @@ def _loosest(value: object) -> str:
     return by_value(normalised(value)).casefold()
 
 
-def merged(counts: Mapping[Any, int], are_apart: Callable[[Any, Any], bool]) -> dict[Any, Any]:
+def merged(
+    counts: Mapping[_Value, int], are_apart: Callable[[_Value, _Value], bool]
+) -> dict[_Value, _Value]:
     """Maps each value to a commoner spelling, if it has one from which it is not `are_apart`."""
-    kept: dict[str, list[Any]] = collections.defaultdict(list)
+    kept: dict[str, list[_Value]] = collections.defaultdict(list)
     changes = {}
     for value in sorted(counts, key=lambda value: (-counts[value], len(str(value)), str(value))):
         alike = kept[normalised(value)]
@@ -60,7 +63,7 @@ def merged(counts: Mapping[Any, int], are_apart: Callable[[Any, Any], bool]) -> 
     return changes
 
 
-def described(changes: Mapping[Any, Any]) -> str:
+def described(changes: Mapping[_Value, _Value]) -> str:
     pairs = [f"{shown(old)} as {shown(new)}" for old, new in list(changes.items())[:_LISTED]]
     return ", ".join(pairs) + (" and more" if len(changes) > _LISTED else "")
 

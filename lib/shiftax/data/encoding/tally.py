@@ -87,13 +87,11 @@ class Tally:
         notes = []
         for column, counts in self._new.items():
             rows = pd.Series(dict(counts.most_common()))
-            common = [
-                *rows.index[may_be_named(rows) & (rows >= max(_ROWS_TO_NAME, self.rows / 20))]
-            ]
+            is_common = may_be_named(rows) & (rows >= max(_ROWS_TO_NAME, self.rows / 20))
+            names = f" ({listed([*rows.index[is_common]])})" if is_common.any() else ""
             notes.append(
                 f"In {counts.total():,} of {self.rows:,} rows of {self._name}, {shown(column)} has "
-                f"a category that the source lacks or seldom has"
-                f"{f' ({listed(common)})' if common else ''}, which counts as unknown."
+                f"a category that the source lacks or seldom has{names}, which counts as unknown."
             )
         return notes
 

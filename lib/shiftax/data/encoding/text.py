@@ -60,9 +60,8 @@ class Text:
         unspaced = sum(len(_UNSPACED.findall(cell)) for cell in cells)
         length = (len(words) + unspaced) / len(cells)
         capitalised = np.mean([word.lstrip('("')[:1].isupper() or word.isdigit() for word in words])
-        return length >= 4.5 or (
-            length >= 2.5 and bool(capitalised < 0.7) and unspaced < len(words)
-        )
+        are_phrases = length >= 2.5 and bool(capitalised < 0.7) and unspaced < len(words)
+        return length >= 4.5 or are_phrases
 
     @classmethod
     def fit(cls, source: Table, target: Table, column: int, options: Options) -> "Text":

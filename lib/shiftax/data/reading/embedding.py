@@ -12,7 +12,6 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -25,14 +24,16 @@ from shiftax.runtime import files, threads
 
 # Raise this when a change to decoding or to a network changes the features.
 _CACHE_VERSION = 2
-_MAX_THREADS = 8
 _ACCELERATOR_BATCH_SIZE = 32
 _ARRAYS_AT_A_TIME = 128
 # Texts are padded to the least of these lengths that holds them. Each length is compiled once.
 _TEXT_LENGTHS = (16, 32, 64, minilm.MAX_TOKENS)
 _TOKENS_IN_A_BATCH = 512
-# Takes the positions of rows, and yields some of them at a time with their features.
-_Compute = Callable[[list[int]], Iterator[tuple[Iterable[int], np.ndarray]]]
+_THREADS = min(max(os.cpu_count() or 2, 2), 8)
+# The positions of some rows at a time, with their features.
+_Batches = Iterator[tuple[Iterable[int], np.ndarray]]
+_Compute = Callable[[list[int]], _Batches]
+_Progress = Callable[[int, int], None]
 
 
 def embed(
@@ -40,7 +41,7 @@ def embed(
     *,
     backbone: str,
     weights: Path | str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: _Progress | None = None,
     white: float | None = None,
 ) -> np.ndarray:
     """Gives the features of each image, as float32 [n, feature size].
@@ -63,7 +64,7 @@ def cached(
     *,
     backbone: str,
     weights: Path | str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: _Progress | None = None,
     white: float | None = None,
     lower_stages: bool = False,
 ) -> "CachedRows":
@@ -73,64 +74,53 @@ def cached(
     white = white or images.white_level(paths)
     keys = [_content_key(Path(path)) + str(white).encode() for path in paths]
     # An image's maps are a hundred times as large as its features, so they get half precision.
-    dtype = np.dtype("<f2" if lower_stages else "<f4")
+    dtype = "<f2" if lower_stages else "<f4"
     name = f"{backbone}{'-maps' * lower_stages}-{checksum}"
 
-    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+    def compute(new: list[int]) -> _Batches:
         network = FrozenNetwork(backbone, weights=weights, lower_stages=lower_stages)
         waiting = iter(new)
-        rows = images.ImageRows(
-            [paths[at] for at in new], crop=backbones.crops(backbone), white=white
-        )
+        chosen = [paths[at] for at in new]
+        rows = images.ImageRows(chosen, crop=backbones.crops(backbone), white=white)
         for batch in network.stream(rows):
             yield [next(waiting) for _ in batch], batch
 
-    return _filled(CachedRows(_cache_path(name), keys, shape, dtype), compute, progress)
+    return _filled(CachedRows(name, keys, shape, dtype), compute, progress)
 
 
-def embed_arrays(
-    x: np.ndarray, *, backbone: str, progress: Callable[[int, int], None] | None = None
-) -> np.ndarray:
+def embed_arrays(x: np.ndarray, *, backbone: str, progress: _Progress | None = None) -> np.ndarray:
     """As `embed`, for grey or RGB images as bytes, [n, height, width, channels]."""
     keys = [hashlib.sha256(str(one.shape).encode() + one.tobytes()).digest() for one in x]
-    path = _cache_path(f"{backbone}-{backbones.checksum(backbone, weights=None)[:16]}")
+    name = f"{backbone}-{backbones.checksum(backbone, weights=None)[:16]}"
 
     def enlarged(at: int) -> np.ndarray:
         in_colour = np.broadcast_to(x[at], (*x.shape[1:3], 3))
         return images.resized(Image.fromarray(in_colour), crop=backbones.crops(backbone))
 
-    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+    def compute(new: list[int]) -> _Batches:
         network = FrozenNetwork(backbone)
         for start in range(0, len(new), _ARRAYS_AT_A_TIME):
             part = new[start : start + _ARRAYS_AT_A_TIME]
             yield part, np.concatenate([*network.stream(np.stack([*map(enlarged, part)]))])
 
-    rows = CachedRows(path, keys, (backbones.feature_size(backbone),), np.dtype("<f4"))
-    return _filled(rows, compute, progress)[:]
+    return _filled(CachedRows(name, keys, (backbones.feature_size(backbone),)), compute, progress)[
+        :
+    ]
 
 
-def embed_texts(
-    texts: Sequence[str], *, progress: Callable[[int, int], None] | None = None
-) -> np.ndarray:
+def embed_texts(texts: Sequence[str], *, progress: _Progress | None = None) -> np.ndarray:
     """Gives MiniLM's embedding of each text, as float32 [n, 384], cached as an image's is."""
     keys = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
-    path = _cache_path(f"minilm-{minilm.WEIGHTS.sha256[:16]}")
+    name = f"minilm-{minilm.WEIGHTS.sha256[:16]}"
 
-    def compute(new: list[int]) -> Iterator[tuple[Iterable[int], np.ndarray]]:
+    def compute(new: list[int]) -> _Batches:
         for positions, batch in text_encoder().stream([texts[at] for at in new]):
             yield np.take(new, positions).tolist(), batch
 
-    rows = CachedRows(path, keys, (minilm.WIDTH,), np.dtype("<f4"))
-    return _filled(rows, compute, progress)[:]
+    return _filled(CachedRows(name, keys, (minilm.WIDTH,)), compute, progress)[:]
 
 
-def _cache_path(name: str) -> Path:
-    return files.cache_folder() / "embeddings" / f"{name}-{_device_name()}-v{_CACHE_VERSION}.sqlite"
-
-
-def _filled(
-    rows: "CachedRows", compute: _Compute, progress: Callable[[int, int], None] | None
-) -> "CachedRows":
+def _filled(rows: "CachedRows", compute: _Compute, progress: _Progress | None) -> "CachedRows":
     """Starts a damaged cache afresh. A temporary file stands in for one that cannot be written."""
     try:
         try:
@@ -160,10 +150,12 @@ def _temporary_folder() -> Path:
 class CachedRows:
     """Looks like an array with a row for each key, but reads only those that are asked for."""
 
-    def __init__(
-        self, path: Path, keys: list[bytes], row_shape: tuple[int, ...], dtype: np.dtype
-    ) -> None:
-        self.path, self.shape, self.dtype = path, (len(keys), *row_shape), dtype
+    def __init__(self, name: str, keys: list[bytes], shape: tuple[int, ...], dtype: str = "<f4"):
+        """`name` tells networks and their weights apart, and `shape` is that of one row."""
+        # Each kind of device rounds in its own way, and a mix of them would look like a shift.
+        device = re.sub(r"\W+", "_", jax.local_devices()[0].device_kind.lower())
+        self.path = files.cache_folder() / f"embeddings/{name}-{device}-v{_CACHE_VERSION}.sqlite"
+        self.shape, self.dtype = (len(keys), *shape), np.dtype(dtype)
         self._keys = np.array(keys, dtype=object)
 
     def __len__(self) -> int:
@@ -179,7 +171,7 @@ class CachedRows:
                 row[:] = np.frombuffer(found, self.dtype).reshape(row.shape)
         return values
 
-    def fill(self, compute: _Compute, progress: Callable[[int, int], None] | None) -> "CachedRows":
+    def fill(self, compute: _Compute, progress: _Progress | None) -> "CachedRows":
         """Computes and stores the rows that are missing or damaged."""
         with self._opened() as cache:
             new = {key: at for at, key in enumerate(self._keys) if _stored(cache, key) is None}
@@ -221,8 +213,8 @@ class FrozenNetwork:
             backbone, weights=weights, part="lower_stages" if lower_stages else "whole"
         )
 
-        def forward(variables: dict, images: jax.Array) -> jax.Array:
-            outputs: Any = module.apply(variables, images.astype("float32") / 255, training=False)
+        def forward(variables: dict, images: jax.Array) -> object:
+            outputs = module.apply(variables, images.astype("float32") / 255, training=False)
             return outputs["fc7"] if isinstance(outputs, dict) else outputs
 
         self._forward = jax.jit(forward)
@@ -232,7 +224,8 @@ class FrozenNetwork:
     def stream(self, images: images.ImageRows | np.ndarray) -> Iterator[np.ndarray]:
         """Yields the features of uint8 images in order, with a few batches in memory at a time."""
         starts = range(0, len(images), self._batch_size)
-        return _in_order(functools.partial(self._run_batch, images, start) for start in starts)
+        jobs = (functools.partial(self._run_batch, images, start) for start in starts)
+        return threads.in_order(jobs, _THREADS)
 
     def _run_batch(self, images: images.ImageRows | np.ndarray, start: int) -> np.ndarray:
         batch = images[start : start + self._batch_size]
@@ -252,12 +245,12 @@ class TextEncoder:
         """Yields the positions of some of the texts with their embeddings, shortest first."""
         ids = self.tokenize([text.encode(errors="replace").decode() for text in texts])
         sizes = np.searchsorted(_TEXT_LENGTHS, [*map(len, ids)])
-        return _in_order(
-            functools.partial(self._run_batch, ids, positions[start : start + count], length)
-            for size, length in enumerate(_TEXT_LENGTHS)
-            for positions, count in [(np.flatnonzero(sizes == size), _TOKENS_IN_A_BATCH // length)]
-            for start in range(0, len(positions), count)
-        )
+        jobs = []
+        for size, length in enumerate(_TEXT_LENGTHS):
+            rows, count = np.flatnonzero(sizes == size), _TOKENS_IN_A_BATCH // length
+            batches = (rows[start : start + count] for start in range(0, len(rows), count))
+            jobs += [functools.partial(self._run_batch, ids, batch, length) for batch in batches]
+        return threads.in_order(jobs, _THREADS)
 
     def _run_batch(
         self, ids: list[list[int]], positions: np.ndarray, length: int
@@ -270,15 +263,6 @@ class TextEncoder:
 
 
 text_encoder = functools.cache(TextEncoder)
-
-
-def _in_order(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
-    return threads.in_order(jobs, min(max(os.cpu_count() or 2, 2), _MAX_THREADS))
-
-
-def _device_name() -> str:
-    """Each kind of device rounds in its own way, and a mix of them would look like a shift."""
-    return re.sub(r"\W+", "_", jax.local_devices()[0].device_kind.lower())
 
 
 def _content_key(path: Path) -> bytes:

@@ -11,7 +11,6 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -62,7 +61,12 @@ def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
     if not root.is_dir():
         cause = "is not a folder" if root.exists() else "does not exist"
         raise ShiftaxError(f"{root} {cause}. Give a folder of images.")
-    paths, warnings = _image_paths(root)
+    files = list(_visible_files(root, ancestors=frozenset()))
+    paths = [path for path in files if path.suffix.lower() in _SUFFIXES]
+    others = [path for path in files if path.suffix.lower() in _OTHER_IMAGE_SUFFIXES]
+    if not paths:
+        remedy = f"Convert files such as {others[0]}." if others else "Check the path."
+        raise ShiftaxError(f"{root} holds no images that can be read. {remedy}")
     labels = None
     if labelled is not False:
         try:
@@ -72,7 +76,13 @@ def scan(folder: Path | str, *, labelled: bool | None) -> ImageFolder:
                 raise
     for path in paths:
         check_header(path)
-    return ImageFolder(root, paths, labels, warnings)
+    if not others:
+        return ImageFolder(root, paths, labels)
+    warning = (
+        f"Left out {len(others)} image(s) in other formats, such as {others[0]}. "
+        "Convert them to JPEG or PNG to use them."
+    )
+    return ImageFolder(root, paths, labels, (warning,))
 
 
 def is_list(path: Path) -> bool:
@@ -91,7 +101,8 @@ def read_list(path: Path) -> ImageFolder:
     Lines at the top that neither name an image nor end in a number are headings.
     """
     with text.opened(path, None) as stream:
-        entries, lines = list[tuple[str, str]](), stream.read().splitlines()
+        lines = stream.read().splitlines()
+    entries: list[tuple[str, str]] = []
     for number, line in enumerate(lines, 1):
         if found := _LISTED.fullmatch(line):
             entries.append((found[1].replace("\\", "/"), f"{int(found[2]):09}"))
@@ -109,21 +120,6 @@ def read_list(path: Path) -> ImageFolder:
     for image in paths:
         check_header(image)
     return ImageFolder(root, paths, [label for _, label in entries])
-
-
-def _image_paths(root: Path) -> tuple[list[Path], tuple[str, ...]]:
-    files = list(_visible_files(root, ancestors=frozenset()))
-    paths = [path for path in files if path.suffix.lower() in _SUFFIXES]
-    others = [path for path in files if path.suffix.lower() in _OTHER_IMAGE_SUFFIXES]
-    if not paths:
-        remedy = f"Convert files such as {others[0]}." if others else "Check the path."
-        raise ShiftaxError(f"{root} holds no images that can be read. {remedy}")
-    if not others:
-        return paths, ()
-    return paths, (
-        f"Left out {len(others)} image(s) in other formats, such as {others[0]}. "
-        "Convert them to JPEG or PNG to use them.",
-    )
 
 
 def _visible_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
@@ -314,9 +310,10 @@ def _deep_values(path: Path, image: ImageFile.ImageFile) -> np.ndarray | None:
         return (np.asarray(image, np.uint16) << 8 | np.asarray(low))[..., :3]
 
 
-def _byte_swapped(arguments: Any) -> Any:
+def _byte_swapped(arguments: str | tuple | None) -> str | tuple:
     if isinstance(arguments, tuple):
         return _byte_swapped(arguments[0]), *arguments[1:]
+    assert arguments is not None  # They name a mode that `_DEEP_COLOUR` matches.
     order = arguments[-1].replace("N", sys.byteorder[0].upper())
     return arguments[:-1] + {"B": "L", "L": "B"}[order]
 

@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.io
@@ -10,6 +10,8 @@ import scipy.sparse
 
 from shiftax.data.reading.tabular import limits
 from shiftax.errors import ShiftaxError
+
+Matrix: TypeAlias = np.ndarray | scipy.sparse.sparray
 
 _HDF5_VERSION = 2
 
@@ -27,15 +29,15 @@ def read_variables(path: Path) -> dict[str, Any]:
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
-def _read_hdf5(path: Path) -> dict[str, Any]:
+def _read_hdf5(path: Path) -> dict[str, Matrix | None]:
     """A file of version 7.3, as `loadmat` gives older ones. Structs and objects become None."""
-    import h5py
+    import h5py  # It is slow to load.
 
-    def value(node: Any) -> Any:
+    def value(node: h5py.Dataset | h5py.Group) -> Matrix | None:
         kind = node.attrs.get("MATLAB_class", b"double")
         if "MATLAB_sparse" in node.attrs:
             shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
-            parts: Any = (node[key][()] if key in node else [] for key in ("data", "ir", "jc"))
+            parts = [node[key][()] if key in node else [] for key in ("data", "ir", "jc")]
             return scipy.sparse.csc_array(tuple(parts), shape)
         if isinstance(node, h5py.Group) or {"MATLAB_object_decode", "MATLAB_empty"} & {*node.attrs}:
             return None
@@ -44,9 +46,8 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
         if kind == b"char":
             return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
         if kind == b"cell":
-            return np.fromiter((value(file[cell]) for cell in array.flat), object).reshape(
-                array.shape
-            )
+            contents = (value(file[cell]) for cell in array.flat)
+            return np.fromiter(contents, object).reshape(array.shape)
         return array
 
     with h5py.File(path) as file:

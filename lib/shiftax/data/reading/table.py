@@ -3,7 +3,6 @@
 import dataclasses
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,9 @@ import pandas as pd
 from shiftax.data.reading.tabular import arrays, cells
 from shiftax.data.reading.tabular.windows import Windows, joined
 from shiftax.errors import ShiftaxError
+
+# The fields of a `Table` that are indexed by row, unless they are None.
+_BY_ROW = ("x", "labels", "label_numbers", "origins", "rows", "windows", "padded", "images")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +117,9 @@ class Table:
             blank[:, column] &= pd.isna(words)
         return blank
 
+    def is_missing_in(self, column: int) -> np.ndarray:
+        return np.isnan(self.x[:, column]) & pd.isna(self.words_in(column))
+
     def is_empty(self) -> np.ndarray:
         """Which rows have no value in any feature, [rows]."""
         return np.asarray(self.is_missing().all(axis=1))
@@ -154,20 +159,16 @@ class Table:
         """With one more carried column."""
         return dataclasses.replace(self, carried=self.carried.assign(**{name: values}))
 
+    def with_cells(self, x: np.ndarray, words: Mapping[int, np.ndarray]) -> "Table":
+        """The table with other numbers and words. A column that has no word left is of numbers."""
+        words = {column: cells for column, cells in words.items() if pd.notna(cells).any()}
+        return dataclasses.replace(self, x=x, words=words)
+
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return dataclasses.replace(
-            self,
-            x=self.x[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            label_numbers=None if self.label_numbers is None else self.label_numbers[rows],
-            carried=self.carried.iloc[rows],
-            origins=self.origins[rows],
-            rows=self.rows[rows],
-            words={column: words[rows] for column, words in self.words.items()},
-            windows=None if self.windows is None else self.windows[rows],
-            padded=None if self.padded is None else self.padded[rows],
-            images=None if self.images is None else self.images[rows],
-        )
+        fields = {name: getattr(self, name) for name in _BY_ROW}
+        taken = {name: values[rows] for name, values in fields.items() if values is not None}
+        words = {column: words[rows] for column, words in self.words.items()}
+        return dataclasses.replace(self, carried=self.carried.iloc[rows], words=words, **taken)
 
 
 def stacked(tables: Sequence[Table]) -> Table:
@@ -175,34 +176,33 @@ def stacked(tables: Sequence[Table]) -> Table:
     first = tables[0]
     if len(tables) == 1:
         return first
-    numbers: list[Any] = [table.label_numbers for table in tables]
     carried = [table.carried for table in tables]
     if not all(frame.columns.equals(first.carried.columns) for frame in carried):
         carried = [frame.loc[:, ~frame.columns.duplicated()] for frame in carried]
-    return Table(
-        first.columns,
-        np.concatenate([table.x for table in tables]),
-        _stacked_labels(tables),
-        pd.concat(carried, join="inner", ignore_index=True),
-        np.concatenate([table.origins for table in tables]),
-        np.concatenate([table.rows for table in tables]),
-        {
-            column: np.concatenate([table.words_in(column) for table in tables])
-            for column in sorted({column for table in tables for column in table.words})
-        },
-        frozenset().union(*(table.categorical for table in tables)),
-        None if any(part is None for part in numbers) else np.concatenate(numbers),
-        first.is_file,
-        {name: why for table in tables for name, why in table.left_out.items()},
-        tuple(dict.fromkeys(note for table in tables for note in table.notes)),
-        tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
-        None if first.windows is None else joined([one.windows for one in tables if one.windows]),
-        None
-        if first.padded is None
-        else np.concatenate([np.asarray(one.padded) for one in tables]),
-        _stacked_images(tables),
-        first.cutting,
+    with_words = sorted({column for table in tables for column in table.words})
+    signals = [table.windows for table in tables if table.windows]
+    return dataclasses.replace(
+        first,
+        x=np.concatenate([table.x for table in tables]),
+        labels=_stacked_labels(tables),
+        carried=pd.concat(carried, join="inner", ignore_index=True),
+        origins=np.concatenate([table.origins for table in tables]),
+        rows=np.concatenate([table.rows for table in tables]),
+        words={at: np.concatenate([table.words_in(at) for table in tables]) for at in with_words},
+        categorical=frozenset().union(*(table.categorical for table in tables)),
+        label_numbers=_stacked_if_all([table.label_numbers for table in tables]),
+        left_out={name: why for table in tables for name, why in table.left_out.items()},
+        notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+        warnings=tuple(dict.fromkeys(warning for table in tables for warning in table.warnings)),
+        windows=None if first.windows is None else joined(signals),
+        padded=_stacked_if_all([table.padded for table in tables]),
+        images=_stacked_images(tables),
     )
+
+
+def _stacked_if_all(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if len(given) == len(parts) else None
 
 
 def _stacked_images(tables: Sequence[Table]) -> np.ndarray | None:

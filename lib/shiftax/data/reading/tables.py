@@ -121,7 +121,7 @@ def _labels_on_lines(lines: list[str], rows: int, label: str) -> np.ndarray:
     return np.array([]) if labels is None else labels
 
 
-def from_frame(table: Any, *, name: str, **options: Any) -> Table:
+def from_frame(table: object, *, name: str, **options: Any) -> Table:
     """Reads a data frame or a matrix of features, which messages call `name`.
 
     Columns are matched to the `Request`'s by name, or by position if either side has no names.
@@ -164,8 +164,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
     """Yields each block, still to be `_typed`."""
     limits.check_size(sheet.name, columns=len(sheet.header))
     if request.columns:
-        arrays.check_images_expected(sheet, request.columns)
-        arrays.check_channels(sheet, request)
+        arrays.check_kind(sheet, request)
     roles = assign_roles(sheet, request)
     signals = sheet.windows
     if signals is not None and len(roles.features) < signals.channels:
@@ -178,9 +177,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             limits.check_size(sheet.name, rows=rows, columns=len(roles.features))
         x, words, padded = cells.features(sheet, block, roles.features, numerals)
         types = block.dtypes.to_numpy()[roles.features]
-        categorical = frozenset(
-            i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
-        )
+        categorical = [at for at, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)]
         carried = pd.DataFrame(index=pd.RangeIndex(len(block)))
         if carried_names:  # A copy, because a view would keep all of the block's cells in memory.
             carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
@@ -193,7 +190,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             origins=np.array([sheet.name], object).repeat(len(block)),
             rows=block.index.to_numpy(),
             words=words,
-            categorical=categorical,
+            categorical=frozenset(categorical),
             is_file=sheet.is_file,
             left_out=roles.left_out,
             notes=tuple(sheet.notes),
@@ -250,6 +247,5 @@ def _typed(table: Table, sheet: Sheet, request: Request, numerals: NumeralReader
         return table
     given = table.labels.astype(object)
     labels = cells.typed_labels(given, is_text=sheet.is_text)
-    return dataclasses.replace(
-        table, labels=labels, label_numbers=cells.as_numbers(given, numerals)
-    )
+    numbers = cells.as_numbers(given, numerals)
+    return dataclasses.replace(table, labels=labels, label_numbers=numbers)

@@ -115,6 +115,12 @@ def test_a_grid_is_a_header_even_with_no_label_column(tmp_path, width, level):
         read(path, need_labels=False)
 
 
+def test_a_binary_file_is_refused(tmp_path):
+    (path := tmp_path / "table.csv").write_bytes(bytes(range(256)) * 9)
+    with pytest.raises(ShiftaxError, match=r"table\.csv is not text.*--encoding"):
+        read(path)
+
+
 def test_unknown_encoding(tmp_path):
     with pytest.raises(ShiftaxError, match="--encoding=klingon is not known"):
         read_text(tmp_path, TOY_CSV, encoding="klingon")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import arff
 import numpy as np
 import pandas as pd
 
@@ -26,8 +27,6 @@ _READ_AS = {"integer": "numeric", "date": "string"}
 @contextlib.contextmanager
 def open_arff(path: Path, request: Request) -> Iterator[Sheet]:
     """Nominal attributes are categories, even where their values are numbers."""
-    import arff
-
     limits.check_bytes(path, path.stat().st_size)
     with text.opened(path, request.encoding) as stream:
         lines = _Lines(path, stream)

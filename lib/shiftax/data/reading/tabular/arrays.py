@@ -5,9 +5,8 @@ import dataclasses
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
         with np.load(path, allow_pickle=False) as saved:
             is_sparse = {"format", "shape", "data"} <= saved.keys()
             variables = {"x": scipy.sparse.load_npz(path)} if is_sparse else saved
-            opened = _sheet_from_variables(str(path), variables, request)
+            opened = _from_variables(str(path), variables, request)
     except ShiftaxError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
@@ -46,7 +45,7 @@ def open_npz(path: Path, request: Request) -> Iterator[Sheet]:
 def open_npy(path: Path, request: Request) -> Iterator[Sheet]:
     if request.need_labels:
         raise ShiftaxError(f"{path} holds only features. Give its labels with --source_labels.")
-    yield _sheet_from_variables(str(path), {"x": load_npy(path)}, request)
+    yield _from_variables(str(path), {"x": load_npy(path)}, request)
 
 
 def load_npy(path: Path) -> np.ndarray:
@@ -66,30 +65,29 @@ def open_mat(path: Path, request: Request) -> Iterator[Sheet]:
             f"{path} holds no matrix outside a struct or an object ({listed(list(found))}). "
             "Save a struct's fields with save(file, '-struct', name)."
         )
-    yield _sheet_from_variables(str(path), variables, request)
+    yield _from_variables(str(path), variables, request)
 
 
-def _matrix(name: str, values: Any) -> np.ndarray:
+def _matrix(name: str, given: matlab.Matrix) -> np.ndarray:
     """Checks an array-like or a sparse matrix, and makes it dense."""
-    if not scipy.sparse.issparse(values):
-        try:
-            values = np.asarray(values)
-        except ValueError as error:
-            raise ShiftaxError(f"The rows of {name} differ in length.") from error
+    try:
+        values = given if scipy.sparse.issparse(given) else np.asarray(given)
+    except ValueError as error:
+        raise ShiftaxError(f"The rows of {name} differ in length.") from error
     if values.ndim != 2:
         raise ShiftaxError(
             f"{name} has the shape {values.shape}. Reshape it to (samples, features), for signals "
             f"to (rows, time, channels), or for images to {_IMAGE_AXES}."
         )
     limits.check_size(name, rows=values.shape[0], columns=values.shape[1])
-    if scipy.sparse.issparse(values):
+    if not isinstance(values, np.ndarray):
         memory.check_room(values)
         return values.toarray()
     # NumPy sees bfloat16 and its kin as raw bytes.
     return values.astype(float) if values.dtype.kind == "V" and not values.dtype.names else values
 
 
-def sheet(name: str, values: Any, *, rows: int | None = None) -> Sheet:
+def sheet(name: str, values: matlab.Matrix, *, rows: int | None = None) -> Sheet:
     """Opens a matrix, windows of a signal, or images. `rows` is the number of labels, if any."""
     if are_images(values):
         if isinstance(values, list | tuple) and len({*map(np.shape, values)}) > 1:
@@ -105,18 +103,23 @@ def sheet(name: str, values: Any, *, rows: int | None = None) -> Sheet:
     return Sheet(name, positional_names(frame.shape[1]), [frame])
 
 
-def are_images(values: Any) -> bool:
+def are_images(values: object) -> bool:
     """Whether this is an array with four axes, or a list of arrays with three."""
     if isinstance(values, list | tuple):
         return len(values) > 0 and np.asarray(values[0], object).ndim == 3
     return len(getattr(values, "shape", ())) == 4
 
 
-def check_channels(sheet: Sheet, request: Request) -> None:
-    """Refuses a sheet whose kind, or number of channels, is not the source's."""
+def check_kind(sheet: Sheet, request: Request) -> None:
+    """Refuses images, a signal or a table for a source of another kind, or with other channels."""
     columns, ignored = request.columns or (), {*map(name_key, request.ignore)}
     are_channels = all(re.fullmatch(r"channel \d+", name) for name in columns)
-    if sheet.windows is None:
+    if [*columns] == ["image"]:
+        if sheet.windows is not None or sheet.header[:2] == positional_names(2):
+            raise not_images(sheet.name)
+    elif sheet.images is not None:
+        raise unexpected_images(sheet.name)
+    elif sheet.windows is None:
         is_bare = sheet.header[: len(columns) + 2] == positional_names(len(columns) + 2)
         if are_channels and is_bare:
             raise windows.not_windows(sheet.name)
@@ -127,15 +130,6 @@ def check_channels(sheet: Sheet, request: Request) -> None:
             f"{sheet.name} has {len(offered):,} channels, and the source {len(columns):,}. "
             f"Give both the same channels in the same order, as {windows.AXES}."
         )
-
-
-def check_images_expected(sheet: Sheet, columns: Sequence[str]) -> None:
-    """Refuses images for a source that has other `columns`, and other arrays for one of images."""
-    if sheet.images is not None and [*columns] != ["image"]:
-        raise unexpected_images(sheet.name)
-    is_bare = sheet.windows is not None or sheet.header[:2] == positional_names(2)
-    if [*columns] == ["image"] and is_bare:
-        raise not_images(sheet.name)
 
 
 def unexpected_images(name: str) -> ShiftaxError:
@@ -181,17 +175,14 @@ def _checked_images(name: str, x: np.ndarray, rows: int | None) -> np.ndarray:
     )
 
 
-def _from_matlab(value: Any) -> Any:
+def _from_matlab(value: object) -> matlab.Matrix | None:
     """Unwraps a vector's cells, and makes whole doubles integers. Structs and objects give None."""
     if not isinstance(value, np.ndarray):
         return value if scipy.sparse.issparse(value) else None
     if value.dtype.names:
         return None
-    if (
-        value.ndim != 2
-        or 1 not in value.shape
-        or (windows.are_windows(value) and value.flat[0].size > 1)
-    ):
+    is_vector = value.ndim == 2 and 1 in value.shape
+    if not is_vector or (windows.are_windows(value) and value.flat[0].size > 1):
         return value
     if value.dtype == object:
         held = [
@@ -202,7 +193,7 @@ def _from_matlab(value: Any) -> Any:
     return whole_if_possible(value) if value.dtype.kind == "f" else value
 
 
-def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Request) -> Sheet:
+def _from_variables(name: str, variables: Mapping[str, matlab.Matrix], request: Request) -> Sheet:
     label = request.label or "label"
     label_key = _first_of([label, *_LABEL_NAMES], variables)
     carried = [key for key in variables if key == "path" or key in request.ignore]
@@ -233,11 +224,11 @@ def _sheet_from_variables(name: str, variables: Mapping[str, Any], request: Requ
     return dataclasses.replace(features, name=name, header=header, blocks=blocks, carried=carried)
 
 
-def _first_of(names: Sequence[str], keys: Sequence[str] | Mapping[str, Any]) -> str | None:
+def _first_of(names: Sequence[str], keys: Collection[str]) -> str | None:
     return next((key for name in names for key in keys if key.lower() == name.lower()), None)
 
 
-def _vector(name: str, key: str, values: Any) -> np.ndarray:
+def _vector(name: str, key: str, values: object) -> np.ndarray:
     if not isinstance(values, np.ndarray) or values.size != max(values.shape, default=1):
         raise ShiftaxError(f"{name}: {key!r} must be a vector, with one value for each sample.")
     return np.char.decode(values.ravel()) if values.dtype.kind == "S" else values.ravel()

@@ -45,24 +45,21 @@ def features(
     if len(others := np.flatnonzero(~is_numeric)):
         if sheet.is_text:  # Its strings lie in memory row by row, and are read far faster so.
             text = block.to_numpy(object).take(places[others], axis=1)
+            if (is_absent := pd.isna(text)).any():
+                row, column = np.argwhere(is_absent)[0]
+                cause = "the row ends before this column. Look for a lost separator, or remove it."
+                raise sheet.cell_error(block.index[row], columns[others[column]], cause)
         else:
-            text = block.iloc[:, places[others]].to_numpy(object)
-        is_absent = pd.isna(text)
-        if sheet.is_text and is_absent.any():
-            row, column = np.argwhere(is_absent)[0]
-            problem = "the row ends before this column. Look for a lost separator, or remove it."
-            raise sheet.cell_error(block.index[row], columns[others[column]], problem)
-        text = text if sheet.is_text else np.where(is_absent, "", np.frompyfunc(_text, 1, 1)(text))
-        if not sheet.is_text:
+            values = block.iloc[:, places[others]].to_numpy(object)
+            text = np.where(pd.isna(values), "", np.frompyfunc(_text, 1, 1)(values))
             numerals.note_points(x[:, is_numeric])
         x[:, others], found, padded[:, others] = _numbers_and_words(text, numerals)
         words = {int(others[column]): values for column, values in found.items()}
     is_infinite = np.isinf(x)  # Such a cell is a word, which a column of numbers refuses.
     for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
         rows = is_infinite[:, column]
-        words.setdefault(column, np.full(len(x), None))[rows] = [
-            *map(str, block.iloc[rows, columns[column]])
-        ]
+        written = block.iloc[rows, columns[column]]
+        words.setdefault(column, np.full(len(x), None))[rows] = [*map(str, written)]
         x[rows, column] = np.nan
     return x, words, padded
 
@@ -155,9 +152,8 @@ def _numbers_and_words(
             coded = text.filter(in_wordy).dictionary_encode(null_encoding="encode")
             x[in_wordy] = copy.deepcopy(numerals).read(coded.dictionary)[coded.indices.to_numpy()]
         is_pair = matches(text, PAIR.pattern)
-        has_fractions = (
-            ((np.abs(x) > np.floor(np.abs(x))) & ~is_pair).reshape(rows, width).any(axis=0)
-        )
+        is_fraction = (np.abs(x) > np.floor(np.abs(x))) & ~is_pair
+        has_fractions = is_fraction.reshape(rows, width).any(axis=0)
         x[is_pair & ~np.tile(has_fractions, rows)] = np.nan
     x = x.reshape(rows, width)
     is_padded = pc.and_(pc.starts_with(text, "0"), pc.ascii_is_decimal(text)).fill_null(False)

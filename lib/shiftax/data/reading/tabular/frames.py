@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -22,8 +23,6 @@ def as_pandas(table: Any) -> Any:
         return table
     if type(table) is pd.DataFrame and table.columns.is_unique:
         return _without_arrow_types(table)
-    import narwhals
-
     table = pa.table(table) if isinstance(table, pa.RecordBatch) else table
     try:
         frame = narwhals.from_native(table, pass_through=True)
@@ -65,7 +64,7 @@ def unmasked(values: Any) -> Any:
     return np.where(values.mask, np.array(None), values.data)
 
 
-def sheet(name: str, table: Any, columns: Sequence[str] = ()) -> Sheet:
+def sheet(name: str, table: object, columns: Sequence[str] = ()) -> Sheet:
     """Rows go by the DataFrame's index, or count from 0. `columns` are those to be asked for."""
     frame = as_pandas(table)
     if not isinstance(frame, pd.DataFrame):

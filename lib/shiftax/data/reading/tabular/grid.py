@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from shiftax.data.reading.tabular import limits
-from shiftax.data.reading.tabular.numerals import NUMBER_LIKE, NumeralReader
+from shiftax.data.reading.tabular import limits, numerals
+from shiftax.data.reading.tabular.numerals import NUMBER_LIKE
 from shiftax.data.reading.tabular.sheet import Request, Sheet, name_key, shown, tidy
 from shiftax.errors import ShiftaxError
 
@@ -47,9 +47,7 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     names = [request.label or "", *request.ignore, *(request.columns or ())]
     wanted = set(map(name_key, names))
     # Reading every cell as a number is slow, and is needed only if numbers name the columns.
-    key = (
-        name_key if any(map(NUMBER_LIKE.fullmatch, wanted)) else lambda cell: tidy(cell).casefold()
-    )
+    key = name_key if any(map(NUMBER_LIKE.fullmatch, wanted)) else _folded
 
     def match(row: Row) -> HeaderMatch:
         filled = [key(cell) for cell in row.cells if cell.strip()]
@@ -66,6 +64,10 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     # The header may be one short, having no name over the column of row names.
     enough = best.filled_cells - (best.filled_cells > 2)
     return next((match, i) for i, match in enumerate(matches) if match.filled_cells >= enough)
+
+
+def _folded(cell: object) -> str:
+    return tidy(cell).casefold()
 
 
 def opening_rows(rows: Iterator[Row], request: Request) -> list[Row]:
@@ -154,9 +156,7 @@ def _is_axis(header: list[str], data: Sequence[Row], request: Request) -> bool:
     """
 
     def numbers(cells: list[str]) -> np.ndarray:
-        values = NumeralReader(assume_point=True).read(
-            [cell for cell in cells if NUMBER_LIKE.fullmatch(cell)]
-        )
+        values = numerals.read([cell for cell in cells if NUMBER_LIKE.fullmatch(cell)])
         return values[~np.isnan(values)]
 
     def is_ordered(values: np.ndarray) -> bool:

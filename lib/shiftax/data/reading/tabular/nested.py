@@ -18,10 +18,11 @@ def expanded(sheet: Sheet, request: Request) -> Sheet:
     """Replaces each column of lists by the columns NAME[0], NAME[1] and so on."""
     if sheet.is_text:
         return sheet
-    blocks = filter(len, sheet.blocks)
-    if (first := next(blocks, None)) is None:
+    filled = filter(len, sheet.blocks)
+    if (first := next(filled, None)) is None:
         return dataclasses.replace(sheet, blocks=())
-    widths, blocks = _widths(sheet, first, request), itertools.chain([first], blocks)  # type: ignore[assignment]
+    blocks = itertools.chain([first], filled)
+    widths = _widths(sheet, first, request)
     if not widths:
         return dataclasses.replace(sheet, blocks=blocks)
     limits.check_size(sheet.name, columns=len(sheet.header) + sum(widths.values()) - len(widths))

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +42,7 @@ class NumeralReader:
         if (np.abs(values) > np.floor(np.abs(values))).any():
             self._marks.add(".")
 
-    def read(self, cells: Any) -> np.ndarray:
+    def read(self, cells: Sequence[str] | np.ndarray | pa.Array) -> np.ndarray:
         """Gives float64 for a vector of strings: NaN for what is not surely a number."""
         text = pa.array(cells, pa.large_string())
         if (values := self.read_plain(text)) is not None:
@@ -73,10 +73,8 @@ class NumeralReader:
         if (spaced := matches(text, _SPACED)).any():
             text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACES, ""), text)
 
-        with_point, with_comma = (
-            matches(text, _numeral(".", ",")),
-            matches(text, _numeral(",", ".")),
-        )
+        with_point = matches(text, _numeral(".", ","))
+        with_comma = matches(text, _numeral(",", "."))
         if (with_point & ~with_comma).any():
             self._marks.add(".")
         is_pair = matches(text, PAIR.pattern)
@@ -92,6 +90,11 @@ class NumeralReader:
         from_point = pc.replace_substring(text, ",", "")
         from_comma = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
         return pc.if_else(with_point, from_point, pc.if_else(with_comma, from_comma, None))
+
+
+def read(cells: Sequence[str]) -> np.ndarray:
+    """Reads cells that belong to no table, such as an option's values. 1.234 is a fraction."""
+    return NumeralReader(assume_point=True).read(list(cells))
 
 
 def pair_as_number(cell: str) -> str:

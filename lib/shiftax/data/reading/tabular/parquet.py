@@ -81,7 +81,7 @@ def _open_file(path: Path) -> Iterator[tuple[pa.Schema, int, Iterable[pa.RecordB
 
 @contextlib.contextmanager
 def _open_folder(path: Path) -> Iterator[tuple[pa.Schema, int, Iterable[pa.RecordBatch]]]:
-    import pyarrow.dataset
+    import pyarrow.dataset  # It is slow to load.
 
     files = [part.as_posix() for part in parts(path)]
     stored = pyarrow.dataset.dataset(files).get_fragments()

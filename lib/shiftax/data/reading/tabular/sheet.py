@@ -93,10 +93,13 @@ def name_key(name: object) -> str:
     text = tidy(name).casefold()
     if NUMBER_LIKE.fullmatch(text):
         with contextlib.suppress(ValueError):
-            number = float(text.replace(",", "."))
-            # A fraction may have been through single precision.
-            return f"{number:.{17 if number.is_integer() else 7}g}"
+            return number_text(float(text.replace(",", ".")))
     return text
+
+
+def number_text(number: float) -> str:
+    """A whole number in full, and a fraction to the seven digits that single precision keeps."""
+    return f"{number:.{17 if number.is_integer() else 7}g}"
 
 
 def shown(value: object) -> str:

@@ -20,7 +20,7 @@ _NAME = re.compile(r"index (\d+)")
 @contextlib.contextmanager
 def open_svmlight(path: Path, request: Request) -> Iterator[Sheet]:
     """Columns are named by their index, as two files need not use the same first or last one."""
-    from sklearn.datasets import load_svmlight_file
+    from sklearn.datasets import load_svmlight_file  # It is slow to load.
 
     limits.check_bytes(path, path.stat().st_size)
     with text.opened(path, request.encoding) as stream:

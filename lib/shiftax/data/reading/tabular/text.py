@@ -2,10 +2,12 @@
 
 import contextlib
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+
+import chardet
 
 from shiftax.data.reading.tabular import limits
 from shiftax.errors import ShiftaxError
@@ -16,19 +18,24 @@ _BLOCK = 1 << 20
 
 
 @contextlib.contextmanager
-def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def opened(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """Yields the text with its own line endings. chardet finds an `encoding` that is None."""
     try:
         _, sample = scan(path)
-        encoding = encoding or _detected(sample) or "utf-8"
-        try:
-            stream = _open(path, "rt", encoding=encoding, newline="")
-        except LookupError as error:
-            raise ShiftaxError(
-                f"--encoding={encoding} is not known. Try utf-8, cp1252 or utf-16."
-            ) from error
-        with stream:
-            yield stream
+        if not encoding:
+            found = chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)
+            encoding = found["encoding"]
+        if not encoding:
+            raise ShiftaxError(f"{path} is not text. Save it as UTF-8, or give --encoding.")
+        with _open(path) as content:
+            try:
+                stream = io.TextIOWrapper(content, encoding, newline="")
+            except LookupError as error:
+                raise ShiftaxError(
+                    f"--encoding={encoding} is not known. Try utf-8, cp1252 or utf-16."
+                ) from error
+            with stream:
+                yield stream
     except UnicodeError as error:
         raise ShiftaxError(
             f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, "
@@ -44,7 +51,7 @@ def scan(path: Path) -> tuple[int, bytes]:
     It refuses a very long line, which a parser would first read into memory whole.
     """
     lines, length, sample = 0, 0, b""
-    with _open(path, "rb") as stream:
+    with _open(path) as stream:
         while block := stream.read(_BLOCK):
             ends = block.count(b"\n") or block.count(b"\r")
             lines += ends
@@ -59,19 +66,12 @@ def scan(path: Path) -> tuple[int, bytes]:
     return lines, sample
 
 
-def notes(stream: Any, encoding: str | None) -> list[str]:
+def notes(stream: io.TextIOWrapper, encoding: str | None) -> list[str]:
     """A sentence for the summary if the stream's code page was assumed, and not named."""
     if encoding or "1252" not in stream.encoding:
         return []
     return ["A file was read as Windows-1252. If its letters look wrong, give --encoding."]
 
 
-def _detected(sample: bytes) -> str | None:
-    import chardet
-
-    return chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
-
-
-def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, **options)
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,9 +62,8 @@ class Windows:
 
     def padded(self, time: int) -> np.ndarray:
         """[rows, time, channels], with each window cut short or filled up with NaN."""
-        limits.check_size(
-            "The signal, once padded,", columns=0, cells=len(self) * time * self.channels
-        )
+        cells = len(self) * time * self.channels
+        limits.check_size("The signal, once padded,", columns=0, cells=cells)
         x = np.full((len(self), time, self.channels), np.nan, self.samples.dtype)
         is_inside = np.arange(time) < self.lengths[:, None]
         x[is_inside] = self.samples[(self.starts[:, None] + np.arange(time))[is_inside]]
@@ -76,9 +74,8 @@ class Windows:
         rows, channels = np.nonzero(np.transpose([self.sums(np.isnan(x)) for x in self.samples.T]))
         samples = self.samples.astype(np.float64)
         for start, length, at in zip(self.starts[rows], self.lengths[rows], channels, strict=True):
-            if len(
-                known := np.flatnonzero(~np.isnan(values := samples[start : start + length, at]))
-            ):
+            values = samples[start : start + length, at]
+            if len(known := np.flatnonzero(~np.isnan(values))):
                 values[:] = np.interp(np.arange(length), known, values[known])
         return Windows(samples, self.lengths)
 
@@ -104,7 +101,7 @@ def joined(parts: Sequence[Windows]) -> Windows:
     )
 
 
-def are_windows(values: Any) -> bool:
+def are_windows(values: object) -> bool:
     """Whether this is an array with three axes, or a list or a MATLAB cell vector of matrices."""
     if isinstance(values, list | tuple | pd.Series):
         return len(values) > 0 and np.asarray(next(iter(values)), object).ndim == 2
@@ -113,7 +110,9 @@ def are_windows(values: Any) -> bool:
     return len(getattr(values, "shape", ())) == 3
 
 
-def checked(name: str, values: Any, *, rows: int | None = None) -> Windows:
+def checked(
+    name: str, values: np.ndarray | Sequence[np.ndarray], *, rows: int | None = None
+) -> Windows:
     """Reads what `are_windows`. `rows` is the number of labels, which may reveal swapped axes."""
     if len(shape := tuple(getattr(values, "shape", ()))) == 3:
         lengths = np.broadcast_to(shape[1], shape[0])
@@ -138,9 +137,8 @@ def checked(name: str, values: Any, *, rows: int | None = None) -> Windows:
     values = np.concatenate(values) if isinstance(values, list) else values
     if (kind := np.asarray(values[:1]).dtype).kind not in "biufV" or kind.names:
         raise ShiftaxError(f"{name} must hold real numbers as {AXES}, and not {kind}.")
-    samples: np.ndarray = np.ma.filled(
-        np.ma.asarray(values, np.float64 if kind.itemsize > 2 else "f4"), np.nan
-    )
+    precision = np.float64 if kind.itemsize > 2 else np.float32
+    samples: np.ndarray = np.ma.filled(np.ma.asarray(values, precision), np.nan)
     windows = Windows(np.asarray(samples).reshape(-1, shape[2]), lengths)
     if (is_infinite := np.isinf(windows.samples)).any():
         sample, channel = np.argwhere(is_infinite)[0]
@@ -151,7 +149,7 @@ def checked(name: str, values: Any, *, rows: int | None = None) -> Windows:
     return windows.trimmed()
 
 
-def _matrices(name: str, windows: Sequence[Any]) -> list[np.ndarray]:
+def _matrices(name: str, windows: Sequence[np.ndarray]) -> list[np.ndarray]:
     try:
         parts = [np.ma.filled(np.ma.asarray(window, np.float64), np.nan) for window in windows]
     except (TypeError, ValueError) as error:

@@ -8,12 +8,17 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
 from shiftax.data.reading.tabular import grid, limits
 from shiftax.data.reading.tabular.sheet import Request, Sheet, listed
 from shiftax.errors import ShiftaxError
+
+if TYPE_CHECKING:  # openpyxl is slow to load.
+    from openpyxl import Workbook
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet.worksheet import Worksheet
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _RECALCULATE = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
@@ -42,7 +47,7 @@ def _unreadable(path: Path) -> ShiftaxError:
     )
 
 
-def _book(path: Path, *, data_only: bool) -> contextlib.closing[Any]:
+def _book(path: Path, *, data_only: bool) -> "contextlib.closing[Workbook]":
     import openpyxl
 
     try:
@@ -54,7 +59,7 @@ def _book(path: Path, *, data_only: bool) -> contextlib.closing[Any]:
     return contextlib.closing(book)
 
 
-def _sheet_with_table(path: Path, book: Any, request: Request) -> tuple[str, list[str]]:
+def _sheet_with_table(path: Path, book: "Workbook", request: Request) -> tuple[str, list[str]]:
     """The title of the sheet to read, and those of the other sheets that are not empty."""
     matches = {}
     for sheet in book.worksheets:
@@ -88,8 +93,10 @@ def _is_uncalculated(path: Path) -> bool:
         return any(_RECALCULATE.search(archive.read(name)) for name in names)
 
 
-def _rows(name: str, written: Any, calculated: Any, is_uncalculated: bool) -> Iterator[grid.Row]:
-    def no_result(cell: Any) -> ShiftaxError:
+def _rows(
+    name: str, written: "Worksheet", calculated: "Worksheet", is_uncalculated: bool
+) -> Iterator[grid.Row]:
+    def no_result(cell: "ReadOnlyCell") -> ShiftaxError:
         return ShiftaxError(
             f"{name}, row {cell.row}, column {cell.column_letter}: the formula has no saved "
             "result. Open the workbook in a spreadsheet program, recalculate it and save it."
@@ -111,7 +118,7 @@ def _rows(name: str, written: Any, calculated: Any, is_uncalculated: bool) -> It
         raise no_result(first_formula)
 
 
-def _merged_ranges(sheet: Any) -> list[tuple[int, int, int]]:
+def _merged_ranges(sheet: "Worksheet") -> list[tuple[int, int, int]]:
     """The first row, the last row and the first column of each, counted from 1."""
     from openpyxl.utils import range_boundaries
 
