@@ -37,7 +37,7 @@ def _read_hdf5(path: Path) -> dict[str, Matrix | None]:
         kind = node.attrs.get("MATLAB_class", b"double")
         if "MATLAB_sparse" in node.attrs:
             shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
-            parts = [node[key][()] if key in node else [] for key in ("data", "ir", "jc")]
+            parts: list = [node[key][()] if key in node else [] for key in ("data", "ir", "jc")]
             return scipy.sparse.csc_array(tuple(parts), shape)
         if isinstance(node, h5py.Group) or {"MATLAB_object_decode", "MATLAB_empty"} & {*node.attrs}:
             return None
