@@ -1,4 +1,18 @@
-"""A column of categories as a bounded number of columns of 0 and 1."""
+"""A column of categories as a bounded number of columns of 0 and 1.
+
+A category gets an indicator column if it has 2% of the source's rows, and at least two. In a source
+of over 2,500 rows, it needs 50 rows and 0.5%. Rarer categories share one indicator, and a column of
+the table gives at most 24. The reason is that the methods scale each column, which would turn a
+rare category's rows into outliers.
+
+A category that the source lacks gets the source's mean, which favours no class. A model does not
+list the rare categories, so it takes a new one for rare as far as the target's unlisted ones were.
+Spellings of a category are merged unless the labels or the other columns tell them apart.
+``merge_spellings`` merges them regardless, and ``as_is`` keeps them apart.
+
+A category that may be a person's is stored as a short digest, and not by name. That applies to an
+e-mail address, and to a category of under 20 rows in a column that has over 12.
+"""
 
 import dataclasses
 import hashlib

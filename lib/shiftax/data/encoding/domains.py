@@ -1,4 +1,21 @@
-"""Both domains, from tables to checked and weighted matrices."""
+"""Both domains, from tables to checked and weighted matrices.
+
+A step is taken automatically only if a wrong guess loses nothing, or if the labelled rows prove it.
+Each such step is listed in the notes. Otherwise the fit stops before it starts, and lists every
+question and mistake with its place and the option for each reading.
+
+The steps are these, and the modules that they name state their rules:
+
+- `kinds` decides what each column is taken for.
+- `missing` finds the codes that stand for a missing value.
+- `screening` leaves out ids, clocks, dates and leaked labels.
+- `encoder` fits the map from a table to numbers.
+- `outliers` finds the rows that get no weight.
+
+A target's value that lies over 10¹⁵ times the source's range away from that range is an error,
+since it would overflow single precision. A feature whose target rows mostly have unknown categories
+gets a warning and is kept, since later rows may have known ones.
+"""
 
 import collections
 import dataclasses

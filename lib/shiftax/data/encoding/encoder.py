@@ -1,4 +1,10 @@
-"""The fitted map from a table to a matrix of finite numbers. It is saved with the model."""
+"""The fitted map from a table to a matrix of finite numbers. It is saved with the model.
+
+A table of numbers without blanks reaches the methods unchanged. A missing number becomes the median
+of its own domain, since the domains may have drifted apart, and new rows get the target's. Each of
+several sources has its own medians. A domain with under ten values in a column borrows the source's
+median; for a domain of under 20 rows, values in half of its rows are enough.
+"""
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence

@@ -1,4 +1,12 @@
-"""An array of images as features: its pixels, or what a frozen backbone makes of them."""
+"""An array of images as features: its pixels, or what a frozen backbone makes of them.
+
+By default, images of up to 1,024 pixels (32 × 32), and those with other than 1 or 3 channels, get a
+feature for each value of each pixel, scaled from 0 to 1. There may be up to 50,000 of those, and
+the domains must have one shape. Larger images get the features of ``siglip``, and the domains may
+then differ in size. ``backbone`` overrules the choice, with a network's name or ``"pixels"``.
+
+To a model, the image is one column, so its importance and its drift do not tell pixels apart.
+"""
 
 import dataclasses
 import math

@@ -1,5 +1,20 @@
 """The kinds of column, and which one each column is taken for.
 
+The source decides, and the target and new rows follow.
+
+- A column of nothing but blanks is left out.
+- Numbers, ``true`` and ``false``, durations and censored values are numbers. A stray word among
+  them, such as ``inf`` or ``#DIV/0!``, stops the fit with a question.
+- Dates and times are suspects, which `screening` leaves out or takes for categories.
+- Numbers with units or signs, such as ``$5`` or ``7 kg``, stop the fit with a question.
+- Sentences in any script are free text.
+- Other words that seldom repeat are suspected ids. They are free text if their letters predict the
+  label.
+- Words that repeat, and a column of a categorical type, are categories.
+
+The options ``numbers``, ``categories`` and ``text`` make columns features of that kind, whatever
+they look like.
+
 A new kind is a frozen dataclass that meets `Part`, in a module of its own, and an entry at the
 front of `KINDS`. A model saves its fields, so they must be numbers, text, tuples or arrays.
 """

@@ -1,4 +1,30 @@
-"""From the user's labels to classes or regression targets, and the choice between them."""
+"""From the user's labels to classes or regression targets, and the choice between them.
+
+Every source row needs a label, and there may be from 2 to 1,000 classes. In the target any or all
+labels may be blank, since they serve only to measure accuracy. A target label that matches no class
+gets a warning and counts as an error. If none matches, accuracy is not measured.
+
+Unless ``task`` says otherwise, the task is regression if the labels include fractions and have over
+20 distinct values, or fewer in a source of under 40 rows. It is also regression if they are whole
+numbers, such as prices, that seldom repeat and leave gaps between them. If such numbers leave few
+gaps, the fit asks. Other whole numbers with over ten values are counts if a regression errs less on
+held-out rows than a classifier does, and the classifier's errors are near misses.
+
+Spellings such as ``cat`` and ``Cat``, ``1`` and ``1.0``, or ``I-II`` and ``III`` stay apart if the
+features tell them apart. They are one class if the features tell only other classes apart, if each
+source has its own spelling, or if the rarer one has at most 2% of the rows. Otherwise, or if a
+spelling came with one batch of rows, the fit asks. Single letters and genotypes always stay apart.
+
+In regression, a label that is a code for a missing value, or an outlier, leaves its row out of the
+fit, unless the features tell those rows from the others. Among classes only a code of −99 or less
+does, since a class may well be numbered 99 or −1. The options ``missing``, ``as_is`` and
+``merge_spellings`` also take the label column.
+
+Among target labels that are handed over to learn from, one in another letter case, or ``7`` for
+``007``, is taken for its class. ``?``, ``unsure``, ``skip`` and the like are no label. One that is
+nearly a class's name is refused as a typing slip, unless the label column is ``as_is``. Any other
+is learned as a new class, with a warning.
+"""
 
 import collections
 import dataclasses

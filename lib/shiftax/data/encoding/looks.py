@@ -1,5 +1,13 @@
 """How a column looks: the kinds that become numbers or are suspect, and what the user declares.
 
+In a column of numbers, a duration such as ``1:58:28`` or ``4:35`` is read as seconds. A censored
+value such as ``<0.05`` is read as half its limit, and one such as ``>90`` as its limit. A column
+that holds only up to 12 distinct values such as ``1:10`` or ``<30`` is categories, since those may
+be dilutions or age groups.
+
+Among numbers, a dash, ``missing``, ``unknown``, ``n.a.``, and Stata's ``.`` and ``.a`` to ``.z``
+are missing values, in any letter case. ``none`` and ``nil`` are not, since they may mean 0.
+
 The kinds that have an encoding of their own are in `categories` and `text`. `kinds` lists them all.
 """
 

@@ -1,4 +1,26 @@
-"""Missing values: the codes that stand for them, and when being missing is worth a column."""
+"""Missing values: the codes that stand for them, and when being missing is worth a column.
+
+A number is a suspected code if it is customary, as −999 and 98 are, and lies far outside its
+column, as `code_limits` defines. A least value such as −1 is a suspect too if it occurs over three
+times and stands apart from the others.
+
+A suspect is missing if its rows' labels are like the others', or if only the target has it. If its
+rows' labels differ, it is filled like a blank and gets an indicator column, so that a model can
+still learn that 999 is a price. A negative code that is over twice as common in the target as in
+the source is always missing.
+
+A 0 is a suspect only if one domain lacks it. If the target has it and the source does not, it is
+kept with a warning, since it may be a true amount. In a signal, only a customary number of −99 or
+less that lies far below all other samples is a code.
+
+A model remembers the fit's codes. In new rows it also takes a far customary number for a code, with
+a warning, so a column with a real 999 that the fit lacks needs ``as_is``. The option ``missing``
+declares further codes, as ``CODE`` for all features or as ``COLUMN=CODE``.
+
+Being missing gets an indicator column only if at least 5% of the source's rows, and five rows, are
+missing and as many are not, and if it is at most twice as common in one domain as in the other.
+Otherwise the indicator would tell of the domain, and not of the label.
+"""
 
 from collections.abc import Sequence
 

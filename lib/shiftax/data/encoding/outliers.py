@@ -1,4 +1,13 @@
-"""Rows that must not shape the fit: outliers, empty ones and a row of totals."""
+"""Rows that must not shape the fit: outliers, empty ones and a row of totals.
+
+A row is an outlier if it is 15 times as far from its domain's medians as 98% of the rows are, and
+beyond a gap of a factor of three, which a long tail does not have. A domain needs 20 rows for this
+test. An outlier gets a warning and no weight in the fit, and is still predicted. Far rows whose
+labels set them apart, as those of a rare fault do, are kept and learned.
+
+A source's last row is dropped, with a warning, if it holds the sums of the other rows, or if it
+alone has a label such as ``Total``.
+"""
 
 import dataclasses
 import re

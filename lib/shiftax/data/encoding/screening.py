@@ -2,7 +2,30 @@
 
 A column's looks only make it a suspect. It is left out if that loses nothing, or if the rows show
 that it will not say of the target what it says of the source. Otherwise it stays, or the user is
-asked.
+asked. These columns are left out:
+
+- Ids and names have a name such as ``patient_id``, on values that do not repeat or that the target
+  lacks. A column of 20 or more categories that the target lacks is left out too. Ids that both
+  domains have are categories, unless there are 20 or more and they are people's or all rare.
+- Dates, and words or whole numbers that never repeat, are left out if they do not predict the
+  label, if the target's values are mostly new, or if the other columns agree with them in the
+  source and not in the target.
+- A clock or a counter follows the order of the rows, and goes on counting in the target. Or it
+  starts again there, and the other columns show that it only tells the order.
+- A leaked label explains 75% of the label's variance and is blank or constant in the target, whose
+  other columns are as mixed as the source's. In a table of up to 128 columns, explaining 75% of one
+  class's variance is enough.
+- A column that is blank in the target is left out if it predicts the label, since the model would
+  rely on it.
+
+So a sweep of temperatures inside the source's range is a feature, and so is a speed at which the
+whole target runs. Where the other columns are too weak to decide, the fit asks about a name such as
+``time``, and about a constant 0 or a copy of the classes, and keeps the rest. The tests on the
+labels need 20 labelled rows.
+
+A column that is left out is copied to the predictions, and new rows need not have it. ``as_is``
+keeps a column as a feature. A copy of the label that the target has too is kept with a warning,
+since it may be known before the label is.
 """
 
 import dataclasses

@@ -1,5 +1,21 @@
 """Windows of a signal as features: random dilated kernels, band powers and the coarse waveform.
 
+Each feature reads one channel. The features form three views, which share each channel's mean, log
+variance and root mean square:
+
+- The kernels are about 384 random dilated kernels of nine taps, after MiniROCKET (Dempster, Schmidt
+  and Webb 2021). Each gives the share of its outputs above a threshold, and their log power. They
+  suit shapes, wherever those occur in the window.
+- The spectrum is the log power in up to 64 bands of each channel, under a Hann taper. It suits
+  vibration and rhythm.
+- The waveform is the means of up to 64 equal parts of the window. It suits windows that are aligned
+  in time.
+
+``auto`` fits its members to each view and weights the views, and a named method gets all the
+features together. Blank samples are interpolated, and a channel that is blank throughout a window
+gets the source's mean features. A saved model holds the kernels' seed and thresholds and each
+channel's averages, and no window.
+
 Time is counted in samples and frequency in cycles per sample, so nothing assumes a sampling rate.
 """
 

@@ -1,4 +1,18 @@
-"""A column of free text as the leading components of its TF-IDF weights, or of its embeddings."""
+"""A column of free text as the leading components of its TF-IDF weights, or of its embeddings.
+
+The first 5,000 characters of each text become the TF-IDF weights of hashed runs of two to four
+characters. A truncated SVD reduces those to 128 components, or to 32 beside other kinds of column,
+and to fewer if there are few texts. It is fitted to up to 5,000 distinct texts of both domains, and
+nothing is downloaded. The components are rotated at random, so that scaling each of them does not
+inflate the weak ones.
+
+With ``backbone="minilm"``, each text also passes through
+``sentence-transformers/all-MiniLM-L6-v2``, which is for English and reads the first 128 tokens. Its
+embeddings are reduced as the TF-IDF weights are. Wording and meaning are then two views, which
+``auto`` weights. The encoder's 90 MB are downloaded at a pinned revision, and a saved model needs
+them again to predict. To work offline, use it once with a connection and copy the Hugging Face
+cache.
+"""
 
 import dataclasses
 import re

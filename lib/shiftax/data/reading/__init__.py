@@ -1,1 +1,1 @@
-"""Reads users' tables and images, and writes their predictions."""
+"""Reads users' tables, signals and images."""

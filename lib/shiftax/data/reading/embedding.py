@@ -1,4 +1,20 @@
-"""Images and texts to features through a frozen backbone. Each is computed once and then cached."""
+"""Images and texts to features through a frozen backbone. Each is computed once and then cached.
+
+The cache is one SQLite file for each backbone, set of weights and kind of device. An image's key is
+the SHA-256 of its file together with the white level, so an image that is moved, renamed or
+repeated is not embedded again. A text's key is its SHA-256. Each batch is saved as soon as it is
+done, so an interrupted run resumes where it stopped. If everything is in the cache, the backbone is
+neither downloaded nor loaded.
+
+The files are in ``embeddings/`` under ``SHIFTAX_CACHE_DIR``, or under the user's cache folder,
+which is ``~/.cache/shiftax`` on Linux. They take about 4 bytes for each feature, are never pruned,
+and are safe to delete. Each row has a checksum, and a damaged row or file is computed again. If the
+cache lacks a row and cannot be written, a temporary file takes its place.
+
+On a CPU, up to eight threads each decode and embed one image at a time. On an accelerator each
+thread takes 32 images. Only a few batches of pixels are in memory at once, however large the folder
+is.
+"""
 
 import atexit
 import contextlib

@@ -1,4 +1,27 @@
-"""Folders and lists of images: their files, their classes, and the pixels that backbones read."""
+"""Folders and lists of images: their files, their classes, and the pixels that backbones read.
+
+A labelled folder holds a folder for each class, directly or inside ``images/``. Folders within a
+class folder belong to that class. A source with only one class, or with an image outside every
+class folder, is an error. An unlabelled folder may be flat or nested. Images are sorted by folder
+and then by name, and symbolic links are followed.
+
+JPEG, PNG, WebP, TIFF, BMP, GIF and the other formats that Pillow decodes are read if the file has
+one of their suffixes, in either letter case. An animation or a TIFF stack gives its first frame.
+Hidden files, folders such as ``__MACOSX``, icons, EPS and files that are not images are skipped.
+HEIC, JPEG XL and DNG files are left out with a warning that counts them. An image of over 80
+million pixels is refused by its header, before anything is embedded. A broken image is an error
+that names the file.
+
+Each image is turned upright by its EXIF orientation, composited on white if it is transparent, and
+converted to RGB. Colour profiles are not applied. ``siglip`` gets the whole image, resized
+bicubically to 224 × 224 pixels, as in its training. For the other backbones, the image is resized
+so that its shorter side is 256 pixels, and is cropped to the central 224 × 224.
+
+Grey images with 16 or 32 bits or with floats, and PNG and TIFF files with 16 bits of colour, are
+scaled to 8 bits. All such images of a folder or a list share one `white_level`, so cameras of
+different depths belong in different sources. NaN is black, and a negative pixel is an error. A
+saved model prepares new images with the white level of its target.
+"""
 
 import contextlib
 import copy

@@ -1,4 +1,26 @@
-"""Whether two sets of windows were recorded alike: at one sampling rate, and with one padding."""
+"""Whether two sets of windows were recorded alike: at one sampling rate, and with one padding.
+
+Windows do not state their sampling rate, and padding looks like silence. Where the domains seem to
+differ in either, the fit stops and asks.
+
+The sign of another rate is that one domain's windows are all longer, by one factor of over 1.1.
+``--resample`` says that they last equally long, and that domain is then low-pass filtered and
+brought down to the other's rate. ``--noresample`` says that the rate is the same. Only lengths
+reveal a rate. So signals must be resampled beforehand if the windows have equally many samples at
+different rates, if their lengths vary so much that the domains overlap, or if several sources
+differ among themselves.
+
+The sign of padding is that runs of zeros in all channels start or end the windows, and take over
+twice the share of one domain's samples as of the other's, plus two percentage points. Padding
+should be NaN. ``--missing=0`` has the same effect, but blanks every 0, and so does not suit a
+channel that is on or off. ``--as_is`` with any channel says that the zeros were measured. Windows
+of nothing but zeros, and signals that are often zero in between, raise no question.
+
+New windows are taken to have the target's rate. They are refused if their lengths differ from the
+target's by a factor of over 1.1, or of over 1.5 for fewer than ten windows, unless the fit had
+``--noresample``. They are also refused if their mean share of such zeros is ten percentage points
+above that of any window in the fit, unless the fit had ``--as_is``.
+"""
 
 import dataclasses
 import fractions

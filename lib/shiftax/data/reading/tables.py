@@ -1,4 +1,26 @@
-"""Reads users' tables, from files or from Python, as numbers, words and labels."""
+"""Reads users' tables, from files or from Python, as numbers, words and labels.
+
+Arrays and pandas, polars and Arrow tables get the same treatment as files. A file's suffix gives
+its format, and each format has a module in `shiftax.data.reading.tabular`:
+
+- ``.csv``, ``.tsv`` and ``.txt``, each also with ``.gz``, are read by `delimited`.
+- ``.xlsx`` is read by `workbook`.
+- ``.parquet``, ``.pq`` and ``.parq``, or a folder of such files, are read by `parquet`.
+- ``.arff`` is read by `arff`.
+- ``.svm``, ``.svmlight`` and ``.libsvm`` are read by `svmlight`.
+- ``.npy``, ``.npz`` and ``.mat`` are read by `arrays`.
+
+Rows keep their order, so row n of the output is row n of the input. A row with no value in any
+feature keeps its place and has no weight in the fit. A source's row with neither a label nor a
+value is dropped.
+
+A second header, such as a survey's questions, is refused. In a source or a target of at least 30
+rows, the first row is taken for one if it holds no number and none of its cells occurs again,
+although the other cells repeat in three columns or more.
+
+A source that holds no labels takes them from a file of their own: an ``.npy`` vector, text with a
+label on each line, or a table, with or without a header.
+"""
 
 import contextlib
 import dataclasses

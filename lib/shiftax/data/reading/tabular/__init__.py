@@ -1,1 +1,1 @@
-"""The formats and checks behind `shiftax.data.tables`."""
+"""The formats and checks behind `shiftax.data.reading.tables`."""

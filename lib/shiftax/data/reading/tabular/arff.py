@@ -1,4 +1,8 @@
-"""Weka's ARFF files."""
+"""Weka's ARFF files.
+
+Numeric, nominal, string and date attributes are read, in dense or sparse rows. Nominal attributes
+are categories. A row with a weight is refused.
+"""
 
 import contextlib
 import re

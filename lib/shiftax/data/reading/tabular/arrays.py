@@ -1,4 +1,20 @@
-"""NumPy and MATLAB files."""
+"""NumPy and MATLAB files, and arrays that are given in Python.
+
+An array with two axes is a table, one with three is windows of a signal, and one with four is
+images. An ``.npy`` file holds only that array, so a source's labels come from ``--source_labels``.
+Nothing is unpickled.
+
+In an ``.npz`` or ``.mat`` file, including version 7.3, the features are the only array besides the
+labels, or the one named ``x``, ``features``, ``fts``, ``fea``, ``feas``, ``data``, ``embeddings``
+or ``images``. They may be a SciPy sparse matrix. The labels are the vector that ``--label`` names,
+or else ``y``, ``label``, ``labels``, ``gnd`` or ``target``. A matrix is transposed if the number of
+labels shows that its samples are columns. A vector ``path`` is copied to the predictions, and
+structs are passed over.
+
+Images have the axes [rows, height, width, channels], and grey images need their last axis too.
+Pixels run from 0 to 255 or from 0 to 1, and uint8 always means the former. Other ranges are
+refused, and so is an array whose channels seem to come first.
+"""
 
 import contextlib
 import dataclasses

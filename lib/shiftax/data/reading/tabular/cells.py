@@ -1,4 +1,14 @@
-"""Checks a block's cells, and turns them into features and labels."""
+"""Checks a block's cells, and turns them into features and labels.
+
+Each cell of a feature is a number, a word or missing. It is missing if it is blank or masked, or is
+``?``, ``NA``, ``N/A``, ``n/a``, ``#N/A``, ``<NA>``, ``NaN``, ``nan``, ``NAN``, ``null``, ``Null``
+or ``NULL``. A value of a duration type is its number of seconds. An infinite value is a word, which
+a column of numbers refuses.
+
+Labels are kept as they were given, less any padding, so ``007``, ``NA``, ``1.0`` and ``True`` stay
+as written. A text column of plain integers becomes integers. A spreadsheet's error, such as
+``#DIV/0!``, is no label.
+"""
 
 import copy
 import datetime

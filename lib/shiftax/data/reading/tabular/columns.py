@@ -1,4 +1,16 @@
-"""Decides, by name, which columns are features, which is the label and which are carried."""
+"""Decides, by name, which columns are features, which is the label and which are carried.
+
+The label column is never a feature. Carried columns are no features either, and are copied to the
+predictions as they are written. They are the ignored columns, and row names: an unnamed first
+column, or a pandas index in Parquet. A repeated name is refused unless it is ignored.
+
+The target's columns are matched to the source's by name, in any order. Padding does not matter. Nor
+do letter case and the form of a number, such as ``400`` and ``400.0``, unless two names differ only
+in that. Where either side is a bare matrix, columns are matched by position.
+
+A feature that the target lacks is an error. Up to ten columns that only the target's file has are
+carried. More than that, or any in a table from Python, are left out with a warning.
+"""
 
 import collections
 import re

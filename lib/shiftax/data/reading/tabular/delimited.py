@@ -1,4 +1,13 @@
-"""CSV and TSV files, plain or gzipped."""
+"""CSV and TSV files, plain or gzipped.
+
+Cells are separated by commas, semicolons, tabs or vertical bars. The separator is the one that
+reveals the most of the expected column names, and then the one that splits the first rows most
+evenly. In a ``.txt`` file, spaces also separate cells if they split every row evenly, as R and
+NumPy write them. R's row names, which have no cell above them in the header, are recognised.
+
+A stray quotation mark is an error, since it would swallow the rows after it. A line that ends
+before its last feature is an error too.
+"""
 
 import contextlib
 import csv

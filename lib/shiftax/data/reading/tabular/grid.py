@@ -1,4 +1,17 @@
-"""Finds the table among rows of text that people laid out: a CSV file or a worksheet."""
+"""Finds the table among rows of text that people laid out: a CSV file or a worksheet.
+
+The header is the row, among the first 100, that names the most of the expected columns. If none
+names any, it is the first row that is about as full as the fullest. A row of numbers is a header
+only if it matches the source's names, is pandas' ``0,1,2,3``, or rises or falls throughout while
+the rows below it do not, as the wavelengths of spectra do.
+
+Titles above the header, Qualtrics' further headers, a worksheet's last empty rows and blank lines
+without a separator are not rows. In a table of one column, a blank line between other lines is a
+row with a missing value.
+
+A file without a header, data above the header, and a value with no name above it are refused. The
+exception is an unnamed first column, which holds row names.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,17 @@
-"""How large a table may be."""
+"""How large a table may be.
+
+- A table may have 5,000,000 rows, which in a text file are lines, and 50,000 columns.
+- It may have 250,000,000 cells, both as read and once encoded. The samples of a signal count as
+  cells.
+- One window of a signal may have 250,000 values.
+- An ARFF or svmlight file, an unpacked ``.xlsx`` or ``.npz`` file, and an array of images may take
+  2.5 GB.
+- A line of a text file may take 20 MB, and a cell of it 131,072 characters.
+- A label may have 1,000 characters.
+
+``shiftax predict`` reads delimited text, Parquet and workbooks piece by piece, so the limits on
+rows and cells do not bind it there.
+"""
 
 import zipfile
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Columns whose cells hold several values: lists, such as embeddings, and structs."""
+"""Columns whose cells hold several values: lists, such as embeddings, and structs.
+
+A column of lists of one length becomes the columns ``NAME[0]``, ``NAME[1]`` and so on. Structs, and
+lists that are nested, empty or of different lengths, are refused unless the column is ignored.
+"""
 
 import dataclasses
 import itertools

@@ -1,4 +1,16 @@
-"""Turns text into numbers, with a decimal point or a decimal comma, and without guessing."""
+"""Turns text into numbers, with a decimal point or a decimal comma, and without guessing.
+
+- ``0.5``, ``0,5`` and ``5e-1`` are 0.5.
+- ``1,234.5``, ``1.234,5``, ``1 234,5`` and ``1'234.5`` are 1234.5.
+- ``(12.5)`` and ``12.5-`` are −12.5, as in accounting.
+- ``true`` and ``false``, in any letter case, are 1 and 0.
+- ``1,234`` is 1.234 if other cells of the table show decimal commas and none shows a decimal point.
+  Otherwise it is refused as ambiguous.
+- ``1.234`` is 1.234. It is refused as ambiguous if other cells show decimal commas, or if
+  semicolons separate the cells and none shows a decimal point.
+- ``2,7`` is 2.7. Beside decimal points, or lists such as ``1,3,5``, it may be two choices of a
+  multiple-choice question, and is not read as a number.
+"""
 
 import contextlib
 import re

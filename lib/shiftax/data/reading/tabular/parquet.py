@@ -1,4 +1,10 @@
-"""Parquet files, and folders of them as Spark, Dask and pandas write a partitioned table."""
+"""Parquet files, and folders of them as Spark, Dask and pandas write a partitioned table.
+
+Every column is read with its type. A stored pandas index is taken for row names, and is no feature.
+A folder's ``COLUMN=VALUE`` subfolders give columns too. Where its parts give a column different
+types, the column is promoted to a type that holds them all, which is text if no other does. Delta
+Lake, Hudi and Iceberg folders are refused, because their files also hold deleted rows.
+"""
 
 import contextlib
 import re

@@ -1,4 +1,8 @@
-"""Sparse rows in the format of svmlight and LIBSVM."""
+"""Sparse rows in the format of svmlight and LIBSVM.
+
+The rows are made dense, and the columns are named ``index 1``, ``index 2`` and so on. A file that
+counts from 0 beside one that counts from 1 is an error, since every column would be one off.
+"""
 
 import contextlib
 import io

@@ -1,4 +1,10 @@
-"""Opens a text file, plain or gzipped."""
+"""Opens a text file, plain or gzipped.
+
+A file may be in UTF-8, UTF-16 or Windows-1252, which are the encodings that spreadsheets save.
+chardet chooses among them from the first megabyte that is not plain ASCII. A table has too few
+accented letters to tell other code pages from Windows-1252, so the summary says when that was
+assumed. ``--encoding`` names the encoding of all text files, as in ``--encoding=cp1251``.
+"""
 
 import contextlib
 import gzip

@@ -1,4 +1,16 @@
-"""Windows of a signal, [rows, time, channels], as a sheet with a column for each channel."""
+"""Windows of a signal, [rows, time, channels], as a sheet with a column for each channel.
+
+The channels are named ``channel 1``, ``channel 2`` and so on, and all domains must have as many. A
+signal of one channel must keep its last axis, since two axes are a table. MATLAB drops a last axis
+of length 1, so there such a signal is given as a cell vector.
+
+Windows of unequal lengths are given as a list, a pandas Series or a MATLAB cell vector of [time,
+channels] matrices, or are padded with NaN at either end. Memory is in proportion to the number of
+samples. Other NaN or masked samples are blanks, and an infinite sample is an error.
+
+Swapped axes are refused. The signs of them are more channels than samples, and a number of labels
+that matches another axis than the first.
+"""
 
 import dataclasses
 import functools

@@ -1,4 +1,13 @@
-"""Excel workbooks."""
+"""Excel workbooks.
+
+The visible sheet whose header fits best is read, with a warning that names the other sheets. If
+another sheet fits nearly as well, that is an error. A merged cell gives its value to each of its
+rows. A formula gives its saved result, and is an error if no program has calculated it. Strict Open
+XML is refused.
+
+Workbooks are by far the slowest format to read, and their rows are counted only while they are
+read. Large tables are better saved as Parquet or CSV.
+"""
 
 import contextlib
 import dataclasses
