@@ -1,4 +1,21 @@
-"""Both domains, from tables to checked and weighted matrices."""
+"""Both domains, from tables to checked and weighted matrices.
+
+A step is taken automatically only if a wrong guess loses nothing, or if the labelled rows prove it.
+Each such step is listed in the notes. Otherwise the fit stops before it starts, and lists every
+question and mistake with its place and the option for each reading.
+
+The steps are these, and the modules that they name state their rules:
+
+- `kinds` decides what each column is taken for.
+- `missing` finds the codes that stand for a missing value.
+- `screening` leaves out ids, clocks, dates and leaked labels.
+- `encoder` fits the map from a table to numbers.
+- `outliers` finds the rows that get no weight.
+
+A target's value that lies over 10¹⁵ times the source's range away from that range is an error,
+since it would overflow single precision. A feature whose target rows mostly have unknown categories
+gets a warning and is kept, since later rows may have known ones.
+"""
 
 import collections
 import dataclasses
@@ -250,9 +267,8 @@ def _on_left_out(target: Table, screened: dict[str, str]) -> list[str]:
         by_reason[why].append(name)
     named = "; ".join(f"{listed(names, 50)} ({why})" for why, names in by_reason.items())
     copied = ", and copied to the predictions" if target.is_file else ""
-    remedy = (
-        f" To use one, give {target.option('as_is', next(iter(screened)))}." if screened else ""
-    )
+    first = next(iter(screened), "")
+    remedy = f" To use one, give {target.option('as_is', first)}." if screened else ""
     return [f"Left out of the features{copied}: {named}.{remedy}"]
 
 
@@ -270,13 +286,13 @@ def _describe(
         notes.append(f"For English text, {option} adds a pretrained encoder (a 90 MB download).")
     for part in encoder.parts:
         name = source.columns[part.column]
-        if isinstance(part, categories.Categories) and name not in as_is:
-            changes = {**part.respelled(source), **part.respelled(target)}
-            if changes:
-                notes.append(
-                    f"In {shown(name)}, spellings are merged: {spellings.described(changes)}. "
-                    f"To keep the source's apart, give {source.option('as_is', name)}."
-                )
+        if not isinstance(part, Categories) or name in as_is:
+            continue
+        if changes := part.respelled(source) | part.respelled(target):
+            notes.append(
+                f"In {shown(name)}, spellings are merged: {spellings.described(changes)}. "
+                f"To keep the source's apart, give {source.option('as_is', name)}."
+            )
     in_source = tally.Tally(encoder, "the source", source)
     in_target = tally.Tally(encoder, "the target", target)
     notes += [*in_source.filled(), *in_target.filled(), *in_target.unknown()]

@@ -1,25 +1,50 @@
-"""From the user's labels to classes or regression targets, and the choice between them."""
+"""From the user's labels to classes or regression targets, and the choice between them.
+
+Every source row needs a label, and there may be from 2 to 1,000 classes. In the target any or all
+labels may be blank, since they serve only to measure accuracy. A target label that matches no class
+gets a warning and counts as an error. If none matches, accuracy is not measured.
+
+Unless ``task`` says otherwise, the task is regression if the labels include fractions and have over
+20 distinct values, or fewer in a source of under 40 rows. It is also regression if they are whole
+numbers, such as prices, that seldom repeat and leave gaps between them. If such numbers leave few
+gaps, the fit asks. Other whole numbers with over ten values are counts if a regression errs less on
+held-out rows than a classifier does, and the classifier's errors are near misses.
+
+Spellings such as ``cat`` and ``Cat``, ``1`` and ``1.0``, or ``I-II`` and ``III`` stay apart if the
+features tell them apart. They are one class if the features tell only other classes apart, if each
+source has its own spelling, or if the rarer one has at most 2% of the rows. Otherwise, or if a
+spelling came with one batch of rows, the fit asks. Single letters and genotypes always stay apart.
+
+In regression, a label that is a code for a missing value, or an outlier, leaves its row out of the
+fit, unless the features tell those rows from the others. Among classes only a code of −99 or less
+does, since a class may well be numbered 99 or −1. The options ``missing``, ``as_is`` and
+``merge_spellings`` also take the label column.
+
+Among target labels that are handed over to learn from, one in another letter case, or ``7`` for
+``007``, is taken for its class. ``?``, ``unsure``, ``skip`` and the like are no label. One that is
+nearly a class's name is refused as a typing slip, unless the label column is ``as_is``. Any other
+is learned as a new class, with a warning.
+"""
 
 import collections
 import dataclasses
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shiftax.data.encoding import evidence, missing, outliers, spellings
 from shiftax.data.reading.table import Table
-from shiftax.data.reading.tabular import cells, frames
-from shiftax.data.reading.tabular.sheet import listed, shown
+from shiftax.data.reading.tabular import cells, frames, numerals
+from shiftax.data.reading.tabular.sheet import listed, number_text, shown
 from shiftax.errors import ShiftaxError, check_choice
 
 MAX_CLASSES = 1000
 
 
-def as_vector(labels: Any, *, rows: int, name: str) -> np.ndarray:
+def as_vector(labels: object, *, rows: int, name: str) -> np.ndarray:
     """Labels from Python, each in its own type."""
     try:
         labels = frames.unmasked(labels)
@@ -65,12 +90,11 @@ def match(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([*found, -1], np.int32)[codes]
 
 
-def _in_type_of(classes: np.ndarray, new: list[Any]) -> np.ndarray:
+def _in_type_of(classes: np.ndarray, new: Sequence[object]) -> np.ndarray:
     """The classes and then the new labels, in the classes' type where that can hold them."""
     if all(isinstance(label, str) for label in classes.tolist()):
-        return np.array(
-            [*classes.tolist(), *map(str, new)], object if classes.dtype == object else str
-        )
+        dtype = object if classes.dtype == object else str
+        return np.array([*classes.tolist(), *map(str, new)], dtype)
     if classes.dtype.kind == "M":
         dates = pd.to_datetime(pd.Series(new, dtype=object), errors="coerce", format="mixed")
         if dates.notna().all():
@@ -126,7 +150,7 @@ class Labels:
     as_is: bool = False
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    for_unknown: Any = None
+    for_unknown: object = None
 
     @staticmethod
     def of(
@@ -174,7 +198,7 @@ class Labels:
             found = [code for code in found if code not in real]
         else:  # A class may well be numbered 99 or −1.
             found = [code for code in found if code <= -99]
-        codes = (*codes, *(missing.split(missing.entry("", code))[1] for code in found))
+        codes = (*codes, *map(number_text, found))
         is_code |= np.isin(numbers, found)
         if is_code.all():
             raise ShiftaxError(f"Every label of {name} is a code for a missing value.")
@@ -195,23 +219,11 @@ class Labels:
         if is_regression:
             classes, y = None, _regression_targets(given, numbers, is_code, place, name)
             if not as_is:
-                warnings = _drop_outlier_labels(
-                    source, np.where(is_code, np.nan, y), weights, place
-                )
+                warnings = _drop_outliers(source, np.where(is_code, np.nan, y), weights, place)
         else:
-            kept = given[~is_code]
             changes = {} if as_is else _merged_spellings(source, domains, label, merge)
-            if changes:
-                kept = np.fromiter((changes.get(one, one) for one in kept.tolist()), object)
-                kept = np.asarray(
-                    cells.typed_labels(kept, is_text=True) if source.is_file else kept
-                )
+            kept = _respelled(source, given[~is_code], changes, name, overrule)
             y = np.zeros(len(given), np.int32)
-            if changes and len(set(kept.tolist())) == 1:
-                raise ShiftaxError(
-                    f"The labels of {name} are spellings of one class: "
-                    f"{spellings.described(changes)}. To keep them apart, give {overrule}."
-                )
             classes, y[~is_code] = encode(kept, name=name)
             if changes:
                 notes.append(
@@ -265,13 +277,13 @@ class Labels:
         )
         return self._with_classes(new), [warning]
 
-    def with_unknown(self, label: Any) -> "Labels":
+    def with_unknown(self, label: object) -> "Labels":
         """Adds the class for target rows that are like no other, unless `label` is None."""
         if label is None:
             return self
         if self.classes is None:
             raise ShiftaxError("unknown is for classes, and the task is regression. Leave it out.")
-        if np.ndim(label) or _is_blank(label):
+        if np.asarray(label, object).ndim or _is_blank(label):
             raise ShiftaxError(f"unknown must be one label, such as 'other', not {label!r}.")
         if match(np.array([label], object), self.classes)[0] < len(self.classes):
             raise ShiftaxError(
@@ -286,7 +298,7 @@ class Labels:
             return None
         return int(match(np.array([self.for_unknown], object), self.classes)[0])
 
-    def _with_classes(self, new: list[Any]) -> "Labels":
+    def _with_classes(self, new: Sequence[object]) -> "Labels":
         assert self.classes is not None
         classes, codes = encode(_in_type_of(self.classes, new), name="the source with these labels")
         return dataclasses.replace(self, classes=classes, y=codes[self.y])
@@ -345,9 +357,8 @@ class Labels:
     ) -> tuple[np.ndarray, ...]:
         """With blanks for the codes, and for a word such as "unsure" that is no class."""
         given = np.array([None if _is_blank(label) else label for label in given.tolist()], object)
-        words = np.array(
-            [isinstance(one, str) and _NO_ANSWER.fullmatch(one.strip()) for one in given], bool
-        )
+        found = [isinstance(label, str) and _NO_ANSWER.fullmatch(label.strip()) for label in given]
+        words = np.array(found, bool)
         if self.classes is None:
             given[words] = None
         elif not self.as_is:
@@ -388,7 +399,7 @@ def _is_stray(given: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 def _is_among(given: np.ndarray, numbers: np.ndarray, codes: Sequence[str]) -> np.ndarray:
     if not codes:
         return np.zeros(len(given), bool)
-    values = missing.as_numbers(codes)
+    values = numerals.read(codes)
     with np.errstate(over="ignore"):
         return np.isin(given.astype(str), codes) | np.isin(numbers, [*values, *values.astype("f")])
 
@@ -412,14 +423,15 @@ def _is_real(source: Table, rows: np.ndarray, sound: np.ndarray, code: float, la
 
 def _merged_spellings(
     source: Table, domains: np.ndarray | None, label: str, merge: bool
-) -> dict[Any, Any]:
+) -> dict[object, object]:
     """The spellings that are one class: the features tell other classes apart, and not these."""
-    given, doubts = np.asarray(source.labels), dict[Any, Any]()
+    given = np.asarray(source.labels)
+    doubts: dict[object, object] = {}
     if given.dtype.kind not in "OU":
         return {}
     counts = collections.Counter(given.tolist())
 
-    def are_apart(variant: Any, usual: Any) -> bool:
+    def are_apart(variant: object, usual: object) -> bool:
         first, second = given == variant, given == usual
         if merge or (domains is not None and not np.isin(domains[first], domains[second]).any()):
             return False  # Each source has its own spelling.
@@ -443,6 +455,21 @@ def _merged_spellings(
             f"{source.option('merge_spellings', label)}; if not, {source.option('as_is', label)}."
         )
     return changes
+
+
+def _respelled(
+    source: Table, labels: np.ndarray, changes: dict[object, object], name: str, overrule: str
+) -> np.ndarray:
+    """The labels in their merged spellings, of which at least two must remain."""
+    if not changes:
+        return labels
+    merged = np.fromiter((changes.get(label, label) for label in labels.tolist()), object)
+    if len(set(merged)) == 1:
+        raise ShiftaxError(
+            f"The labels of {name} are spellings of one class: "
+            f"{spellings.described(changes)}. To keep them apart, give {overrule}."
+        )
+    return np.asarray(cells.typed_labels(merged, is_text=True)) if source.is_file else merged
 
 
 def _is_batch(first: np.ndarray, second: np.ndarray) -> bool:
@@ -487,7 +514,7 @@ def _regression_targets(
     return np.where(is_code, sound[0], numbers)
 
 
-def _drop_outlier_labels(
+def _drop_outliers(
     source: Table, numbers: np.ndarray, weights: np.ndarray, place: Callable[[int], str]
 ) -> list[str]:
     """Sets the weights of outlier labels to 0 with a warning, unless the features explain them."""

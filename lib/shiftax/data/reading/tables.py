@@ -1,4 +1,26 @@
-"""Reads users' tables, from files or from Python, as numbers, words and labels."""
+"""Reads users' tables, from files or from Python, as numbers, words and labels.
+
+Arrays and pandas, polars and Arrow tables get the same treatment as files. A file's suffix gives
+its format, and each format has a module in `shiftax.data.reading.tabular`:
+
+- ``.csv``, ``.tsv`` and ``.txt``, each also with ``.gz``, are read by `delimited`.
+- ``.xlsx`` is read by `workbook`.
+- ``.parquet``, ``.pq`` and ``.parq``, or a folder of such files, are read by `parquet`.
+- ``.arff`` is read by `arff`.
+- ``.svm``, ``.svmlight`` and ``.libsvm`` are read by `svmlight`.
+- ``.npy``, ``.npz`` and ``.mat`` are read by `arrays`.
+
+Rows keep their order, so row n of the output is row n of the input. A row with no value in any
+feature keeps its place and has no weight in the fit. A source's row with neither a label nor a
+value is dropped.
+
+A second header, such as a survey's questions, is refused. In a source or a target of at least 30
+rows, the first row is taken for one if it holds no number and none of its cells occurs again,
+although the other cells repeat in three columns or more.
+
+A source that holds no labels takes them from a file of their own: an ``.npy`` vector, text with a
+label on each line, or a table, with or without a header.
+"""
 
 import contextlib
 import dataclasses
@@ -121,7 +143,7 @@ def _labels_on_lines(lines: list[str], rows: int, label: str) -> np.ndarray:
     return np.array([]) if labels is None else labels
 
 
-def from_frame(table: Any, *, name: str, **options: Any) -> Table:
+def from_frame(table: object, *, name: str, **options: Any) -> Table:
     """Reads a data frame or a matrix of features, which messages call `name`.
 
     Columns are matched to the `Request`'s by name, or by position if either side has no names.
@@ -164,8 +186,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
     """Yields each block, still to be `_typed`."""
     limits.check_size(sheet.name, columns=len(sheet.header))
     if request.columns:
-        arrays.check_images_expected(sheet, request.columns)
-        arrays.check_channels(sheet, request)
+        arrays.check_kind(sheet, request)
     roles = assign_roles(sheet, request)
     signals = sheet.windows
     if signals is not None and len(roles.features) < signals.channels:
@@ -178,9 +199,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             limits.check_size(sheet.name, rows=rows, columns=len(roles.features))
         x, words, padded = cells.features(sheet, block, roles.features, numerals)
         types = block.dtypes.to_numpy()[roles.features]
-        categorical = frozenset(
-            i for i, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)
-        )
+        categorical = [at for at, kind in enumerate(types) if isinstance(kind, pd.CategoricalDtype)]
         carried = pd.DataFrame(index=pd.RangeIndex(len(block)))
         if carried_names:  # A copy, because a view would keep all of the block's cells in memory.
             carried = cells.decoded(block.iloc[:, roles.carried].set_axis(carried_names, axis=1))
@@ -193,7 +212,7 @@ def _pieces(sheet: Sheet, request: Request, numerals: NumeralReader) -> Iterator
             origins=np.array([sheet.name], object).repeat(len(block)),
             rows=block.index.to_numpy(),
             words=words,
-            categorical=categorical,
+            categorical=frozenset(categorical),
             is_file=sheet.is_file,
             left_out=roles.left_out,
             notes=tuple(sheet.notes),
@@ -250,6 +269,5 @@ def _typed(table: Table, sheet: Sheet, request: Request, numerals: NumeralReader
         return table
     given = table.labels.astype(object)
     labels = cells.typed_labels(given, is_text=sheet.is_text)
-    return dataclasses.replace(
-        table, labels=labels, label_numbers=cells.as_numbers(given, numerals)
-    )
+    numbers = cells.as_numbers(given, numerals)
+    return dataclasses.replace(table, labels=labels, label_numbers=numbers)

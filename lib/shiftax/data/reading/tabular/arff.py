@@ -1,10 +1,15 @@
-"""Weka's ARFF files."""
+"""Weka's ARFF files.
+
+Numeric, nominal, string and date attributes are read, in dense or sparse rows. Nominal attributes
+are categories. A row with a weight is refused.
+"""
 
 import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import arff
 import numpy as np
 import pandas as pd
 
@@ -26,8 +31,6 @@ _READ_AS = {"integer": "numeric", "date": "string"}
 @contextlib.contextmanager
 def open_arff(path: Path, request: Request) -> Iterator[Sheet]:
     """Nominal attributes are categories, even where their values are numbers."""
-    import arff
-
     limits.check_bytes(path, path.stat().st_size)
     with text.opened(path, request.encoding) as stream:
         lines = _Lines(path, stream)

@@ -1,4 +1,17 @@
-"""Finds the table among rows of text that people laid out: a CSV file or a worksheet."""
+"""Finds the table among rows of text that people laid out: a CSV file or a worksheet.
+
+The header is the row, among the first 100, that names the most of the expected columns. If none
+names any, it is the first row that is about as full as the fullest. A row of numbers is a header
+only if it matches the source's names, is pandas' ``0,1,2,3``, or rises or falls throughout while
+the rows below it do not, as the wavelengths of spectra do.
+
+Titles above the header, Qualtrics' further headers, a worksheet's last empty rows and blank lines
+without a separator are not rows. In a table of one column, a blank line between other lines is a
+row with a missing value.
+
+A file without a header, data above the header, and a value with no name above it are refused. The
+exception is an unnamed first column, which holds row names.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -7,8 +20,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from shiftax.data.reading.tabular import limits
-from shiftax.data.reading.tabular.numerals import NUMBER_LIKE, NumeralReader
+from shiftax.data.reading.tabular import limits, numerals
+from shiftax.data.reading.tabular.numerals import NUMBER_LIKE
 from shiftax.data.reading.tabular.sheet import Request, Sheet, name_key, shown, tidy
 from shiftax.errors import ShiftaxError
 
@@ -47,9 +60,7 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     names = [request.label or "", *request.ignore, *(request.columns or ())]
     wanted = set(map(name_key, names))
     # Reading every cell as a number is slow, and is needed only if numbers name the columns.
-    key = (
-        name_key if any(map(NUMBER_LIKE.fullmatch, wanted)) else lambda cell: tidy(cell).casefold()
-    )
+    key = name_key if any(map(NUMBER_LIKE.fullmatch, wanted)) else _folded
 
     def match(row: Row) -> HeaderMatch:
         filled = [key(cell) for cell in row.cells if cell.strip()]
@@ -66,6 +77,10 @@ def best_header(rows: Sequence[Row], request: Request) -> tuple[HeaderMatch, int
     # The header may be one short, having no name over the column of row names.
     enough = best.filled_cells - (best.filled_cells > 2)
     return next((match, i) for i, match in enumerate(matches) if match.filled_cells >= enough)
+
+
+def _folded(cell: object) -> str:
+    return tidy(cell).casefold()
 
 
 def opening_rows(rows: Iterator[Row], request: Request) -> list[Row]:
@@ -154,9 +169,7 @@ def _is_axis(header: list[str], data: Sequence[Row], request: Request) -> bool:
     """
 
     def numbers(cells: list[str]) -> np.ndarray:
-        values = NumeralReader(assume_point=True).read(
-            [cell for cell in cells if NUMBER_LIKE.fullmatch(cell)]
-        )
+        values = numerals.read([cell for cell in cells if NUMBER_LIKE.fullmatch(cell)])
         return values[~np.isnan(values)]
 
     def is_ordered(values: np.ndarray) -> bool:

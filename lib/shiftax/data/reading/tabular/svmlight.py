@@ -1,4 +1,8 @@
-"""Sparse rows in the format of svmlight and LIBSVM."""
+"""Sparse rows in the format of svmlight and LIBSVM.
+
+The rows are made dense, and the columns are named ``index 1``, ``index 2`` and so on. A file that
+counts from 0 beside one that counts from 1 is an error, since every column would be one off.
+"""
 
 import contextlib
 import io
@@ -20,7 +24,7 @@ _NAME = re.compile(r"index (\d+)")
 @contextlib.contextmanager
 def open_svmlight(path: Path, request: Request) -> Iterator[Sheet]:
     """Columns are named by their index, as two files need not use the same first or last one."""
-    from sklearn.datasets import load_svmlight_file
+    from sklearn.datasets import load_svmlight_file  # It is slow to load.
 
     limits.check_bytes(path, path.stat().st_size)
     with text.opened(path, request.encoding) as stream:
