@@ -1,7 +1,6 @@
+import collections
 import decimal
-import inspect
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -55,22 +54,36 @@ def test_a_saved_model_predicts_as_it_did(saved):
         )
 
 
-def test_the_saved_models_cover_every_part_of_the_format():
-    documents = [json.loads((saved / "model.json").read_bytes()) for saved in SAVED]
-    arrays = [dict(np.load(next(saved.glob("*.npz")))) for saved in SAVED]
-    pairs = zip(documents, arrays, strict=True)
-    text = json.dumps([migrations.upgraded(a["model"], a["format_version"], b) for a, b in pairs])
-    kinds = set(re.findall(r'\{\s*"(\w+)":', text))
-    assert {"array", "tuple", "objects", "date", "datetime", "dict"} <= kinds
-    assert set(serialization._LAYOUTS) <= kinds
+def test_a_saved_model_of_a_recording_keeps_its_windows_groups_and_confidence():
+    saved = SAVED[0].with_name("format_4_recording")
+    model, expected = shiftax.load(saved), json.loads((saved / "expected.json").read_text())
+    rows = pd.DataFrame(expected["rows"])
+    windows = model.windows(rows)[["start", "end", "subject"]]
+    assert windows.to_numpy().tolist() == [[0, 2, "g"], [2, 4, "g"], [4, 6, "g"]]
+    assert model._group == "subject"
+    assert model.drift(rows).expected.value == pytest.approx(expected["expected"], abs=1e-5)
+    assert expected["expected"] != pytest.approx(model.estimate.value, abs=1e-4)
 
 
-def test_every_field_that_predicts_has_a_key():
-    unsaved = {"explanation", "details", "training"}
-    for kind, keys in serialization._LAYOUTS.values():
-        # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
-        newer = {"class_factors", "label_free_part"} if kind.__name__ == "Ensemble" else set()
-        assert set(inspect.signature(kind).parameters) - unsaved - newer == set(keys.values()), kind
+def test_the_saved_models_cover_every_part_and_key_of_the_format():
+    """So no field can be added or renamed without a migration or a new saved model."""
+    keys = collections.defaultdict(set)
+
+    def note(part):
+        for kind, content in part.items():
+            keys[kind] |= set(content) if isinstance(content, dict) else set()
+        return part
+
+    for saved in SAVED:
+        document = json.loads((saved / "model.json").read_bytes())
+        arrays = dict(np.load(next(saved.glob("*.npz"))))
+        model = migrations.upgraded(document["model"], document["format_version"], arrays)
+        json.loads(json.dumps(model), object_hook=note)
+    assert {"array", "tuple", "objects", "date", "datetime", "dict"} <= set(keys)
+    # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
+    keys["ensemble"] |= {"class_factors", "label_free_part"}
+    for kind in serialization._CLASSES:
+        assert kind in keys and set(serialization._layout(kind)) <= keys[kind], kind
 
 
 @pytest.mark.slow

@@ -7,7 +7,14 @@ import scipy.stats
 import shiftax
 from marks import slow_to_compile
 from shallow_reference import blobs
-from shiftax.diagnostics import active_learning, calibration, constants, metrics, temperature
+from shiftax.diagnostics import (
+    active_learning,
+    calibration,
+    class_shares,
+    constants,
+    metrics,
+    temperature,
+)
 from shiftax.ensemble import correction
 from shiftax.methods.predictors import MemberOutputs
 from shiftax.problem import Problem
@@ -184,7 +191,7 @@ def test_sinkhorn_scaling_meets_the_shares_and_a_temperature_meets_the_confidenc
         random.random(50),
         np.array([0.6, 0.4, 0]),
     )
-    scaled = calibration.reweighted(rows, calibration.sinkhorn_factors(wanted, rows, weights))
+    scaled = calibration.reweighted(rows, class_shares.sinkhorn_factors(wanted, rows, weights))
     np.testing.assert_allclose(calibration.weighted_mean(scaled, weights), wanted, atol=1e-6)
     sharp = calibration.tempered(
         rows, temperature.fit_to_accuracy(0.8, rows, weights, wanted + 1, np.zeros(1))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from shiftax.api import outputs
 from shiftax.data.encoding import labels, recordings
@@ -19,7 +20,7 @@ from shiftax.data.reading.table import Table
 from shiftax.data.reading.tabular import arrays, frames
 from shiftax.diagnostics import checks
 from shiftax.diagnostics.drift import Summary
-from shiftax.ensemble import auto  # noqa: F401 (it adds itself to the table of methods)
+from shiftax.ensemble.members import MethodLike
 from shiftax.errors import ShiftaxError, warn
 from shiftax.methods.config import MethodConfig
 from shiftax.model import fitting
@@ -31,41 +32,43 @@ from shiftax.runtime import memory
 
 # Names, or positions from 0 in an array.
 Columns = str | int | Sequence[str | int]
+# A value for each row.
+PerRow = ArrayLike | Sequence[object]
 # Carries the groups that were given as values.
 _GROUP = "group"
 
 
 def adapt(
-    source_x: Any,
-    source_y: Any,
-    target_x: Any,
+    source_x: ArrayLike,
+    source_y: PerRow,
+    target_x: ArrayLike,
     *,
-    method: Any = "auto",
+    method: MethodLike = "auto",
     seed: int = 0,
     preprocessing: Sequence[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
     task: str | None = None,
-    sample_weight: Any = None,
-    source_domains: Any = None,
-    target_domains: Any = None,
-    target_y: Any = None,
-    target_shares: Any = None,
+    sample_weight: ArrayLike | None = None,
+    source_domains: PerRow | None = None,
+    target_domains: PerRow | None = None,
+    target_y: PerRow | None = None,
+    target_shares: object = None,
     metric: str = "accuracy",
-    unknown: Any = None,
+    unknown: object = None,
     backbone: str | None = None,
     report: str | os.PathLike[str] | None = None,
     ignore: Columns = (),
     numbers: Columns = (),
     categories: Columns = (),
     text: Columns = (),
-    missing: Any = (),
+    missing: object = (),
     as_is: Columns = (),
     merge_spellings: Columns = (),
     resample: bool | None = None,
-    group: Any = None,
+    group: PerRow | None = None,
     time: str | int | None = None,
     window: float | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Model:
     """Learns to label the target from a labelled source.
 
@@ -151,10 +154,9 @@ def adapt(
         column, (source, target) = _GROUP, _with_groups(source, target, group)
     domain = getattr(target_domains, "name", None)
     if target_y is not None:
-        # As objects, NumPy's dates would be counts of nanoseconds.
-        is_dated = isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M"
-        cells = pd.Series(target_y.ravel()) if is_dated else frames.unmasked(target_y)
-        target_y = np.asarray(cells, object)
+        if isinstance(target_y, np.ndarray) and target_y.dtype.kind == "M":
+            target_y = pd.Series(target_y.ravel())  # As objects, dates would be nanoseconds.
+        target_y = np.asarray(frames.unmasked(target_y), object)
 
     time = None if time is None else frames.column_name(time)
     recordings.check(time, window)
@@ -209,8 +211,8 @@ def adapt(
         with outputs.replacing_text(page) as stream:
             print(as_html(facts), file=stream)
     # New rows that have the column of `target_domains` among those to ignore need not be told.
-    reading = {"ignore": carried, "domain": None if domain is None else frames.column_name(domain)}
-    return dataclasses.replace(model, _reading=reading)
+    domain = None if domain is None else frames.column_name(domain)
+    return dataclasses.replace(model, _reading={"ignore": carried, "domain": domain})
 
 
 def fit_model(
@@ -239,27 +241,27 @@ def fit_model(
             "default preprocessing, or choose milder settings."
         )
     warnings = [*checks.target_size(config, problem), *result.warnings]
-    predicted = result.outputs[problem.target_weights > 0].argmax(axis=1)
+    is_live = problem.target_weights > 0
+    predicted = result.outputs[is_live].argmax(axis=1)
     warnings += checks.result(
         result.assessment, predicted, np.asarray(classes), has_chosen=result.teacher is not None
     )
     warn(warnings, stacklevel=3)
     metric = problem.metric if problem.num_classes else "rmse"
-    indices = np.pad(result.importance, (0, len(prepared.source.columns) - len(result.importance)))
+    columns = prepared.source.columns
+    indices = np.pad(result.importance, (0, len(columns) - len(result.importance)))
     summary = _summary(prepared, result, indices, aligns=config.aligns)
     model = Model(
         method=config.method.name,
         classes=classes,
-        columns=prepared.source.columns,
+        columns=columns,
         ranking=result.ranking,
         reasons=result.reasons,
         details=result.details,
         notes=prepared.notes,
         estimate=result.assessment.estimates[metric].estimate,
         shares=result.assessment.shares,
-        importance=dict(
-            zip(prepared.source.columns, (indices / indices.sum()).tolist(), strict=True)
-        ),
+        importance=dict(zip(columns, (indices / indices.sum()).tolist(), strict=True)),
         warnings=[*prepared.warnings, *warnings],
         _predictor=result.predictor,
         _encoder=prepared.encoder,
@@ -272,10 +274,7 @@ def fit_model(
         _labelled=fingerprints(problem.target_x[problem.is_labelled]),
     )
     rows = EncodedRows(problem.target_x, problem.target_blanks)
-    outputs, is_live = (
-        finite(model._outputs(rows)[0], name=prepared.target.name),
-        problem.target_weights > 0,
-    )
+    outputs = finite(model._outputs(rows)[0], name=prepared.target.name)
     totals = model._totals(rows.take(is_live), outputs[is_live])
     summary = dataclasses.replace(summary, confidence=totals.confidence / totals.rows)
     return dataclasses.replace(model, _summary=summary), result._replace(outputs=outputs)
@@ -284,8 +283,9 @@ def fit_model(
 def rows_to_label(model: Model, problem: Problem) -> np.ndarray:
     """The positions of the twenty rows of the fitted target whose labels would teach most."""
     is_live = problem.target_weights > 0
-    rows = EncodedRows(problem.target_x, None, problem.target_groups).take(is_live)
-    return np.flatnonzero(is_live)[model.rows_to_label(rows)]
+    groups = None if problem.target_groups is None else problem.target_groups[is_live]
+    x = problem.target_x if is_live.all() else problem.target_x[is_live]
+    return np.flatnonzero(is_live)[model._to_label(x, groups)]
 
 
 def _summary(
@@ -307,7 +307,7 @@ def _summary(
     return summary
 
 
-def _with_groups(source: Table, target: Table, group: Any) -> tuple[Table, Table]:
+def _with_groups(source: Table, target: Table, group: PerRow) -> tuple[Table, Table]:
     values = np.asarray(frames.unmasked(group), object)
     if values.shape == (len(source),):
         return source.carrying(_GROUP, values), target
@@ -320,7 +320,7 @@ def _with_groups(source: Table, target: Table, group: Any) -> tuple[Table, Table
     )
 
 
-def _carrying(table: Table, **columns: Any) -> Table:
+def _carrying(table: Table, **columns: PerRow | None) -> Table:
     """With the values that were given for each sample, so that each window gets its own."""
     for name, given in columns.items():
         if given is not None:
@@ -329,15 +329,15 @@ def _carrying(table: Table, **columns: Any) -> Table:
     return table
 
 
-def _listed(values: Any) -> list[Any]:
-    return [values] if np.ndim(values) == 0 and not isinstance(values, set) else list(values)
+def _listed(values: Any) -> list[object]:
+    return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
 def _names(columns: Columns) -> list[str]:
     return [frames.column_name(column) for column in _listed(columns)]
 
 
-def _codes(missing: Any) -> list[str]:
+def _codes(missing: object) -> list[str]:
     """As CODE or COLUMN=CODE."""
     if not isinstance(missing, Mapping):
         return [str(code) for code in _listed(missing)]

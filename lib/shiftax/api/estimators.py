@@ -5,27 +5,27 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from shiftax.api.adapting import adapt
+from shiftax.api.adapting import PerRow, adapt
 from shiftax.data.encoding import preparing
 from shiftax.data.reading.tabular import arrays, frames, windows
-
-_BY_ROW = ("target_y", "source_domains", "target_domains")
+from shiftax.ensemble.members import MethodLike
 
 
 class _Adapted(BaseEstimator):
     def __init__(
         self,
-        method: Any = "auto",
+        method: MethodLike = "auto",
         *,
         seed: int = 0,
         preprocessing: Sequence[str] | None = None,
         settings: Mapping[str, Any] | None = None,
-        target: Any = None,
+        target: ArrayLike | None = None,
         allow_drift: bool = False,
     ) -> None:
         self.method = method
@@ -40,46 +40,61 @@ class _Adapted(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def predict(self, X: Any) -> np.ndarray:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: PerRow,
+        X_target: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        target_y: PerRow | None = None,
+        source_domains: PerRow | None = None,
+        target_domains: PerRow | None = None,
+    ) -> Self:
+        """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
+        source, y = self._checked_source(X, y)
+        if is_classifier(self):
+            check_classification_targets(y)
+        target = self.target if X_target is None else X_target
+        if all(one is None for one in (target, target_y, source_domains, target_domains)):
+            source, y, sample_weight = _repeated_by_weight(source, y, sample_weight)
+        self.model_ = adapt(
+            source,
+            y,
+            source if target is None else self._checked(target),
+            method=self.method,
+            seed=self.seed,
+            preprocessing=self.preprocessing,
+            task="classification" if is_classifier(self) else "regression",
+            sample_weight=sample_weight,
+            target_y=target_y,
+            source_domains=source_domains,
+            target_domains=target_domains,
+            **self.settings or {},
+        )
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return self.model_.predict(self._checked(X), allow_drift=self.allow_drift)
 
-    def _checked_source(self, X: Any, y: Any, **options: Any) -> tuple[Any, np.ndarray]:
+    def _checked_source(self, X: ArrayLike, y: PerRow) -> tuple[ArrayLike, np.ndarray]:
         """Signals, images and data frames, which may hold text, are left to `adapt`."""
         X, y = frames.unmasked(frames.as_pandas(X)), frames.unmasked(y)
         # scikit-learn would turn pandas' Int64 and boolean into floats.
         y = np.asarray(y) if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray) else y
-        if _has_more_axes(X):
-            return X, column_or_1d(y, warn=True)
-        if not isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+        elif not _has_more_axes(X):
+            options = {} if is_classifier(self) else {"y_numeric": True, "ensure_min_samples": 2}
             return validate_data(self, X, y, ensure_all_finite="allow-nan", **options)
-        validate_data(self, X, y, skip_check_array=True)
         return X, column_or_1d(y, warn=True)
 
-    def _checked(self, X: Any) -> Any:
+    def _checked(self, X: ArrayLike) -> ArrayLike:
         X = frames.unmasked(frames.as_pandas(X))
         if isinstance(X, pd.DataFrame) or _has_more_axes(X):
             return X
         return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-
-    def _fit(self, source: Any, y: np.ndarray, X_target: Any, **arguments: Any) -> Self:
-        given = self.target if X_target is None else X_target
-        if given is None and all(arguments[name] is None for name in _BY_ROW):
-            source, y, arguments["sample_weight"] = _repeated_by_weight(
-                source, y, arguments["sample_weight"]
-            )
-        target = source if given is None else self._checked(given)
-        self.model_ = adapt(
-            source,
-            y,
-            target,
-            method=self.method,
-            seed=self.seed,
-            preprocessing=self.preprocessing,
-            **arguments,
-            **self.settings or {},
-        )
-        return self
 
 
 class AdaptedClassifier(ClassifierMixin, _Adapted):
@@ -93,32 +108,11 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
       classes_: The distinct labels.
     """
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        X_target: Any = None,
-        *,
-        sample_weight: Any = None,
-        target_y: Any = None,
-        source_domains: Any = None,
-        target_domains: Any = None,
-    ) -> Self:
-        """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
-        source, y = self._checked_source(X, y)
-        check_classification_targets(y)
-        known = {
-            "sample_weight": sample_weight,
-            "target_y": target_y,
-            "source_domains": source_domains,
-            "target_domains": target_domains,
-        }
-        self.classes_ = self._fit(
-            source, y, X_target, task="classification", **known
-        ).model_.classes
-        return self
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.model_.classes
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return self.model_.predict_proba(self._checked(X), allow_drift=self.allow_drift)
 
@@ -130,33 +124,14 @@ class AdaptedRegressor(RegressorMixin, _Adapted):
       model_: The fitted `shiftax.Model`, which can be saved and gives intervals.
     """
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        X_target: Any = None,
-        *,
-        sample_weight: Any = None,
-        target_y: Any = None,
-        source_domains: Any = None,
-        target_domains: Any = None,
-    ) -> Self:
-        """Fits to the labelled source X and the unlabelled `X_target`, by default X itself."""
-        source, y = self._checked_source(X, y, y_numeric=True, ensure_min_samples=2)
-        known = {
-            "sample_weight": sample_weight,
-            "target_y": target_y,
-            "source_domains": source_domains,
-            "target_domains": target_domains,
-        }
-        return self._fit(source, y, X_target, task="regression", **known)
 
-
-def _has_more_axes(x: Any) -> bool:
+def _has_more_axes(x: ArrayLike) -> bool:
     return arrays.are_images(x) or windows.are_windows(x)
 
 
-def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+def _repeated_by_weight(
+    x: ArrayLike, y: np.ndarray, sample_weight: ArrayLike | None
+) -> tuple[ArrayLike, np.ndarray, np.ndarray | None]:
     """Small whole weights as repeated rows, in a fixed order, for an X that is its own target.
 
     The target then counts each row as the source does, and not even rounding tells a weight from
@@ -164,7 +139,12 @@ def _repeated_by_weight(x: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any,
     """
     weights = preparing.checked_weights(sample_weight, y)
     counts = np.ones(len(y)) if weights is None else weights
-    if isinstance(x, pd.DataFrame) or _has_more_axes(x) or (counts % 1).any() or counts.mean() > 10:
+    if (
+        not isinstance(x, np.ndarray)
+        or _has_more_axes(x)
+        or (counts % 1).any()
+        or counts.mean() > 10
+    ):
         return x, y, weights
     order = np.lexsort([pd.factorize(y, sort=True)[0], *x.T])
     rows = order.repeat(counts[order].astype(int))

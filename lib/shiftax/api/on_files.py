@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ def fit(
     declared: Declared = Declared(),
     task: str | None = None,
     target_labels: Sequence[Path] = (),
-    target_shares: Any = None,
+    target_shares: str | Mapping[str, float] | None = None,
     metric: str = "accuracy",
     unknown: str | None = None,
 ) -> tuple[str, Path | None]:
@@ -81,10 +81,9 @@ def fit(
     prepared = dataclasses.replace(prepared, target=target, warnings=warnings)
     if config.aligns:
         prepared = prepared.with_target_domains(domain_names(None, target, reader.domain))
+    with_earlier = prepared.with_earlier(earlier)
     with progress_bar(f"Fitting {config.method.name}") as progress:
-        model, result = fit_model(
-            config, prepared.with_earlier(earlier), seed=seed, progress=progress
-        )
+        model, result = fit_model(config, with_earlier, seed=seed, progress=progress)
     result = result._replace(outputs=result.outputs[: len(target)])
     wanted = rows_to_label(model, prepared.problem)
     facts = gathering.gather(

@@ -18,6 +18,7 @@ from shiftax.data.reading.tables import is_table
 from shiftax.data.reading.tabular.columns import positions_by_name
 from shiftax.data.reading.tabular.sheet import positional_names, tidy
 from shiftax.errors import ShiftaxError
+from shiftax.model.fitted import Reading
 from shiftax.runtime.progress import progress_bar
 
 if TYPE_CHECKING:  # Pillow and Flax are slow to load, and tables need neither.
@@ -81,9 +82,9 @@ class Reader:
             )
         return dataclasses.replace(self, backbone=None, column_backbone=self.backbone)
 
-    def to_save(self, target: Path) -> dict[str, Any]:
+    def to_save(self, target: Path) -> Reading:
         """What a model remembers. The encoding and the weights' path belong to one call."""
-        saved: dict[str, Any] = {
+        saved: Reading = {
             "label": self.label,
             "ignore": self._carried(),
             "domain": self.domain,
@@ -96,7 +97,7 @@ class Reader:
             saved["white"] = images.white_level(images.scan(target, labelled=False).paths)
         return saved
 
-    def as_saved(self, saved: dict[str, Any], path: Path) -> "Reader":
+    def as_saved(self, saved: Reading, path: Path) -> "Reader":
         """Takes on what `to_save` gave, in order to read `path`. A model from `adapt` has none."""
         reader = dataclasses.replace(
             self,
@@ -110,7 +111,7 @@ class Reader:
         if not is_table(path) and reader._checksum() != saved["weights_sha256"]:
             raise ShiftaxError(
                 f"The model was fitted with other {reader.backbone} weights (SHA-256 "
-                f"{saved['weights_sha256'][:12]}…). Give the same --weights as to `shiftax fit`."
+                f"{saved['weights_sha256']!s:.12}…). Give the same --weights as to `shiftax fit`."
             )
         return reader
 
@@ -152,7 +153,7 @@ class Reader:
         carried = pd.concat([piece.carried for piece in pieces], ignore_index=True)
         return dataclasses.replace(table, carried=carried)
 
-    def pieces(self, path: Path, **wanted: Any) -> Iterator[Table]:
+    def pieces(self, path: Path, **wanted: Sequence[str]) -> Iterator[Table]:
         """New rows, a bounded number at a time. `wanted` says which columns, as in a `Request`."""
         if is_table(path):
             yield from tables.read_chunks(path, **self._options(), **wanted)

@@ -91,9 +91,8 @@ def read(
     target_y, earlier = np.full(len(target), labels.unknown, labels.y.dtype), []
     places: dict[int, str] = {}
     for filled in contents:
-        given, found = labels.to_learn(
-            np.asarray(filled.labels), filled.place, filled.label_numbers
-        )
+        cells = np.asarray(filled.labels)
+        given, found = labels.to_learn(cells, filled.place, filled.label_numbers)
         warnings += found
         is_given = given >= 0 if labels.num_classes else ~np.isnan(given)
         matches = _matches(filled, target)
@@ -136,9 +135,8 @@ def _read_file(path: Path, target: Table, reader: Reader) -> Table:
 def _has_all_features(filled: Table, target: Table) -> bool:
     """Whether its rows can be learned from by themselves. A window's levels are not the window."""
     is_plain = target.windows is None and target.images is None
-    return is_plain and len(positions_by_name(filled.columns, target.columns)) == len(
-        target.columns
-    )
+    found = positions_by_name(filled.columns, target.columns)
+    return is_plain and len(found) == len(target.columns)
 
 
 def _as_features(filled: Table, target: Table) -> Table:
@@ -223,9 +221,8 @@ def _are_same(filled: Table, target: Table) -> bool:
 
 
 def _cells(table: Table, column: int) -> list[object]:
-    return np.where(
-        np.isnan(table.x[:, column]), table.words_in(column), table.x[:, column]
-    ).tolist()
+    numbers = table.x[:, column]
+    return np.where(np.isnan(numbers), table.words_in(column), numbers).tolist()
 
 
 def _agree(first: object, second: object) -> bool:

@@ -6,7 +6,6 @@ and the class shares follow from the calibrated probabilities. docs/trust.md say
 """
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import scipy
@@ -17,6 +16,7 @@ from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import Assessment, Comparison, Estimate, Evidence, Z
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.pytrees import Array
 
 # Adapting "changed nothing" if it changed less than this share of the predictions.
 _NOTICEABLE = 0.01
@@ -30,9 +30,8 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     outputs = predictor.correct(evidence.outputs)
     expected = _expected_accuracy(predictor, evidence)
     truth = _likely_truth(outputs, problem.target_weights, expected)
-    accuracy = _estimate(
-        evidence, truth, _one_hot(outputs.argmax(axis=1), outputs), "accuracy"
-    ).value
+    likeliest = _one_hot(outputs.argmax(axis=1), outputs)
+    accuracy = _estimate(evidence, truth, likeliest, "accuracy").value
 
     is_unlabelled, has_drifted = not evidence.num_labels, evidence.may_have_drifted
     source_will_do = is_unlabelled and evidence.are_own_members and not has_drifted
@@ -146,9 +145,8 @@ def _expected_accuracy(predictor: Calibrated, evidence: Evidence) -> float:
         value = expit(signs(evidence, outputs.argmax(axis=1)) @ constants.COEFFICIENTS)
     else:
         value = _on_source(predictor, evidence)
-    value = min(
-        value - _cost_of_blanks(predictor, evidence), _share_if_collapsed(evidence, outputs)
-    )
+    value -= _cost_of_blanks(predictor, evidence)
+    value = min(value, _share_if_collapsed(evidence, outputs))
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
         value = max(value, problem.target_shares.max())
     gain = constants.GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
@@ -208,12 +206,13 @@ def _cost_of_blanks(predictor: Calibrated, evidence: Evidence) -> float:
 
 def _likely_truth(probabilities: np.ndarray, weights: np.ndarray, accuracy: float) -> np.ndarray:
     """Each row's weight, spread over the classes [m, C] so that the likeliest gets `accuracy`."""
-    is_top = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
+    is_top = _one_hot(probabilities.argmax(axis=1), probabilities)
     odds = logit(np.clip(probabilities.max(axis=1), 0.001, 0.999))
-    offset = scipy.optimize.brentq(
-        lambda b: weighted_mean(expit(odds + b), weights) - accuracy, -30, 30
-    )
-    is_right = expit(odds + offset)[:, None]
+
+    def excess(offset: float) -> np.ndarray:
+        return weighted_mean(expit(odds + offset), weights) - accuracy
+
+    is_right = expit(odds + scipy.optimize.brentq(excess, -30, 30))[:, None]
     others = calibration.normalised((probabilities + 1e-12) * (1 - is_top) + 1e-300)
     return weights[:, None] * (is_right * is_top + (1 - is_right) * others)
 
@@ -237,16 +236,15 @@ def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric
     else:
         in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
         domains = np.bincount(problem.source_y), np.maximum(in_target, in_target == in_target.max())
-        noise = (
-            Z / 2 * np.sqrt(np.divide(of_domains, [_rows(one, metric) for one in domains]).sum())
-        )
+        sizes = [_rows(one, metric) for one in domains]
+        noise = Z / 2 * np.sqrt(np.divide(of_domains, sizes).sum())
         widths = constants.UNSHIFTED_HALF_WIDTH, constants.HALF_WIDTH
         half_width = np.hypot(widths[evidence.may_have_drifted], noise)
     low, high = map(float, around(value, half_width))
     return Estimate(float(value), low, high, metric, evidence.basis())
 
 
-def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
+def _weighed(prior: Array, measured: Array, count: float) -> tuple[Array, np.ndarray]:
     """The mean of a label-free estimate and a measurement on `count` rows, and its half-width.
 
     The first counts as the labels that its interval is worth, and as fewer if the two are further

@@ -1,7 +1,5 @@
 """Calibration of any fitted method: class shares, blanks, thresholds and interval widths."""
 
-from typing import Any
-
 import jax
 import numpy as np
 import scipy
@@ -10,7 +8,6 @@ from shiftax.methods.predictors import Predictor, in_batches
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree
 
-_SINKHORN_STEPS = 30
 _LEAST_PROBABILITY = 1e-6
 
 
@@ -61,7 +58,7 @@ class Calibrated:
       class_factors: They multiply the probabilities, to meet known class shares, [C].
       inverse_temperature: Below 1 it shrinks the probabilities towards `shares`, and above 1 it
         sharpens them. That changes no label.
-      shares: [C]. Without them the temperature is a plain one.
+      shares: [C]. A model of format 1 or 2 has none, and its temperature is a plain one.
       blank_variances: What a blank in each column leaves unknown: the variance of the log-odds or,
         in regression, of the z-score, [d].
       class_weights: They multiply the probabilities only to choose a label, [C].
@@ -97,7 +94,7 @@ class Calibrated:
             return outputs
         return self.novelty.mixed(outputs, self.novelty.prototypes.apply(x, origin))
 
-    def correct(self, outputs: Array, lost: Any = np.zeros(1)) -> Array:
+    def correct(self, outputs: Array, lost: np.ndarray | jax.Array = np.zeros(1)) -> Array:
         """Applies the corrections to the outputs of `predictor`."""
         if self.class_factors is not None:
             outputs = reweighted(outputs, self.class_factors)
@@ -133,7 +130,7 @@ class Calibrated:
         return self.predictor.transform(x, domain=domain)
 
     def interval(
-        self, x: Rows, predictions: np.ndarray, coverage: float, lost: Any = 0
+        self, x: Rows, predictions: np.ndarray, coverage: float, lost: np.ndarray | float = 0
     ) -> tuple[np.ndarray, np.ndarray]:
         """In regression, the ends of the intervals around the rows' predictions, [n].
 
@@ -148,16 +145,6 @@ class Calibrated:
         quantile = scipy.special.stdtrit(self.noise.degrees_of_freedom, (1 + coverage) / 2)
         widths = self.label_spread * quantile * np.sqrt(variances)
         return self.within_support(predictions - widths), self.within_support(predictions + widths)
-
-
-def known_share_factors(problem: Problem, outputs: np.ndarray) -> np.ndarray | None:
-    """`Calibrated.class_factors`, from a method's outputs on the problem's target."""
-    if problem.target_shares is None:
-        return None
-    is_live = problem.target_weights > 0
-    return sinkhorn_factors(
-        problem.target_shares, outputs[is_live], problem.target_weights[is_live]
-    )
 
 
 def threshold_weights(problem: Problem, probabilities: np.ndarray) -> np.ndarray | None:
@@ -191,16 +178,6 @@ def reweighted(probabilities: Array, factors: np.ndarray) -> Array:
     return normalised((probabilities + 1e-12) * factors)
 
 
-def sinkhorn_factors(
-    shares: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """The class factors [C] under which the mean of the probabilities [n, C] is `shares`."""
-    floored, factors = probabilities + 1e-12, np.ones(len(shares))
-    for _ in range(_SINKHORN_STEPS):
-        factors = normalised(shares / ((weights / (floored @ factors)) @ floored))
-    return factors
-
-
 def tempered(probabilities: Array, inverse_temperature: float) -> Array:
     """Temperature scaling: softmax(inverse_temperature · log p)."""
     relative = probabilities / probabilities.max(axis=-1, keepdims=True)
@@ -209,7 +186,10 @@ def tempered(probabilities: Array, inverse_temperature: float) -> Array:
 
 
 def shrunk(
-    probabilities: Array, shares: np.ndarray, inverse_temperature: float, lost: Array
+    probabilities: Array,
+    shares: np.ndarray,
+    inverse_temperature: float,
+    lost: np.ndarray | jax.Array,
 ) -> Array:
     """Calibrates probabilities towards the class shares: p^β · shares^(1 − β), normalised.
 

@@ -10,13 +10,13 @@ from shiftax.problem import Problem
 
 
 def target_size(config: MethodConfig, problem: Problem) -> list[str]:
-    rows, warnings = np.count_nonzero(problem.target_weights), []
-    if config.scales_by_domain and rows < MIN_ROWS:
-        warnings.append(
-            f"The target is scaled by its own statistics, and {rows} rows are few for that. "
-            "Unless it has the source's class mix, use the preprocessing source_zscore."
-        )
-    return warnings
+    rows = np.count_nonzero(problem.target_weights)
+    if not config.scales_by_domain or rows >= MIN_ROWS:
+        return []
+    return [
+        f"The target is scaled by its own statistics, and {rows} rows are few for that. "
+        "Unless it has the source's class mix, use the preprocessing source_zscore."
+    ]
 
 
 def kept_rows(kept: np.ndarray | None, problem: Problem, classes: np.ndarray) -> list[str]:

@@ -19,6 +19,7 @@ from shiftax.problem import Problem
 _LEAST_PART = 0.05
 # Filled cells bias the mean output, if the target has this much more of them in a column.
 _MORE_BLANKS = 0.1
+_SINKHORN_STEPS = 30
 
 
 class Shares(NamedTuple):
@@ -57,9 +58,8 @@ def posterior(
         weights, errors = comparable_weights(problem), held_out - confusion[problem.source_y]
         # The confusion matrix is an estimate too, and a target of other shares feels more of that.
         noise = 2 * np.cov(errors.T, bias=True) * of_source / len(held_out)
-        noise += (
-            np.cov(outputs.T, aweights=weights, bias=True) * of_target / np.count_nonzero(weights)
-        )
+        spread = np.cov(outputs.T, aweights=weights, bias=True)
+        noise += spread * of_target / np.count_nonzero(weights)
     else:
         weights = problem.target_weights
         part = of_source / len(held_out) + of_target / len(outputs)
@@ -72,14 +72,31 @@ def posterior(
     return Posterior(calibration.normalised(np.maximum(mean, 0)), deviation)
 
 
-def prior_factors(
+def known_factors(problem: Problem, outputs: np.ndarray) -> np.ndarray | None:
+    """The class factors [C] that move the mean of `outputs` to the given shares, if any are."""
+    if problem.target_shares is None:
+        return None
+    is_live = problem.target_weights > 0
+    weights = problem.target_weights[is_live]
+    return sinkhorn_factors(problem.target_shares, outputs[is_live], weights)
+
+
+def estimated_factors(
     problem: Problem, outputs: np.ndarray, shares: np.ndarray, *, is_drift: bool
 ) -> np.ndarray:
     """The class factors [C] that move the mean of `outputs` to the estimated `shares`."""
     shares = calibration.normalised(np.maximum(shares, _LEAST_PART * problem.source_shares))
     weights = problem.target_weights if is_drift else comparable_weights(problem)
-    factors = calibration.sinkhorn_factors(shares, outputs, weights)
+    factors = sinkhorn_factors(shares, outputs, weights)
     return factors**constants.STEP_UNDER_DRIFT if is_drift else factors
+
+
+def sinkhorn_factors(shares: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The class factors [C] under which the mean of the probabilities [n, C] is `shares`."""
+    floored, factors = outputs + 1e-12, np.ones(len(shares))
+    for _ in range(_SINKHORN_STEPS):
+        factors = calibration.normalised(shares / ((weights / (floored @ factors)) @ floored))
+    return factors
 
 
 def comparable_weights(problem: Problem) -> np.ndarray:

@@ -109,9 +109,8 @@ class Summary:
 
         own, other, middle = _ends(target), _ends(source), target[:, target.shape[1] // 2]
         # Where the domains' units agree, the source shows the values of classes the target lacks.
-        is_shared = (
-            ((other[0] <= middle) & (middle <= other[1])) | (own[0] == own[1]) | (not aligns)
-        )
+        is_inside = (other[0] <= middle) & (middle <= other[1])
+        is_shared = is_inside | (own[0] == own[1]) | (not aligns)
         both = np.array([np.minimum(own[0], other[0]), np.maximum(own[1], other[1])])
         ends = np.where(is_shared, both, own)
         # A text's axes were fitted to these texts, so new ones come out shorter.
@@ -125,10 +124,8 @@ class Summary:
         extremes = np.array([target[:, 0], target[:, -1]])
         with_source = np.sort([*extremes, source[:, 0], source[:, -1]], axis=0)[[0, -1]]
         room = _room_for(np.where(is_shared, with_source, extremes), ends, fences, slopes)
+        room = np.where(is_varied, room, [[-np.inf], [np.inf]])  # A constant has no bounds.
         ends, limits, fences = ends + room, limits + room, fences + room
-        ends, limits, fences = (
-            np.where(is_varied, one, [[-np.inf], [np.inf]]) for one in (ends, limits, fences)
-        )
         spread = _closest(target) / 2
         return Summary(
             mean, deviation, spans, ends, fences, slopes, limits, spread, weights, fallback
@@ -138,6 +135,10 @@ class Summary:
     def is_empty(self) -> bool:
         """Whether it knows no column, and so lets every row pass."""
         return not len(self.mean)
+
+    def in_deviations(self, distances: np.ndarray) -> np.ndarray:
+        """Each column's distance [d] over its standard deviation. A constant column gives 0."""
+        return distances / np.where(self.deviation > 0, self.deviation, np.inf)
 
     @property
     def origin(self) -> np.ndarray:

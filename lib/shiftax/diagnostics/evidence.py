@@ -6,15 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from shiftax.diagnostics import (
-    calibration,
-    class_shares,
-    constants,
-    dependence,
-    shifts,
-    temperature,
-    validation,
-)
+from shiftax.diagnostics import class_shares, constants, dependence, shifts, temperature, validation
+from shiftax.diagnostics.calibration import tempered
 from shiftax.diagnostics.class_shares import Posterior, Shares
 from shiftax.diagnostics.shifts import Shift
 from shiftax.methods.config import MethodConfig
@@ -195,7 +188,7 @@ def from_reference_models(
         shares = class_shares.posterior(problem, held_out, references[0], None)
         # A head's probabilities can be on any scale.
         value = temperature.fit_to_labels(problem, held_out, np.zeros(1))
-        held_out, *references = (calibration.tempered(x, value) for x in (held_out, *references))
+        held_out, *references = (tempered(x, value) for x in (held_out, *references))
         if shift and has_drifted and problem.source_x.shape[1] >= constants.COLUMNS_FOR_JDA:
             projected = MethodConfig.of("jda_means").fit(unlabelled, seed=seed)
             references.append(projected.predict(problem.target_x))

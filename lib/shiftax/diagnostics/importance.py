@@ -27,39 +27,68 @@ def effects(
       that change in the log-odds or the z-score, which is the variance that a blank leaves.
     """
     random = np.random.default_rng(seed)
-    live = random.permutation(np.flatnonzero(problem.target_weights))[:BATCH_ROWS]
-    others = random.choice(np.flatnonzero(problem.source_weights), len(live))
-    # Blanks take the column's other values, or else the source's.
-    x = pd.DataFrame(problem.masked(others[:0], live)[1]).ffill().bfill().to_numpy()
-    outputs = predictor.predict(x := np.where(np.isnan(x), problem.source_x[others], x))
-    # Classes are drawn equally often, or else the column that finds a rare one would seem idle.
-    classes = outputs.argmax(axis=1)
-    chances = 1 / np.bincount(classes)[classes]
-    drawn = random.choice(len(live), _ROWS_DRAWN, p=chances / chances.sum())
-    x, outputs = x[drawn], outputs[drawn]
+    in_target = random.permutation(np.flatnonzero(problem.target_weights))[:BATCH_ROWS]
+    in_source = random.choice(np.flatnonzero(problem.source_weights), len(in_target))
+    x, outputs = _drawn_by_class(predictor, _filled(problem, in_source, in_target), random)
     groups = _groups(x, outputs, columns)
     sizes = np.bincount(groups[np.unique(columns)])
     count = int(np.clip(_CELLS // (len(columns) * len(sizes)), *_ROWS))
-    cells = np.take_along_axis(x, random.integers(len(x), size=(count, len(groups)))[:, columns], 0)
-    # The source shows the other values of a column that is constant in the target.
-    cells = np.where(np.ptp(x, axis=0) == 0, problem.source_x[np.resize(others, count)], cells)
 
-    def on_batch(places: np.ndarray) -> np.ndarray:
+    # The encoded columns of one column of the table take their cells from the same row.
+    donors = random.integers(len(x), size=(count, len(groups)))[:, columns]
+    cells = np.take_along_axis(x, donors, axis=0)
+    # The source shows the other values of a column that is constant in the target.
+    cells = np.where(np.ptp(x, axis=0) == 0, problem.source_x[np.resize(in_source, count)], cells)
+
+    def with_a_group_swapped(places: np.ndarray) -> np.ndarray:
         group, row = np.divmod(places, count)
         return predictor.predict(np.where(groups[columns] == group[:, None], cells[row], x[row]))
 
-    def effect(changed: np.ndarray, own: np.ndarray) -> np.ndarray:
-        squares = np.square(changed - own).reshape(len(sizes), -1).sum(axis=1) / count / 2
-        return ((squares + 1e-30) / sizes)[np.minimum(groups, len(sizes) - 1)]
-
     # A compiled method already has a program for batches of the target's size.
-    changed = in_batches(on_batch, np.arange(len(sizes) * count), max(len(live), _GROUPS))
-    pair = np.nan_to_num(changed).reshape(len(sizes), count, -1), outputs[:count]
-    indices = effect(*pair) * np.isin(np.arange(len(groups)), columns)
+    batch = max(len(in_target), _GROUPS)
+    after = in_batches(with_a_group_swapped, np.arange(len(sizes) * count), batch)
+    after = np.nan_to_num(after).reshape(len(sizes), count, -1)
+    before = outputs[:count]
+
+    indices = _by_column(after - before, groups, sizes) * np.isin(np.arange(len(groups)), columns)
+    indices /= min(indices.sum(), outputs.var(axis=0).sum() or np.inf)
     if problem.num_classes:
-        own = np.arange(count), classes[drawn[:count]]
-        pair = tuple(logit(np.clip(one[..., *own], 1e-6, 1 - 1e-6)) for one in pair)
-    return indices / min(indices.sum(), outputs.var(axis=0).sum() or np.inf), effect(*pair)[columns]
+        likeliest = before.argmax(axis=1)
+        after, before = _log_odds(after, likeliest), _log_odds(before, likeliest)
+    return indices, _by_column(after - before, groups, sizes)[columns]
+
+
+def _filled(problem: Problem, in_source: np.ndarray, in_target: np.ndarray) -> np.ndarray:
+    """Those target rows. A blank takes a neighbouring row's value, or else the source's."""
+    _, masked = problem.masked(in_source[:0], in_target)
+    x = pd.DataFrame(masked).ffill().bfill().to_numpy()
+    return np.where(np.isnan(x), problem.source_x[in_source], x)
+
+
+def _drawn_by_class(
+    predictor: Predictor, x: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their outputs, with each predicted class drawn equally often.
+
+    Otherwise the column that finds a rare class would seem idle.
+    """
+    outputs = predictor.predict(x)
+    classes = outputs.argmax(axis=1)
+    chances = 1 / np.bincount(classes)[classes]
+    drawn = random.choice(len(x), _ROWS_DRAWN, p=chances / chances.sum())
+    return x[drawn], outputs[drawn]
+
+
+def _by_column(changes: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Half the mean square of each group's changes [groups, n, C], shared among its columns."""
+    squares = np.square(changes).sum(axis=2).mean(axis=1) / 2
+    return ((squares + 1e-30) / sizes)[np.minimum(groups, len(sizes) - 1)]
+
+
+def _log_odds(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Those of one class for each row, [..., n, 1]."""
+    chosen = probabilities[..., np.arange(len(classes)), classes]
+    return logit(np.clip(chosen, 1e-6, 1 - 1e-6))[..., None]
 
 
 def _groups(x: np.ndarray, outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:

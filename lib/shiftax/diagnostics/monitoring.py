@@ -47,7 +47,7 @@ class Totals(NamedTuple):
         moves = self.offsets / max(self.rows, 1)
         deviations = np.sqrt(np.maximum(self.squares / max(self.rows, 1) - moves**2, 0))
         distances = np.hypot(moves, deviations - summary.deviation if self.rows >= MIN_ROWS else 0)
-        return distances / np.where(summary.deviation > 0, summary.deviation, np.inf)
+        return summary.in_deviations(distances)
 
 
 def weighted_drift(totals: Totals, summary: Summary, weights: np.ndarray) -> float:
@@ -57,9 +57,7 @@ def weighted_drift(totals: Totals, summary: Summary, weights: np.ndarray) -> flo
     categories differ widely between two samples of one domain.
     """
     rows = max(totals.rows, 1)
-    moves = np.abs(totals.offsets / rows) / np.where(
-        summary.deviation > 0, summary.deviation, np.inf
-    )
+    moves = summary.in_deviations(np.abs(totals.offsets / rows))
     mean_square = np.average(np.minimum(moves, _FURTHEST) ** 2, weights=weights)
     return float(np.sqrt(max(mean_square - 1 / rows, 0)))
 
@@ -72,16 +70,16 @@ def expected(fitted: Estimate, summary: Summary, totals: Totals, drift: float) -
     basis = (
         "It rests on the fit's estimate, on the drift, and on how sure the model is of these rows."
     )
+    ends = np.array([fitted.low, fitted.high])
     if fitted.metric == "rmse":
         value = fitted.value * confidence / usual
         added = np.hypot(constants.LOG_WIDTH_FROM_DRIFT * min(drift, 1), Z / np.sqrt(rows))
-        below, above = np.hypot(np.log(np.divide([fitted.low, fitted.high], fitted.value)), added)
+        below, above = np.hypot(np.log(ends / fitted.value), added)
         return Estimate(value, value / np.exp(below), value * np.exp(above), "rmse", basis)
 
     value = np.clip(fitted.value + confidence - usual, 0, 1)
     added = np.hypot(constants.WIDTH_FROM_DRIFT * min(drift, 1), Z / 2 / np.sqrt(rows))
-    half_widths = np.hypot(
-        accuracy.angle(np.array([fitted.low, fitted.high])) - accuracy.angle(fitted.value), added
-    )
-    low, high = accuracy.around(value, half_widths[0])[0], accuracy.around(value, half_widths[1])[1]
+    below, above = accuracy.angle(ends) - accuracy.angle(fitted.value)
+    low = accuracy.around(value, np.hypot(below, added))[0]
+    high = accuracy.around(value, np.hypot(above, added))[1]
     return Estimate(float(value), float(low), float(high), fitted.metric, basis)

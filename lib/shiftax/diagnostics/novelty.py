@@ -6,15 +6,20 @@ scores check the split. Prototypes of both parts then decide new rows.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import kneighbors_graph
 
 from shiftax import preprocessing
 from shiftax.diagnostics import constants, shifts, validation
 from shiftax.diagnostics.calibration import Novelty
 from shiftax.methods.predictors import Pipeline
-from shiftax.preprocessing import MIN_ROWS, projection
+from shiftax.preprocessing import MIN_ROWS, Scaling, projection
 from shiftax.preprocessing.geometry import Geometry
 from shiftax.preprocessing.steps import COMPONENTS
 from shiftax.problem import Problem
@@ -25,77 +30,120 @@ from shiftax.shallow.stages import Fit
 _FEWEST_ROWS, _MOST_UNKNOWN_PROTOTYPES = 5, 30
 
 
+class _Split(NamedTuple):
+    """The m target rows, scored against C classes under one preprocessing.
+
+    Attributes:
+      scaling, problem: The preprocessing, and the problem after it.
+      means, sizes: Each class's mean [C, d], and its number of labelled rows [C].
+      scores: Each row's for each class, [m, C].
+      is_low: Which rows are in the lower part of the scores, [m].
+      is_clear: Whether that part lies clearly apart from the upper one.
+    """
+
+    scaling: Scaling
+    problem: Problem
+    means: np.ndarray
+    sizes: np.ndarray
+    scores: np.ndarray
+    is_low: np.ndarray
+    is_clear: bool
+
+
 def fit(problem: Problem, unknown: int, seed: int) -> Novelty | None:
     """None if the target seems to have no row for the class `unknown`, or too few to tell."""
-    from sklearn.cluster import KMeans
-    from sklearn.linear_model import LinearRegression
-
     sample = validation.subsample(problem, seed)
     if min(len(np.unique(x, axis=0)) for x in (sample.source_x, sample.target_x)) < MIN_ROWS:
         return None
-    # In a narrow table, a far row's length and tails are what give it away.
-    is_wide = sample.source_x.shape[1] > COMPONENTS
-    steps = (preprocessing.suited(sample) if is_wide else Geometry((), "zscore", ())).steps
     given = np.full(len(sample.target_x), -1) if sample.target_y is None else sample.target_y
     is_known = (given >= 0) & (given != unknown)
-    labels = np.unique(np.r_[sample.source_y, given[is_known]], return_inverse=True)[1]
-    members = np.eye(labels.max() + 1)[labels].T
-
-    def split(steps: Sequence[str], unscaled: Problem) -> tuple[Any, ...]:
-        scaling, scaled = preprocessing.fit(steps, unscaled)
-        rows = np.r_[scaled.source_x, scaled.target_x[is_known]]
-        means = members @ rows / members.sum(axis=1, keepdims=True)
-        in_source, scores = _scores(rows, scaled.target_x, means, members)
-        return scaling, scaled, means, scores, *_lower_part(scores.max(1), in_source.max(1), seed)
-
-    scaling, scaled, means, scores, is_low, is_clear = split(steps("source"), sample)
-    is_unknown, x = is_low & is_clear, scaled.target_x
-    if is_unknown.any():
-        # A drift lowers the scores too. So it must not explain the target and, unless the parts are
-        # a whole unit apart, the rows must also score low once the others are aligned.
-        _, aligned, _, _, is_low, is_clear = split(steps("domain"), sample)
-        if not (is_clear or shifts.measure(aligned).is_found):
-            is_unknown[:] = False
-        elif scores[~is_unknown].max(axis=1).mean() - scores[is_unknown].max(axis=1).mean() < 1:
-            rest = aligned.replace(target_weights=sample.target_weights * ~is_low)
-            again = split(["domain_offset" if is_wide else "domain_zscore"], rest)
-            is_unknown &= np.logical_and(*again[-2:])
+    split, is_unknown = _rejected(sample, is_known, given[is_known], seed)
     is_unknown = np.where(given >= 0, given == unknown, is_unknown)
-    if not (count := len(np.unique(x[is_unknown], axis=0)) // _FEWEST_ROWS // 2):
-        return None
 
-    clusters = KMeans(min(count, _MOST_UNKNOWN_PROTOTYPES), n_init=1, random_state=seed)
-    sizes = np.bincount(clusters.fit_predict(x[is_unknown]), minlength=clusters.n_clusters)
-    others = clusters.cluster_centers_[sizes >= _FEWEST_ROWS]
-    # Each class's mean moves towards the target's rows of it.
-    taken = np.eye(len(means))[scores.argmax(axis=1)].T * ~is_unknown
-    sizes = taken.sum(axis=1, keepdims=True)
-    known = (taken @ x + _FEWEST_ROWS * means) / (sizes + _FEWEST_ROWS)
-    known = known[members.sum(axis=1) + sizes[:, 0] >= _FEWEST_ROWS]
-    if is_known.any():  # No prototype may claim a row that the user gave another label.
+    x = split.problem.target_x
+    known, others = _known_prototypes(split, ~is_unknown), _cluster_centres(x[is_unknown], seed)
+    if is_known.any() and len(others):  # No prototype may claim a row that has another label.
         claimed = _squared_distances(x[is_known], np.r_[known, others]).argmin(axis=1) - len(known)
         others = np.delete(others, claimed[claimed >= 0], axis=0)
     if not len(known) or not len(others):
         return None
-    prototypes = np.r_[known, others]
-    typical = _squared_distances(x, prototypes).min(axis=1).mean()
+    outcomes = np.zeros((len(known) + len(others), problem.num_classes or 0))
+    outcomes[len(known) :, unknown] = 1
+    return Novelty(_nearest_of(np.r_[known, others], split, sample), outcomes)
+
+
+def _rejected(
+    sample: Problem, is_known: np.ndarray, given: np.ndarray, seed: int
+) -> tuple[_Split, np.ndarray]:
+    """The split under the source's scaling, and the rows whose low scores no drift explains.
+
+    `given` holds the labels of the target rows that `is_known` marks.
+    """
+    labels = np.unique(np.r_[sample.source_y, given], return_inverse=True)[1]
+    members = np.eye(labels.max() + 1)[labels].T
+    sizes = members.sum(axis=1)
+
+    def split(steps: Sequence[str], unscaled: Problem) -> _Split:
+        scaling, scaled = preprocessing.fit(steps, unscaled)
+        labelled = np.r_[scaled.source_x, scaled.target_x[is_known]]
+        means = members @ labelled / sizes[:, None]
+        in_source, scores = _scores(labelled, scaled.target_x, means, members)
+        is_low, is_clear = _lower_part(scores.max(axis=1), in_source.max(axis=1), seed)
+        return _Split(scaling, scaled, means, sizes, scores, is_low, is_clear)
+
+    # In a narrow table, a far row's length and tails are what give it away.
+    is_wide = sample.source_x.shape[1] > COMPONENTS
+    geometry = preprocessing.suited(sample) if is_wide else Geometry((), "zscore", ())
+    plain = split(geometry.steps("source"), sample)
+    none = np.zeros_like(plain.is_low)
+    if not plain.is_clear:
+        return plain, none
+    aligned = split(geometry.steps("domain"), sample)
+    if not aligned.is_clear and not shifts.measure(aligned.problem).is_found:
+        return plain, none  # A gain and an offset in each column explain the target.
+    best = plain.scores.max(axis=1)
+    if best[~plain.is_low].mean() - best[plain.is_low].mean() >= 1:
+        return plain, plain.is_low
+    # The parts are near, so a row must also score low once the other rows are aligned.
+    rest = aligned.problem.replace(target_weights=sample.target_weights * ~aligned.is_low)
+    again = split(["domain_offset" if is_wide else "domain_zscore"], rest)
+    return plain, plain.is_low & again.is_low & again.is_clear
+
+
+def _known_prototypes(split: _Split, is_kept: np.ndarray) -> np.ndarray:
+    """Each class's mean, moved towards the kept target rows that are nearest to it."""
+    taken = np.eye(len(split.means))[split.scores.argmax(axis=1)].T * is_kept
+    counts = taken.sum(axis=1)
+    sums = taken @ split.problem.target_x + _FEWEST_ROWS * split.means
+    return (sums / (counts[:, None] + _FEWEST_ROWS))[split.sizes + counts >= _FEWEST_ROWS]
+
+
+def _cluster_centres(x: np.ndarray, seed: int) -> np.ndarray:
+    """The prototypes of the rejected rows."""
+    count = min(len(np.unique(x, axis=0)) // _FEWEST_ROWS // 2, _MOST_UNKNOWN_PROTOTYPES)
+    if not count:
+        return x[:0]
+    clusters = KMeans(count, n_init=1, random_state=seed).fit(x)
+    return clusters.cluster_centers_[np.bincount(clusters.labels_, minlength=count) >= _FEWEST_ROWS]
+
+
+def _nearest_of(prototypes: np.ndarray, split: _Split, sample: Problem) -> Pipeline:
+    """A softmax of the negative squared distances to the prototypes, which is a linear model."""
+    scaling, scaled = split.scaling, split.problem
+    typical = _squared_distances(scaled.target_x, prototypes).min(axis=1).mean()
     factor = constants.PROTOTYPE_SHARPNESS / (typical + 1e-12)
     weights, bias = 2 * factor * prototypes.T, -factor * np.square(prototypes).sum(axis=1)
     if projection.is_needed(sample):  # The same logits, from axes that can be saved.
-        logits = np.r_[scaled.source_x, x] @ weights + bias
+        logits = np.r_[scaled.source_x, scaled.target_x] @ weights + bias
         scaling = projection.fit(scaling, sample, weights)
         fitted = LinearRegression().fit(projection.on_both(scaling, sample), logits)
         weights, bias = fitted.coef_.T, fitted.intercept_
-    nearest: Any = np.float32(weights), np.float32(bias)
-    outcomes = np.zeros((len(prototypes), problem.num_classes or 0))
-    outcomes[len(known) :, unknown] = 1
-    return Novelty(Pipeline(scaling, Fit((), (), Linear(*nearest), labels[:0])), outcomes)
+    head = Linear(weights.astype(np.float32), bias.astype(np.float32))
+    return Pipeline(scaling, Fit((), (), head, np.zeros(0, int)))
 
 
 def _lower_part(scores: np.ndarray, in_source: np.ndarray, seed: int) -> tuple[np.ndarray, bool]:
     """Which of the target's rows score low, and whether those are clearly apart from the rest."""
-    from sklearn.mixture import GaussianMixture
-
     mixture = GaussianMixture(2, covariance_type="tied", random_state=seed)
     if scores.std() < 1e-3:
         return np.zeros(len(scores), bool), False
@@ -113,8 +161,6 @@ def _scores(
 
     A score is 1 as near a class's mean as its own rows are, and 0 as near as any row is.
     """
-    from sklearn.neighbors import kneighbors_graph
-
     distances = [_squared_distances(x, means) for x in (labelled, target)]
     usual, sizes = np.mean([one.mean(axis=0) for one in distances], axis=0), members.sum(axis=1)
     own = np.sum(members * distances[0].T, axis=1) / sizes
@@ -134,6 +180,4 @@ def _scores(
 
 
 def _squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    from sklearn.metrics.pairwise import euclidean_distances
-
     return euclidean_distances(x, y, squared=True)

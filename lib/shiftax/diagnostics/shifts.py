@@ -197,9 +197,8 @@ def _precision(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     spans, x = np.fmax.reduce(x) - np.fmin.reduce(x), np.nan_to_num(x)
     steps = np.zeros(x.shape[1])
     for decimals in range(_MOST_DECIMALS, -1, -1):
-        is_round = np.abs(x - np.round(x, decimals)) <= np.minimum(
-            1e-6 * np.abs(x), 0.01 * 0.1**decimals
-        )
+        tolerance = np.minimum(1e-6 * np.abs(x), 0.01 * 0.1**decimals)
+        is_round = np.abs(x - np.round(x, decimals)) <= tolerance
         steps[is_round.all(axis=0) & (spans > 1.5 * 0.1**decimals)] = 0.1**decimals
     with np.errstate(over="ignore"):
         return steps, (x == x.astype(np.float32)).all(axis=0)

@@ -51,9 +51,8 @@ def fit_to_accuracy(
 
     def loss(value: float) -> float:
         confidence = weighted_mean(shrunk(outputs, shares, value, lost).max(axis=1), weights)
-        return float(
-            np.square(np.divide([confidence - accuracy, np.log(value)], _TOLERANCES)).sum()
-        )
+        misses = np.divide([confidence - accuracy, np.log(value)], _TOLERANCES)
+        return float(misses @ misses)
 
     return _least(loss)
 

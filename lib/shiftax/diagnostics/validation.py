@@ -1,6 +1,6 @@
 """Cross-validation on the source, and the subsample that ensembles and estimates work on."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Validation(NamedTuple):
     outputs: np.ndarray
 
 
-def baseline(problem: Problem, head: Any = None) -> MethodConfig:
+def baseline(problem: Problem, head: object = None) -> MethodConfig:
     """No adaptation: a linear model, or the given head, on the source's z-scores."""
     given = {} if head is None else {"classifier": head}
     return MethodConfig.of("source_only", **given).suited_to(problem)
@@ -48,9 +48,8 @@ def source_folds(problem: Problem, rows: int | None = None) -> np.ndarray:
         return problem.source_folds
     labels = problem.source_y
     classes = labels if problem.num_classes else np.zeros(len(labels), int)
-    is_long = np.all(
-        np.bincount(classes) >= 2 * np.bincount(classes[:rows], None, classes.max() + 1)
-    )
+    sizes = np.bincount(classes)
+    is_long = np.all(sizes >= 2 * np.bincount(classes[:rows], minlength=len(sizes)))
     count = 1 if is_long else FOLDS
     roles = np.full((len(labels), count), TRAINS)
     roles[:rows][stratified_folds(labels[:rows], count)[:, None] == np.arange(count)] = HELD_OUT

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -28,6 +28,10 @@ from shiftax.problem import Problem
 from shiftax.runtime import threads
 from shiftax.runtime.progress import Progress
 
+if TYPE_CHECKING:  # Flax is slow to load.
+    from shiftax.deep import Objective
+
+MethodLike: TypeAlias = "str | methods.Method | Objective"
 Alignment = Literal["source", "domain", "domain_mix", "offset"]
 # A longer table spends little of its time compiling, and each fit in progress holds much memory.
 _ROWS_FOR_FEWER_THREADS = 5120
@@ -56,8 +60,8 @@ class Member:
         a function of the source's rows.
     """
 
-    method: Any
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    method: MethodLike
+    settings: Mapping[str, object] = dataclasses.field(default_factory=dict)
     preprocessing: Sequence[str] | None = None
     alignment: Alignment | None = None
     proxy: "Member | None" = None
@@ -112,6 +116,12 @@ class _Scaled(NamedTuple):
     problem: Problem
 
 
+class _Prepared(NamedTuple):
+    config: MethodConfig
+    scaling: Scaling
+    problem: Problem
+
+
 class PreprocessingCache:
     """Fits each sequence of preprocessing steps to one view of a problem only once.
 
@@ -136,7 +146,7 @@ class PreprocessingCache:
         moves = np.sqrt(np.mean(np.square(aligned.target_x - plain.target_x), axis=0))
         return float(moves.sum() / (plain.source_x.std(axis=0).sum() or 1))
 
-    def prepare(self, member: Member) -> tuple[MethodConfig, Scaling, Problem]:
+    def prepare(self, member: Member) -> _Prepared:
         """The member's config, its fitted preprocessing, and the problem as it is to see it."""
         config = member.config().suited_to(self.problem)
         if member.alignment is None:
@@ -155,7 +165,7 @@ class PreprocessingCache:
             problem = whole.replace(source_x=source_x, target_x=problem.target_x, views=())
         if member.gets_source_shares and problem.target_shares is None:
             problem = problem.replace(target_shares=problem.source_shares)
-        return config, scaling, problem
+        return _Prepared(config, scaling, problem)
 
     def _aligned(self, alignment: Alignment) -> _Scaled:
         steps = self._geometry._replace(after=()).steps
@@ -182,17 +192,11 @@ class PreprocessingCache:
         return self._scaled[steps]
 
 
-class _Prepared(NamedTuple):
-    config: MethodConfig
-    scaling: Scaling
-    problem: Problem
-
-
 def fit_members(
     members: Sequence[Member], cache: PreprocessingCache, seed: int, progress: Progress
 ) -> list[FittedMember]:
     """Fits and cross-validates the members, several at a time."""
-    prepared = {member: _Prepared(*cache.prepare(member)) for member in members}
+    prepared = {member: cache.prepare(member) for member in members}
     fitted_as = {member: _first_with_same_fit(member, prepared) for member in members}
     wanted = [_validated_for(member, cache.problem) for member in members]
     validated_as = [_first_alike(one, wanted) for one in wanted]

@@ -15,7 +15,13 @@ from shiftax.diagnostics.evidence import Evidence
 from shiftax.diagnostics.shifts import Shift
 from shiftax.ensemble import correction, student, views, weights
 from shiftax.ensemble.correction import Correction
-from shiftax.ensemble.members import FittedMember, Member, PreprocessingCache, fit_members
+from shiftax.ensemble.members import (
+    FittedMember,
+    Member,
+    MethodLike,
+    PreprocessingCache,
+    fit_members,
+)
 from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.methods import Method, contract
@@ -28,8 +34,11 @@ from shiftax.runtime.progress import Progress
 from shiftax.settings import Setting, Values
 from shiftax.shallow import heads
 
+Members = Sequence["MethodLike | Member"]
 # Gives the members for a problem, and for whether its features have drifted.
 MemberChoice = Callable[[Problem, bool], Sequence[Member]]
+# A member's description, its weight, and its score on held-out source rows.
+Ranked = dict[str, str | float]
 # As a part of the greatest weight.
 _LEAST_WEIGHT = 0.02
 
@@ -37,7 +46,7 @@ _LEAST_WEIGHT = 0.02
 class Explanation(NamedTuple):
     """The by-products of an ensemble's fit. `teacher` is the ensemble behind its student."""
 
-    ranking: list[dict[str, Any]]
+    ranking: list[Ranked]
     reasons: list[str]
     evidence: Evidence
     teacher: "Ensemble"
@@ -84,9 +93,7 @@ class Ensemble:
         return part * pooled + (1 - part) * self.correction(outputs, features)
 
     def apply(self, x: jax.Array, origin: np.ndarray) -> jax.Array:
-        if len(self.members) > 1 or self.correction:
-            raise ShiftaxError("This model is an ensemble that JAX cannot trace. Fit it again.")
-        return self.members[0].apply(x, origin)
+        raise ShiftaxError("This model is an ensemble that JAX cannot trace. Fit it again.")
 
     def transform(self, x: Rows, *, domain: str = "target") -> np.ndarray:
         return self.members[0].transform(x, domain=domain)
@@ -103,7 +110,10 @@ class Ensemble:
 
 
 def combine(
-    name: str, members: Sequence[Any] | MemberChoice, *, summary: str = "An ensemble of methods."
+    name: str,
+    members: Members | MemberChoice,
+    *,
+    summary: str = "An ensemble of methods.",
 ) -> Method:
     """Makes one method of several, which it weights without target labels as `auto` does.
 
@@ -141,7 +151,7 @@ def combine(
     return Method(name, summary, run, None, settings, None, regresses=True)
 
 
-def _checked(members: Sequence[Any]) -> list[Member]:
+def _checked(members: Members) -> list[Member]:
     if isinstance(members, str) or not isinstance(members, Sequence) or not members:
         raise ShiftaxError(f"An ensemble takes a list of one method or more, not {members!r}.")
     listed = [member if isinstance(member, Member) else Member(member) for member in members]
@@ -168,7 +178,7 @@ class Weighted(NamedTuple):
     scaling: Scaling
     shift: Shift | None
     drift: float
-    notes: list[str]
+    notes: Sequence[str] = ()
 
 
 def fit_weighted(
@@ -248,18 +258,15 @@ def _weighted(
         drift = domains.drift_probability(cache.problem)
         found = weights.for_regression(members, drift)
     features = equal.transform(problem.target_x)
-    return Weighted(
-        members, MemberOutputs(outputs, found), features, equal.scaling, shift, drift, []
-    )
+    return Weighted(members, MemberOutputs(outputs, found), features, equal.scaling, shift, drift)
 
 
 def _joined(by_view: dict[str, Weighted], baseline: Weighted, problem: Problem) -> Weighted:
     """All views' members, those of the heaviest first, and then the baseline on all columns."""
     parts = by_view | {"": baseline}
     has_drifted = _has_drifted(next(iter(by_view.values())).shift)
-    of_members = dict(
-        zip(parts, _across_views([*parts.values()], problem, has_drifted), strict=True)
-    )
+    found = _across_views([*parts.values()], problem, has_drifted)
+    of_members = dict(zip(parts, found, strict=True))
     of_views = {name: own.sum() for name, own in of_members.items()}
     order = [*sorted(by_view, key=lambda name: -of_views[name]), ""]
     outputs = np.concatenate([parts[name].on_target.outputs for name in order])
@@ -292,7 +299,9 @@ def finished(weighted: Weighted, sample: Problem) -> Explanation:
     if sample.num_classes:
         shares = class_shares.posterior(sample, held_out, pooled, drift if has_drifted else None)
         if shift and shift.is_found and sample.target_shares is None:
-            factors = class_shares.prior_factors(sample, pooled, shares.mean, is_drift=has_drifted)
+            factors = class_shares.estimated_factors(
+                sample, pooled, shares.mean, is_drift=has_drifted
+            )
     ensemble = Ensemble(tuple(member.predictor for member in members), on_target.weights, factors)
     outputs = label_free = ensemble.combined(on_target.outputs, features)
     reasons, assumes = _explained(weighted, sample)
@@ -344,7 +353,7 @@ def distilled(explanation: Explanation, scaling: Scaling, whole: Problem, seed: 
     return dataclasses.replace(shipped, explanation=explanation)
 
 
-def _ranked(member: FittedMember, weight: float, problem: Problem) -> dict[str, Any]:
+def _ranked(member: FittedMember, weight: float, problem: Problem) -> Ranked:
     score = member.validation.score
     scored = {"source validation": score} if problem.num_classes else {"source error": score**0.5}
     return {"candidate": member.description, "weight": float(weight), **scored}

@@ -6,7 +6,7 @@ would add a second to every fit and to every start of `shiftax predict`.
 """
 
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,11 @@ from shiftax.preprocessing import MIN_ROWS, Scaling, projection, steps
 from shiftax.problem import Problem, Rows
 from shiftax.pytrees import Array, pytree, static
 from shiftax.runtime import jit_cache
+
+if TYPE_CHECKING:
+    from sklearn.linear_model import Ridge
+
+    from shiftax.ensemble.method import Explanation
 
 # A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
 _ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000
@@ -41,9 +46,9 @@ class Student:
     Attributes:
       scaling: The preprocessing.
       linear: The linear model's matrix and bias.
-      layers: Each layer's matrix and bias, with ReLU between them. Format 3 can have none.
-      is_regression: If so, the outputs are the prediction and, with layers, the members' standard
-        deviation. Otherwise they are logits.
+      layers: Each layer's matrix and bias, with ReLU between them.
+      is_regression: If so, the outputs are the prediction and the members' standard deviation.
+        Otherwise they are logits.
       explanation: The ensemble's. It is not saved.
     """
 
@@ -51,7 +56,7 @@ class Student:
     linear: tuple[np.ndarray, np.ndarray]
     layers: Layers
     is_regression: bool = static()
-    explanation: Any = None
+    explanation: "Explanation | None" = None
 
     def predict(self, x: Rows) -> np.ndarray:
         return self._predictions(self._on_host(x))
@@ -67,7 +72,7 @@ class Student:
         """In regression, two members that have the mean and the spread of the teacher's."""
         outputs = self._on_host(x)
         predictions = self._predictions(outputs).astype(np.float64)
-        if not (self.is_regression and self.layers):
+        if not self.is_regression:
             return MemberOutputs(predictions[None], np.ones(1))
         # Beyond the fitted rows, linear members extrapolate and the others level off.
         sizes = np.sqrt(np.mean(np.square(self.transform(x)), axis=1, keepdims=True))
@@ -81,8 +86,7 @@ class Student:
             return in_batches(lambda rows: self._outputs(self.scaling(rows).astype(np.float32)), x)
 
     def _outputs(self, features: Array) -> Array:
-        outputs = _perceptron((self.linear,), features)
-        return outputs + _perceptron(self.layers, features) if self.layers else outputs
+        return _perceptron((self.linear,), features) + _perceptron(self.layers, features)
 
     def _predictions(self, outputs: Array) -> Array:
         if self.is_regression:
@@ -157,7 +161,7 @@ def distil(
     return Student(scaling, linear, layers, is_regression)
 
 
-def _ridge(x: np.ndarray, wanted: np.ndarray, shares: np.ndarray, is_regression: bool) -> Any:
+def _ridge(x: np.ndarray, wanted: np.ndarray, shares: np.ndarray, is_regression: bool) -> "Ridge":
     from sklearn.linear_model import Ridge
 
     values = wanted if is_regression else np.log(wanted + 1e-3)
@@ -224,7 +228,9 @@ def _train(
     """AdamW on the cross-entropy to the teacher's probabilities, or on the Huber loss."""
     import optax
 
-    def rate(step: Any) -> jax.Array:  # Optax's schedules cannot take a traced length.
+    def rate(
+        step: jax.typing.ArrayLike,
+    ) -> jax.Array:  # Optax's schedules cannot take a traced length.
         return constants.LEARNING_RATE * jnp.minimum((step + 1) / 30, 1) * (1 - step / count)
 
     def loss(layers: Layers, inputs: jax.Array, offsets: jax.Array, wanted: jax.Array) -> jax.Array:
@@ -233,7 +239,9 @@ def _train(
             return jnp.mean(optax.huber_loss(outputs, wanted, delta=0.1) * jnp.array([1, 0.2]))
         return jnp.mean(optax.softmax_cross_entropy(outputs, wanted))
 
-    def step(index: jax.Array, state: tuple[Layers, Any]) -> tuple[Layers, Any]:
+    def step(
+        index: jax.Array, state: tuple[Layers, optax.OptState]
+    ) -> tuple[Layers, optax.OptState]:
         layers, moments = state
         gradients = jax.grad(loss)(layers, *(values[batches[index]] for values in data))
         updates, moments = optimizer.update(gradients, moments, layers)

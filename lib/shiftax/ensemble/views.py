@@ -26,11 +26,10 @@ def restricted(problem: Problem, view: str) -> tuple[Scaling, Problem]:
 
 def scaling(problem: Problem, weights: Mapping[str, float], *, has_drifted: bool) -> Scaling:
     """Z-scores of all columns, times factors that give each view its weight's share of variance."""
-    variances = sum(
-        weight * is_in / is_in.sum()
-        for view, weight in weights.items()
-        for is_in in [np.isin(problem.views, [view, ""]) | (not view)]
-    )
+    variances = np.zeros(len(problem.views))
+    for view, weight in weights.items():
+        is_in = np.isin(problem.views, [view, ""]) | (not view)
+        variances += weight * is_in / is_in.sum()
     scaled = preprocessing.fit(["domain_zscore" if has_drifted else "source_zscore"], problem)[0]
     step = Rescale(np.zeros(len(problem.views)), np.sqrt(variances))
     return scaled.then(Scaling((step,), (step,)))

@@ -5,13 +5,13 @@ import numbers
 import os
 import zlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.typing import ArrayLike
+from numpy.typing import ArrayLike
 
 from shiftax.data.encoding import groups, outliers, preparing, recordings
 from shiftax.data.encoding.encoder import Encoder
@@ -24,28 +24,33 @@ from shiftax.diagnostics.calibration import Calibrated
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Drift, Summary
 from shiftax.diagnostics.evidence import COVERAGE, Estimate
+from shiftax.ensemble.method import Ranked
 from shiftax.errors import ShiftaxError, warn
 from shiftax.kernels import as_float
 from shiftax.methods.predictors import Predictor, cast
 from shiftax.model import serialization
 from shiftax.preprocessing.domains import TargetDomains
 
-# The keys of a saved model, and the attributes that they hold.
-_SAVED = {
-    **{key: key for key in ("method", "classes", "columns", "ranking", "reasons", "details")},
-    **{"notes": "notes", "estimate": "estimate", "predictor": "_predictor", "encoder": "_encoder"},
-    **{"reading": "_reading", "inputs": "_inputs", "summary": "_summary"},
-    **{"shares": "shares", "target_domains": "_target_domains", "importance": "importance"},
-    **{"cutting": "_cutting", "group": "_group"},
-}
+# These hold rows, or could confirm a guess at one. They are neither saved nor pickled.
+_UNSAVED = {"warnings", "_teacher", "_labelled"}
+
+
+class Reading(TypedDict, total=False):
+    """How a fit read its input, so that new rows are read alike. The keys are a `Reader`'s."""
+
+    label: str
+    ignore: list[str]
+    domain: str | None
+    backbone: str | None
+    weights_sha256: str | None
+    white: float | None
 
 
 class EncodedRows(NamedTuple):
-    """Rows that have been through the model's encoder, and that its methods take as they are."""
+    """Rows that have been through the model's encoder, and which of their cells were blank."""
 
     x: np.ndarray
     blanks: np.ndarray | None = None
-    groups: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "EncodedRows":
         """Those that a mask marks."""
@@ -78,19 +83,18 @@ class Model:
     method: str
     classes: Any
     columns: tuple[str, ...] = dataclasses.field(repr=False)
-    ranking: list[dict[str, Any]] = dataclasses.field(repr=False)
+    ranking: list[Ranked] = dataclasses.field(repr=False)
     reasons: list[str] = dataclasses.field(repr=False)
     details: dict[str, np.ndarray] = dataclasses.field(repr=False)
     _predictor: Calibrated = dataclasses.field(repr=False)
     _encoder: Encoder = dataclasses.field(repr=False)
     _summary: Summary = dataclasses.field(repr=False)
-    # How the fit read its input, so that new rows are read alike. Plain JSON.
-    _reading: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
+    _reading: Reading = dataclasses.field(default_factory=Reading, repr=False)
     notes: list[str] = dataclasses.field(default_factory=list, repr=False)
     estimate: Estimate | None = None
     # The `fingerprints` of the target rows that it learned labels for. They would confirm a
     # guess at a row's cells, so they are neither saved nor pickled.
-    _labelled: Any = dataclasses.field(default=(), repr=False)
+    _labelled: np.ndarray | tuple[()] = dataclasses.field(default=(), repr=False)
     # The `columns` and those that were left out, in the source's order.
     _inputs: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     shares: Shares | None = dataclasses.field(default=None, repr=False)
@@ -103,11 +107,11 @@ class Model:
     _cutting: Cutting | None = dataclasses.field(default=None, repr=False)
     _group: str | None = dataclasses.field(default=None, repr=False)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "warnings": [], "_teacher": None, "_labelled": ()}
 
     def predict(
-        self, x: Any, *, allow_drift: bool = False, target_domains: Any = None
+        self, x: ArrayLike, *, allow_drift: bool = False, target_domains: ArrayLike | None = None
     ) -> np.ndarray:
         """The label of each row of an array or DataFrame: a class, or a regression output.
 
@@ -115,38 +119,37 @@ class Model:
         have left their range. If the fit had `target_domains`, give each row's here too, or else
         the nearest is assumed.
         """
-        outputs = self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
-        return (
-            outputs[:, 0] if self.classes is None else self.classes[self._predictor.decide(outputs)]
-        )
+        outputs = self._predicted(self._rows(self._table(x), target_domains), allow_drift)
+        if self.classes is None:
+            return outputs[:, 0]
+        return self.classes[self._predictor.decide(outputs)]
 
     def predict_proba(
-        self, x: Any, *, allow_drift: bool = False, target_domains: Any = None
+        self, x: ArrayLike, *, allow_drift: bool = False, target_domains: ArrayLike | None = None
     ) -> np.ndarray:
         """Calibrated probabilities, [n, classes]. They are the same whatever the fit's `metric`."""
         if self.classes is None:
             raise ShiftaxError("This model does regression, and has no classes. Use predict.")
-        return self._predicted(self._rows(x, target_domains=target_domains), allow_drift)
+        return self._predicted(self._rows(self._table(x), target_domains), allow_drift)
 
-    def drift(self, x: Any, *, target_domains: Any = None) -> Drift:
+    def drift(self, x: ArrayLike, *, target_domains: ArrayLike | None = None) -> Drift:
         """How far some rows are from the fitted target, and what accuracy to expect of them."""
         if self._summary.is_empty:
             raise ShiftaxError("This model holds no statistics of its target. Fit it again.")
-        rows = self._rows(x, target_domains=target_domains)
-        drift = self._drift(self._totals(rows, self._outputs(rows)[0]))
-        return drift._replace(
-            out_of_range=self._out_of_range(rows), outliers=self._summary.checked(rows.x)[1]
-        )
+        rows = self._rows(self._table(x), target_domains)
+        outputs, is_outlier = self._outputs(rows)
+        drift = self._drift(self._totals(rows, outputs))
+        return drift._replace(out_of_range=self._out_of_range(rows), outliers=is_outlier)
 
-    def encode(self, x: Any, *, target_domains: Any = None) -> np.ndarray:
+    def encode(self, x: ArrayLike, *, target_domains: ArrayLike | None = None) -> np.ndarray:
         """The float array [n, d + 1] that `apply` takes, made on the host.
 
         Its last column is the variance that the row's blanks add, and is 0 if there are none.
         """
-        rows, blanks, _ = self._rows(x, target_domains=target_domains)
+        rows, blanks = self._rows(self._table(x), target_domains)
         return cast(np.c_[rows - self._origin, np.resize(self._predictor.lost(blanks), len(rows))])
 
-    def apply(self, rows: ArrayLike) -> jax.Array:
+    def apply(self, rows: jax.typing.ArrayLike) -> jax.Array:
         """Probabilities [n, C], or predictions [n], as a pure JAX function of encoded rows.
 
         It works under `jit`, `vmap`, `grad` and `jax.export`, and takes a single row too. It
@@ -163,17 +166,18 @@ class Model:
         outputs = self._summary.doubted(outputs, is_outlier)
         return outputs.reshape(*rows.shape[:-1], len(self.classes))
 
-    def transform(self, x: Any, *, domain: str = "target") -> np.ndarray:
+    def transform(self, x: ArrayLike, *, domain: str = "target") -> np.ndarray:
         """The adapted features of rows from the given domain, "source" or "target"."""
-        return finite(self._predictor.transform(self._rows(x, domain).x, domain=domain), name="x")
+        rows = self._rows(self._table(x), None, domain)
+        return finite(self._predictor.transform(rows.x, domain=domain), name="x")
 
     def predict_interval(
         self,
-        x: Any,
+        x: ArrayLike,
         coverage: float = 0.9,
         *,
         allow_drift: bool = False,
-        target_domains: Any = None,
+        target_domains: ArrayLike | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """For regression, the low and the high ends of intervals that hold that share of labels.
 
@@ -184,11 +188,11 @@ class Model:
             raise ShiftaxError("This model predicts classes, and not a number. Use predict_proba.")
         if not isinstance(coverage, numbers.Real) or not 0 < float(coverage) < 1:
             raise ShiftaxError(f"coverage must lie between 0 and 1, as in 0.9, not {coverage!r}.")
-        rows = self._rows(x, target_domains=target_domains)
+        rows = self._rows(self._table(x), target_domains)
         return self._interval(rows, self._predicted(rows, allow_drift)[:, 0], coverage)
 
     def rows_to_label(
-        self, target_x: Any, count: int = 20, *, target_domains: Any = None
+        self, target_x: ArrayLike, count: int = 20, *, target_domains: ArrayLike | None = None
     ) -> np.ndarray:
         """The positions of up to `count` rows to label: the centre of each cluster.
 
@@ -197,15 +201,11 @@ class Model:
         """
         if not isinstance(count, numbers.Integral) or count < 1:
             raise ShiftaxError(f"count must be a whole number from 1 up, not {count!r}.")
-        rows, _, in_groups = self._rows(target_x, target_domains=target_domains, with_groups=True)
-        is_known = np.zeros(len(rows), bool)
-        if len(self._labelled):
-            is_known = np.isin(fingerprints(rows), self._labelled)
-        barred = outliers.find(rows)[0]
-        predictor = self._teacher or self._predictor.predictor
-        return active_learning.rows_to_label(predictor, rows, count, is_known, barred, in_groups)
+        table = self._table(target_x)
+        rows = self._rows(table, target_domains)
+        return self._to_label(rows.x, groups.of_rows(table, self._group), count)
 
-    def windows(self, x: Any) -> pd.DataFrame:
+    def windows(self, x: ArrayLike) -> pd.DataFrame:
         """For a model that was fitted with `window`: the `start` and `end` of each window of `x`.
 
         The other methods give a row for each of these, in this order. Ids and ignored columns are
@@ -217,13 +217,21 @@ class Model:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model to a folder. One that is there already is replaced only on success."""
-        fields = {key: getattr(self, attribute) for key, attribute in _SAVED.items()}
+        fields = {key.lstrip("_"): one for key, one in vars(self).items() if key not in _UNSAVED}
         if serialization.write(Path(folder).expanduser(), fields) & serialization.HOLD_ROWS:
             message = (
                 f"This {self.method} model holds training rows, or values from them, which can be "
                 "read back. Share it only as you would the data. The default method's holds none."
             )
             warn([message])
+
+    def _to_label(self, x: np.ndarray, in_groups: np.ndarray | None, count: int = 20) -> np.ndarray:
+        is_known = np.zeros(len(x), bool)
+        if len(self._labelled):
+            is_known = np.isin(fingerprints(x), self._labelled)
+        barred = outliers.find(x)[0]
+        predictor = self._teacher or self._predictor.predictor
+        return active_learning.rows_to_label(predictor, x, count, is_known, barred, in_groups)
 
     def _predicted(self, rows: EncodedRows, allow_drift: bool) -> np.ndarray:
         if not allow_drift:
@@ -242,15 +250,13 @@ class Model:
         """The outputs [n, C] or [n, 1] that a user gets, and which rows are outliers."""
         x, is_outlier = self._summary.checked(rows.x)
         outputs = self._predictor.predict(x, rows.blanks)
-        outputs = self._summary.doubted(outputs, is_outlier)
-        return outputs, is_outlier
+        return self._summary.doubted(outputs, is_outlier), is_outlier
 
     def _interval(
         self, rows: EncodedRows, predictions: np.ndarray, coverage: float
     ) -> tuple[np.ndarray, np.ndarray]:
         x, is_outlier = self._summary.checked(rows.x)
-        lost = self._predictor.lost(rows.blanks)
-        lost = lost + self._summary.added_variance * is_outlier
+        lost = self._predictor.lost(rows.blanks) + self._summary.added_variance * is_outlier
         return self._predictor.interval(x, predictions, coverage, lost)
 
     def _totals(self, rows: EncodedRows, outputs: np.ndarray) -> monitoring.Totals:
@@ -269,9 +275,8 @@ class Model:
         importance = 1 if self.importance is None else names.map(self.importance)
         weights = importance / names.map(names.value_counts())
         weighted = monitoring.weighted_drift(totals, self._summary, weights.to_numpy())
-        expected = self.estimate and monitoring.expected(
-            self.estimate, self._summary, totals, weighted
-        )
+        fitted = self.estimate
+        expected = fitted and monitoring.expected(fitted, self._summary, totals, weighted)
         overall = float(np.sqrt(np.mean(np.square(by_column))))
         return Drift(overall, by_column.to_dict(), [], np.zeros(0, bool), weighted, expected)
 
@@ -293,7 +298,7 @@ class Model:
     def _origin(self) -> np.ndarray:
         return np.resize(self._summary.origin, len(self._encoder.pieces))
 
-    def _table(self, x: Any) -> Table:
+    def _table(self, x: ArrayLike) -> Table:
         ignore = self._reading.get("ignore", ())
         return self._cut(tables.from_frame(x, name="x", ignore=ignore, **self._wanted()))
 
@@ -301,18 +306,14 @@ class Model:
         return recordings.cut(table, self._cutting) if self._cutting else table
 
     def _rows(
-        self, x: Any, domain: str = "target", target_domains: Any = None, with_groups: bool = False
+        self, table: Table, target_domains: ArrayLike | None, domain: str = "target"
     ) -> EncodedRows:
-        if isinstance(x, EncodedRows):
-            return x
-        table = self._table(x)
         rows = self._encoded(self._encoder.without_codes(table), domain, target_domains)
-        rows = rows._replace(groups=groups.of_rows(table, self._group)) if with_groups else rows
         warn([*table.warnings, *Tally(self._encoder, "x", table).surprises()], stacklevel=3)
         return rows
 
     def _encoded(
-        self, table: Table, domain: str = "target", target_domains: Any = None
+        self, table: Table, domain: str = "target", target_domains: ArrayLike | None = None
     ) -> EncodedRows:
         """Takes a table whose codes for "missing" are blank."""
         x, blanks = self._encoder(table, domain=domain), self._encoder.blanks(table)
@@ -330,14 +331,14 @@ class Model:
         return {"columns": inputs, "left_out": [name for name in inputs if name not in features]}
 
 
-def load(folder: str | os.PathLike[str], *, network: Any = None) -> Model:
+def load(folder: str | os.PathLike[str], *, network: object = None) -> Model:
     """Opens a model that `Model.save` or `shiftax fit` wrote. It runs no code from the folder.
 
     So a model with a network of your own needs that module again, as `network`.
     """
     fields = serialization.read(Path(folder).expanduser(), network)
-    saved = {attribute: fields[key] for key, attribute in _SAVED.items()}
-    return Model(**saved, _labelled=fields["labelled"])
+    names = {field.name.lstrip("_"): field.name for field in dataclasses.fields(Model)}
+    return Model(**{name: fields[key] for key, name in names.items() if key in fields})
 
 
 def fingerprints(rows: np.ndarray) -> np.ndarray:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftax.diagnostics import accuracy, calibration, checks, importance, novelty, rmse, validation
+from shiftax.diagnostics import accuracy, calibration, checks, importance, rmse, validation
 from shiftax.diagnostics.calibration import Calibrated
+from shiftax.diagnostics.class_shares import known_factors
 from shiftax.diagnostics.evidence import Assessment, Evidence, from_reference_models
+from shiftax.ensemble.method import Ranked
 from shiftax.errors import ShiftaxError
 from shiftax.methods.config import MethodConfig
 from shiftax.methods.predictors import Pipeline, Predictor, without_explanation
@@ -36,7 +38,7 @@ class Result(NamedTuple):
 
     predictor: Calibrated
     outputs: np.ndarray
-    ranking: list[dict[str, Any]]
+    ranking: list[Ranked]
     reasons: list[str]
     details: dict[str, np.ndarray]
     kept: np.ndarray | None
@@ -86,38 +88,29 @@ def fit(
     uncorrected = fitted.predict(problem.target_x).astype(np.float64)
     # An ensemble has its outputs on a sample of the target at hand.
     seen = (evidence.problem, evidence.outputs) if evidence else (problem, uncorrected)
-    predictor = Calibrated(
-        fitted,
-        class_factors=calibration.known_share_factors(*seen),
-        label_mean=mean,
-        label_spread=spread,
-        support=None if problem.num_classes else rmse.support(problem),
-    )
+    support = None if problem.num_classes else rmse.support(problem)
+    in_units = functools.partial(Calibrated, label_mean=mean, label_spread=spread, support=support)
+    predictor = in_units(fitted, class_factors=known_factors(*seen))
     outputs = predictor.correct(uncorrected)
-    predictor = dataclasses.replace(
-        predictor, class_weights=calibration.threshold_weights(problem, outputs)
-    )
+    class_weights = calibration.threshold_weights(problem, outputs)
+    predictor = dataclasses.replace(predictor, class_weights=class_weights)
     result = Result(predictor, outputs, ranking, reasons, details, kept, warnings, teacher)
     if not estimate or not np.isfinite(outputs[problem.target_weights > 0]).all():
         return result
 
     if evidence is None:
-        evidence = from_reference_models(
-            config, fitted, validation.subsample(standard, seed), seed=seed
-        )
+        sample = validation.subsample(standard, seed)
+        evidence = from_reference_models(config, fitted, sample, seed=seed)
     columns = np.arange(problem.source_x.shape[1]) if columns is None else columns
     indices, variances = importance.effects(fitted, problem, columns, seed)
-    predictor, assessment = calibrate(
-        dataclasses.replace(predictor, blank_variances=variances), evidence
-    )
+    predictor = dataclasses.replace(predictor, blank_variances=variances)
+    predictor, assessment = calibrate(predictor, evidence)
     return result._replace(
         predictor=predictor,
         outputs=predictor.correct(uncorrected, predictor.lost(problem.target_blanks)),
         assessment=assessment,
         importance=indices,
-        baseline=Calibrated(
-            evidence.baseline, label_mean=mean, label_spread=spread, support=predictor.support
-        ),
+        baseline=in_units(evidence.baseline),
     )
 
 
@@ -131,6 +124,8 @@ def _with_unknown(
     fit_known: Callable[[Problem], Result], problem: Problem, unknown: int, seed: int
 ) -> Result:
     """Rejects some of the target's rows, and fits the method without them."""
+    from shiftax.diagnostics import novelty  # It needs much of scikit-learn, which is slow to load.
+
     if (found := novelty.fit(problem, unknown, seed)) is None:
         result = fit_known(problem)
         return result._replace(reasons=[*result.reasons, "No group of unknown rows was found."])
@@ -139,14 +134,11 @@ def _with_unknown(
     share = float(np.average(is_rejected, weights=problem.target_weights))
     kept = problem.target_weights * ~is_rejected
     result = fit_known(problem.replace(target_weights=kept) if kept.any() else problem)
-    predictor = dataclasses.replace(result.predictor, novelty=found)
-    if (weights := predictor.class_weights) is not None:  # The threshold of its own stays at 1/2.
-        weights = np.where(
-            np.arange(len(weights)) == unknown, np.median(weights[weights > 0]), weights
-        )
-        predictor = dataclasses.replace(predictor, class_weights=weights)
+    if (weights := result.predictor.class_weights) is not None:  # Its own threshold stays at 1/2.
+        is_unknown = np.arange(len(weights)) == unknown
+        weights = np.where(is_unknown, np.median(weights[weights > 0]), weights)
     return result._replace(
-        predictor=predictor,
+        predictor=dataclasses.replace(result.predictor, novelty=found, class_weights=weights),
         outputs=found.mixed(result.outputs, memberships),
         reasons=[*result.reasons, f"{share:.0%} of the target was set aside as like no class."],
         assessment=result.assessment and accuracy.with_rejected(result.assessment, unknown, share),
@@ -157,7 +149,7 @@ def corrected(outputs: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.nda
     """A method's outputs on the target as `fit` corrects them with no estimate, and the labels."""
     if problem.num_classes is None:
         outputs = outputs.clip(*rmse.support(problem))
-    elif (factors := calibration.known_share_factors(problem, outputs)) is not None:
+    elif (factors := known_factors(problem, outputs)) is not None:
         outputs = calibration.reweighted(outputs, factors)
     return outputs, calibration.decided(outputs, calibration.threshold_weights(problem, outputs))
 

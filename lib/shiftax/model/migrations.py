@@ -25,7 +25,7 @@ def upgraded(model: Json, version: int, arrays: dict[str, np.ndarray]) -> Json:
         model = _from_2(model, arrays)
     if version <= 3:
         model = _from_3(model, arrays)
-    return {"cutting": None, "group": None, "labelled": []} | model
+    return {"cutting": None, "group": None} | model
 
 
 def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:
@@ -39,6 +39,8 @@ def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:
     if reading.get("backbone") == "siglip":
         reading["backbone"] = "siglip_cropped"
     model = model | {"importance": None, "reading": {"dict": reading}}
+    calibrated = model["predictor"]["calibrated"]
+    calibrated["predictor"] = _predictor_from_3(calibrated["predictor"])
     if model["summary"] is None:
         return model | {"summary": _empty_summary(arrays)}
     old = model["summary"]["summary"]
@@ -54,19 +56,31 @@ def _from_3(model: Json, arrays: dict[str, np.ndarray]) -> Json:
         "least_spread": np.zeros(len(low)),
         "weights": np.ones(len(low)),
     }
-    arrays.update(new)
-    summary = {key: {"array": key} for key in new} | {
-        key: old[key] for key in ("mean", "deviation")
-    }
+    summary: Json = {key: _stored(arrays, values) for key, values in new.items()}
+    summary |= {"mean": old["mean"], "deviation": old["deviation"]}
     summary |= {"fallback": old["class_shares"], "trust": 0.0, "added_variance": 0.0}
     return model | {"summary": {"summary": summary}}
 
 
+def _predictor_from_3(predictor: Json) -> Json:
+    """A student without layers was a linear model, which is now a pipeline."""
+    student = predictor.get("student")
+    if student is None or student["layers"]["tuple"]:
+        return predictor
+    weights, bias = student["linear"]["tuple"]
+    fit = {
+        **{key: {"tuple": []} for key in ("source_map", "target_map")},
+        "classifier": {"linear": {"weights": weights, "bias": bias}},
+        "target_labels": None,
+        "is_regression": student["is_regression"],
+    }
+    return {"pipeline": {"scaling": student["scaling"], "fitted": {"fit": fit}}}
+
+
 def _empty_summary(arrays: dict[str, np.ndarray]) -> Json:
     """Before format 3, no new row was checked."""
-    shapes = dict.fromkeys(("mean", "deviation", "least_spread", "weights"), (0,)) | {
-        "texts": (0, 2)
-    }
+    shapes: dict[str, tuple[int, ...]] = {"texts": (0, 2)}
+    shapes |= dict.fromkeys(("mean", "deviation", "least_spread", "weights"), (0,))
     shapes |= dict.fromkeys(("ends", "fences", "slopes", "limits"), (2, 0))
     stored = {key: _stored(arrays, np.zeros(shape, int)) for key, shape in shapes.items()}
     return {"summary": stored | {"fallback": None}}
@@ -77,10 +91,8 @@ def _encoder_from_2(model: Json, arrays: dict[str, np.ndarray]) -> Json:
     if model["encoder"] is None:
         count = len(model["columns"]["tuple"])
         no_fill = _stored(arrays, np.full(count, np.nan))
-        encoder = {
-            "numbers": _stored(arrays, np.arange(count)),
-            "marked": _stored(arrays, np.arange(0)),
-        }
+        numbers, marked = (_stored(arrays, np.arange(size)) for size in (count, 0))
+        encoder = {"numbers": numbers, "marked": marked}
         encoder |= {"source_fill": no_fill, "target_fill": no_fill}
     else:
         encoder = model["encoder"]["encoder"]
@@ -110,8 +122,9 @@ def _from_2(model: Json, arrays: dict[str, np.ndarray]) -> Json:
             "coefficients": lesson["coefficients"],
         }
         ensemble["correction"] = {"correction": correction}
+    first, *others = vote["pipelines"]["tuple"]
     calibrated = {
-        "predictor": {"ensemble": ensemble},
+        "predictor": {"ensemble": ensemble} if others or lesson else first,
         "class_factors": vote.get("factors"),
         "inverse_temperature": vote.get("power", 1.0),
         "label_mean": vote.get("label_mean", 0.0),

@@ -27,12 +27,13 @@ from shiftax.diagnostics.calibration import Calibrated, Noise, Novelty
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.drift import Summary
 from shiftax.diagnostics.evidence import Estimate
-from shiftax.ensemble import correction
+from shiftax.ensemble.correction import Correction, Kernel, KernelInputs, NeighbourEmbedding
 from shiftax.ensemble.method import Ensemble
 from shiftax.ensemble.student import Student
 from shiftax.errors import ShiftaxError
 from shiftax.methods.predictors import Pipeline
 from shiftax.model import migrations
+from shiftax.model.migrations import Json
 from shiftax.preprocessing import Scaling, steps
 from shiftax.preprocessing.domains import TargetDomains
 from shiftax.runtime import files
@@ -43,115 +44,33 @@ from shiftax.shallow.heads.scikit_learn import TrainedEstimator
 from shiftax.shallow.heads.trees import Forest
 from shiftax.shallow.stages import Fit
 
-# A change to the keys below, or to what they mean, needs a new version and a migration.
+# A change to the fields of the parts, or to what they mean, needs a new version and a migration.
 FORMAT_VERSION = 4
 
-
-def _layout(kind: type, *same: str, **renamed: str) -> tuple[type, dict[str, str]]:
-    """A class, and the attribute that each key of the file holds: the `same`, or key=attribute."""
-    return kind, {key: key for key in same} | renamed
-
-
-_LAYOUTS = {
-    "encoder": _layout(
-        Encoder,
-        "numbers",
-        "source_fill",
-        "target_fill",
-        "marked",
-        "parts",
-        "codes",
-        "code_limits",
-        "indicated",
-        "signals",
-        "sampling",
-    ),
-    "cutting": _layout(Cutting, "window", "time", "columns", "channels", "keys", "samples"),
-    "sampling": _layout(Sampling, "ratio", "lengths", "padding"),
-    "signals": _layout(
-        Signals, "seed", "dilations", "thresholds", "scales", "bands", "segments", "fill"
-    ),
-    "embedded": _layout(Embedded, "column", "backbone", "axes"),
-    "images": _layout(Images, "backbone", "shape", "column"),
-    "categories": _layout(Categories, "column", "known", "choices", "vectors", "pieces", "unnamed"),
-    "text": _layout(Text, "column", "terms", "axes", "reads_digits", rarity="idf"),
-    "estimate": _layout(Estimate, "value", "low", "high", "metric", "basis"),
-    "shares": _layout(Shares, "value", "low", "high"),
-    "target_domains": _layout(TargetDomains, "names", "offsets", "means", "deviation"),
-    "summary": _layout(
-        Summary,
-        *("mean", "deviation", "texts", "ends", "fences", "slopes", "limits", "least_spread"),
-        *("weights", "fallback", "trust", "added_variance", "confidence"),
-    ),
-    "student": _layout(Student, "scaling", "linear", "layers", "is_regression"),
-    "calibrated": _layout(
-        Calibrated,
-        *("predictor", "class_factors", "inverse_temperature", "shares", "blank_variances"),
-        *("class_weights", "label_mean", "label_spread", "support", "noise", "novelty"),
-    ),
-    "novelty": _layout(Novelty, "prototypes", "outcomes"),
-    "noise": _layout(
-        Noise, "floor", "factor", "levels", "relative_variances", degrees="degrees_of_freedom"
-    ),
-    "ensemble": _layout(Ensemble, "members", "weights", "correction"),
-    "correction": _layout(
-        correction.Correction, "embedding", "kernel", "weights", "labelled", "coefficients"
-    ),
-    "neighbour_embedding": _layout(correction.NeighbourEmbedding, "anchors", "values"),
-    "kernel": _layout(
-        correction.Kernel, "offset", "nearby", "width", "alike", "gain", "differences"
-    ),
-    "kernel_inputs": _layout(correction.KernelInputs, "outputs", "embeddings", "linear"),
-    "pipeline": _layout(Pipeline, "scaling", "fitted", "head"),
-    "scaling": _layout(Scaling, "source", "target"),
-    "rescale": _layout(steps.Rescale, "offset", "factor"),
-    "row_length": _layout(steps.RowLength, "norm", "length"),
-    "square_root": _layout(steps.SquareRoot),
-    "tails": _layout(steps.StabiliseVariance, "rooted", "logged", "units"),
-    "components": _layout(steps.Components, "centre", "axes"),
-    "fit": _layout(
-        Fit,
-        "source_map",
-        "target_map",
-        "classifier",
-        "target_labels",
-        "correction",
-        "is_regression",
-    ),
-    "unit_rows": _layout(maps.UnitRows),
-    "translate": _layout(maps.Translate, "offset"),
-    "project": _layout(maps.Project, "matrix"),
-    "rectify": _layout(maps.Rectify),
-    "append": _layout(maps.Append, "matrix"),
-    "stretch": _layout(maps.Stretch, "axes", "factors"),
-    "kernel_project": _layout(maps.KernelProject, "landmarks", "bandwidth", "matrix"),
-    "neighbours": _layout(
-        classifiers.Neighbours, "centre", "rows", "lengths", "labels", "temperature", "num_classes"
-    ),
-    "linear": _layout(classifiers.Linear, "weights", "bias"),
-    "random_layer": _layout(classifiers.RandomLayer, "hidden", "output"),
-    "kernel_machine": _layout(KernelMachine, "outputs", "bias"),
-    "smoothed": _layout(Smoothed, "machine", "anchors", "weights", "values", "reach", "count"),
-    "forest": _layout(
-        Forest,
-        *("roots", "columns", "thresholds", "children"),
-        *("values", "value_columns", "starts", "width"),
-    ),
-}
-# A kind of column that has no entry above is saved by its fields.
-_LAYOUTS |= {
-    kind.__name__.lower(): _layout(kind, *inspect.signature(kind).parameters)
-    for kind in kinds.KINDS
-    if dataclasses.is_dataclass(kind) and kind.__name__.lower() not in _LAYOUTS
-}
+# A part is saved by its fields, under the name of its class in snake case.
+_PARTS: tuple[type, ...] = (
+    *(Encoder, Cutting, Sampling, Signals, Embedded, Images, Categories, Text, TargetDomains),
+    *(kind for kind in kinds.KINDS if dataclasses.is_dataclass(kind)),
+    *(Estimate, Shares, Summary, Calibrated, Novelty, Noise),
+    *(Student, Ensemble, Correction, NeighbourEmbedding, Kernel, KernelInputs),
+    *(Pipeline, Scaling, steps.Rescale, steps.RowLength, steps.SquareRoot, steps.Components),
+    *(Fit, maps.UnitRows, maps.Translate, maps.Project, maps.Rectify, maps.Append, maps.Stretch),
+    *(maps.KernelProject, classifiers.Neighbours, classifiers.Linear, classifiers.RandomLayer),
+    *(KernelMachine, Smoothed, Forest),
+)
+_KINDS = {part: re.sub(r"\B([A-Z])", r"_\1", part.__name__).lower() for part in _PARTS}
+_KINDS[steps.StabiliseVariance] = "tails"
+_CLASSES = {kind: part for part, kind in _KINDS.items()}
+# The fields whose key in the file is not their name, and those that only a fit needs.
+_KEYS = {("text", "idf"): "rarity", ("noise", "degrees_of_freedom"): "degrees"}
+_UNSAVED = {"explanation", "details", "training"}
 # The parts from which training rows, or single values and labels of them, can be read back.
 HOLD_ROWS = {"neighbours", "kernel_project", "smoothed", "forest", "neighbour_embedding"}
-_KINDS = {kind: name for name, (kind, _) in _LAYOUTS.items()}
 _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 _READS = 10
 
 
-def write(folder: Path, fields: Mapping[str, Any]) -> set[str]:
+def write(folder: Path, fields: Mapping[str, object]) -> set[str]:
     """Saves a model, and gives the kinds of its parts.
 
     New arrays get a new name, so replacing model.json switches models in one step.
@@ -181,7 +100,7 @@ def write(folder: Path, fields: Mapping[str, Any]) -> set[str]:
     return set(re.findall(r'\{"(\w+)": \{', json.dumps(model["predictor"])))
 
 
-def read(folder: Path, network: Any = None) -> dict[str, Any]:
+def read(folder: Path, network: object = None) -> Json:
     """Reads a saved model of any format, and gives its values by their current keys."""
     if not (folder / "model.json").is_file():
         inside = folder / "model"
@@ -203,7 +122,7 @@ def read(folder: Path, network: Any = None) -> dict[str, Any]:
         ) from error
 
 
-def _read_both(folder: Path) -> tuple[dict[str, Any], bytes]:
+def _read_both(folder: Path) -> tuple[Json, bytes]:
     """Reads model.json and its arrays. It takes no lock, since the folder may be read-only."""
     for retries in reversed(range(_READS)):
         document = json.loads((folder / "model.json").read_bytes())
@@ -228,14 +147,20 @@ def _write_whole(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _checksum(model: Any, packed: bytes) -> str:
+def _checksum(model: Json, packed: bytes) -> str:
     """Of the metadata's values, not its bytes, so that changed line endings do no harm."""
     digest = hashlib.sha256(json.dumps(model, sort_keys=True).encode())
     digest.update(packed)
     return digest.hexdigest()
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+def _layout(kind: str) -> dict[str, str]:
+    """For each key of a kind of part, the field that it holds."""
+    fields = inspect.signature(_CLASSES[kind]).parameters
+    return {_KEYS.get((kind, field), field): field for field in fields if field not in _UNSAVED}
+
+
+def _encode(value: object, arrays: dict[str, Any]) -> Any:
     """Lists and scalars are themselves; all else is an object whose one key says what it is."""
     if isinstance(value, TrainedEstimator):
         raise ShiftaxError(
@@ -245,7 +170,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if hasattr(value, "network_values"):  # Its class is not imported, as Flax is slow to load.
         return {"network": _encode(value.network_values(), arrays)["dict"]}
     if kind := _KINDS.get(type(value)):
-        keys = _LAYOUTS[kind][1].items()
+        keys = _layout(kind).items()
         return {kind: {key: _encode(getattr(value, attribute), arrays) for key, attribute in keys}}
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": _encode(value.tolist(), arrays)}
@@ -256,7 +181,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"array": key}
     if isinstance(value, dict):
         return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
-    if type(value) in (list, tuple):
+    if isinstance(value, list | tuple) and type(value) in (list, tuple):
         items = [_encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, datetime.date):
@@ -275,7 +200,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     )
 
 
-def _decode(value: Any, arrays: Mapping[str, np.ndarray], network: Any) -> Any:
+def _decode(value: object, arrays: Mapping[str, np.ndarray], network: object) -> Any:
     if isinstance(value, list):
         return [_decode(item, arrays, network) for item in value]
     if not isinstance(value, dict):
@@ -302,5 +227,5 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray], network: Any) -> Any:
         return NetworkFit.of(fields, network)
     if kind == "dict":
         return fields
-    build, keys = _LAYOUTS[kind]
-    return build(**{attribute: fields[key] for key, attribute in keys.items() if key in fields})
+    keys = _layout(kind).items()  # A field that an earlier format lacks keeps its default.
+    return _CLASSES[kind](**{field: fields[key] for key, field in keys if key in fields})

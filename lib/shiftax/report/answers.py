@@ -18,7 +18,6 @@ METRICS = {
     "roc_auc": "ROC AUC",
     "rmse": "RMSE",
 }
-_IN_PYTHON = {"--target_labels": "target_y", "--target_shares": "target_shares"}
 
 
 class Answer(NamedTuple):
@@ -76,19 +75,17 @@ def _decision(report: Report) -> Answer:
     """Whether to use the predictions. Only the reader knows how good they must be."""
     metric, assessment = leading_metric(report), report.assessment
     estimate = assessment.estimates[metric].estimate
+    name = METRICS[metric]
     if _verdict(report) == "hurt":
-        return Answer(
-            "Verdict", "Do not use this fit", "On the target's labels, adapting did harm."
-        )
+        detail = "On the target's labels, adapting did harm."
+        return Answer("Verdict", "Do not use this fit", detail)
     if assessment.has_collapsed and not report.measured:
         detail = (
             "Nearly every row got the same class, which is right only if the target is like that."
         )
         return Answer("Verdict", "Do not use this fit until you have checked some rows", detail)
     if _is_no_better_than_guessing(report):
-        detail = (
-            f"Its {METRICS[metric]} seems no better than that of always giving the same answer."
-        )
+        detail = f"Its {name} seems no better than that of always giving the same answer."
         return Answer("Verdict", "This fit adds nothing to a constant guess", detail)
 
     worst = estimate.high if metric == "rmse" else estimate.low
@@ -100,12 +97,12 @@ def _decision(report: Report) -> Answer:
         detail = f"That is the worse end of a 90% interval. {estimate.basis}"
     else:
         detail = (
-            f"The target has drifted, and no label has checked the result. Its {METRICS[metric]} "
+            f"The target has drifted, and no label has checked the result. Its {name} "
             f"may be as poor as {value}, and now and then it is worse."
         )
         return Answer("Verdict", "Check some rows before you rely on these predictions", detail)
     article = "a" if metric in ("balanced_accuracy", "roc_auc") else "an"
-    headline = f"Use these predictions if {article} {METRICS[metric]} of {value} is good enough"
+    headline = f"Use these predictions if {article} {name} of {value} is good enough"
     return Answer("Verdict", headline, detail)
 
 
@@ -130,10 +127,8 @@ def _columns(report: Report) -> Answer:
     if left_out:
         more = f", and {len(left_out) - _LEFT_OUT_NAMED:,} more" * (len(left_out) > _LEFT_OUT_NAMED)
         detail += f" Left out: {', '.join(left_out[:_LEFT_OUT_NAMED])}{more}."
-    headline = (
-        f"{len(report.columns):,} used, and {f'{len(left_out):,}' if left_out else 'none'} left out"
-    )
-    return Answer("Columns", headline, detail)
+    count = f"{len(left_out):,}" if left_out else "none"
+    return Answer("Columns", f"{len(report.columns):,} used, and {count} left out", detail)
 
 
 def _accuracy(report: Report) -> Answer:
@@ -198,11 +193,8 @@ def _adapting(report: Report) -> Answer:
     if change and not change.share:
         return Answer("Adapting", "Nothing changed", "No adaptation gives the same predictions.")
     if verdict == "same":
-        return Answer(
-            "Adapting",
-            "Almost nothing changed",
-            f"{changed}No adaptation has about the same {metric}.",
-        )
+        detail = f"{changed}No adaptation has about the same {metric}."
+        return Answer("Adapting", "Almost nothing changed", detail)
     if report.measured or labels:
         rows = len(report.measured.truth) if report.measured else labels
         size = "too small to tell from chance" if verdict == "unknown" else "more than chance"
@@ -231,38 +223,34 @@ def _assumptions(report: Report) -> Answer:
             f"after a drift. The two give different labels. {detail}",
         )
     if assessment.num_labels:
+        headline = "That your labels are right"
         detail += " Where that is false, the target labels correct it in part."
     else:
+        headline = "What no label has checked"
         detail += " If that is false, the result can be worse than the interval says."
-    headline = (
-        "That your labels are right" if assessment.num_labels else "What no label has checked"
-    )
     return Answer("Assumes", headline, detail.strip())
 
 
 def _next_step(report: Report) -> Answer:
-    def option(flag: str) -> str:
-        return flag if report.is_command else _IN_PYTHON.get(flag, flag.removeprefix("--"))
-
-    assessment = report.assessment
-    file = "the newest to_label file" if assessment.num_labels else "to_label.csv"
-    rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
-    headline = (
-        "Label more rows, if this is not enough" if assessment.num_labels else "Label 20 rows"
-    )
-    steps = [f"Label {rows}, and fit again with {option('--target_labels')}."]
-    steps.append("That usually helps more than any choice of method, and checks the estimate.")
     if not report.doubts:
         return Answer("Next", "Nothing", "Every row of the target has a label.")
+    assessment, dashes = report.assessment, "--" if report.is_command else ""
+    headline, file = "Label 20 rows", "to_label.csv"
+    if assessment.num_labels:
+        headline, file = "Label more rows, if this is not enough", "the newest to_label file"
+    rows = f"the rows in {file}" if report.is_command else "what rows_to_label picks"
+    option = "--target_labels" if report.is_command else "target_y"
+    steps = [f"Label {rows}, and fit again with {option}."]
+    steps.append("That usually helps more than any choice of method, and checks the estimate.")
     if assessment.is_label_shift_ambiguous:
-        steps.append(f"If you know the target's class mix, give it as {option('--target_shares')}.")
+        steps.append(f"If you know the target's class mix, give it as {dashes}target_shares.")
     if leading_metric(report) != report.metric:
-        steps.append(f"If rare classes matter most, use {option('--metric')}=balanced_accuracy.")
+        steps.append(f"If rare classes matter most, use {dashes}metric=balanced_accuracy.")
     if report.windows:
         steps.append("The report has a picture of each of those windows.")
     if _verdict(report) == "hurt":
         headline = "Fit again without adapting"
-        plain = f"{option('--method')}=source_only, with no other settings or shares,"
+        plain = f"{dashes}method=source_only, with no other settings or shares,"
         steps.insert(0, f"{plain} does better.")
     return Answer("Next", headline, " ".join(steps))
 
@@ -290,7 +278,7 @@ def _shift(report: Report) -> Answer:
 
 
 def _choice(report: Report) -> Answer:
-    members = sum(row["weight"] > 0 for row in report.ranking)
+    members = sum(row["weight"] != 0 for row in report.ranking)
     if members > 1:
         return Answer("Method", report.method, f"An ensemble of {members} models gave the labels.")
     return Answer("Method", report.method, f"Fitted {report.ranking[0]['candidate']}.")

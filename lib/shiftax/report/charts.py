@@ -48,20 +48,17 @@ def _chart(
     def path(points: np.ndarray) -> str:
         placed = origin + scale * (points[np.isfinite(points).all(axis=1)] - low)
         pairs = [f"{x:.1f} {y:.1f}" for x, y in placed]
-        return (
-            "".join(f"M{pair}h0" for pair in pairs)
-            if is_dots
-            else "M" * bool(pairs) + " ".join(pairs)
-        )
+        if is_dots:
+            return "".join(f"M{pair}h0" for pair in pairs)
+        return "M" * bool(pairs) + " ".join(pairs)
 
-    ticks = [
-        [
-            (round(origin[axis] + scale[axis] * (value - low[axis])), f"{value + 0:.6g}")
-            for value in (_round_values(low[axis], span[axis]) if title else ())
-        ]
-        for axis, title in enumerate(titles)
-    ]
-    return Chart([*map(path, series)], is_dots, (_WIDTH, height), frame, *ticks, *titles)  # type: ignore[arg-type]
+    def ticks(axis: int) -> list[tuple[int, str]]:
+        values = _round_values(low[axis], span[axis]) if titles[axis] else np.zeros(0)
+        places = origin[axis] + scale[axis] * (values - low[axis])
+        return [(round(at), f"{value + 0:.6g}") for at, value in zip(places, values, strict=True)]
+
+    paths = [*map(path, series)]
+    return Chart(paths, is_dots, (_WIDTH, height), frame, ticks(0), ticks(1), *titles)
 
 
 def _round_values(low: float, span: float) -> np.ndarray:

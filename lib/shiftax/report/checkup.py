@@ -33,9 +33,8 @@ class Checkup:
     def add(self, table: Table, rows: EncodedRows, outputs: np.ndarray) -> None:
         model, is_filled = self._model, ~table.is_empty()
         if is_filled.any() and not model._summary.is_empty:
-            self._totals = model._totals(rows.take(is_filled), outputs[is_filled]).plus(
-                self._totals
-            )
+            totals = model._totals(rows.take(is_filled), outputs[is_filled])
+            self._totals = totals.plus(self._totals)
         usual = model._predictor.label_mean + model._predictor.label_spread * np.array([-3, 3])
         truth, warnings = Labels(model.classes, usual, np.ones(2)).to_measure(table)
         self.warnings = self.warnings or warnings
@@ -46,18 +45,14 @@ class Checkup:
             return
         predicted = model._predictor.decide(outputs)[is_filled]
         truth = np.full(len(predicted), -1) if truth is None else truth[is_filled]
-        for counts, classes in zip(
-            self._counts, (predicted, truth[truth >= 0], truth[truth == predicted]), strict=True
-        ):
-            counts += np.bincount(classes, minlength=len(counts))
+        counted = predicted, truth[truth >= 0], truth[truth == predicted]
+        self._counts += [np.bincount(one, minlength=self._counts.shape[1]) for one in counted]
 
     def answers(self) -> list[Answer]:
         if self._totals is None:
-            detail = (
-                "No row has a value."
-                if not self._model._summary.is_empty
-                else "This model is too old to tell. Fit it again."
-            )
+            detail = "No row has a value."
+            if self._model._summary.is_empty:
+                detail = "This model is too old to tell. Fit it again."
             return [Answer("Drift", "Not checked", detail), *self._measured()]
         drift = self._model._drift(self._totals)
         return [self._on_drift(self._totals, drift), *self._expected(drift), *self._measured()]

@@ -5,7 +5,7 @@ Classes are 0..C−1.
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,9 +60,9 @@ class UncertainRow(NamedTuple):
 
     row: int
     name: str
-    prediction: Any
+    prediction: object
     sureness: float
-    unadapted: Any
+    unadapted: object
 
 
 class Scores(NamedTuple):
@@ -115,7 +115,7 @@ class Report:
     method: str
     metric: str
     seed: int
-    ranking: Sequence[Mapping[str, Any]]
+    ranking: Sequence[Mapping[str, str | float]]
     reasons: Sequence[str]
     warnings: Sequence[str]
     notes: Sequence[str]

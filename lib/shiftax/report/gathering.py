@@ -61,6 +61,7 @@ def gather(
     shift = result.assessment.shift or shifts.measure(problem.rows(in_source, in_target))
     furthest, distances = _moved(problem, shift, encoder.pieces), np.zeros(len(model.columns))
     np.maximum.at(distances, [at for at, _ in encoder.pieces], shift.distances * shift.is_moved)
+    importance = np.array([*model.importance.values()])
     return findings.Report(
         **context,
         source=source.name,
@@ -78,12 +79,12 @@ def gather(
         measured=measured,
         doubts=_doubts(model, result, prepared, after, before),
         shift=shift,
-        importance=np.array([*model.importance.values()]),
+        importance=importance,
         distances=distances,
         furthest=furthest,
         sources=_compare_sources(problem, domain_names, encoder.pieces),
         change=change,
-        channels=signals.channels(prepared, np.array([*model.importance.values()]), after),
+        channels=signals.channels(prepared, importance, after),
         windows=signals.to_label(prepared, to_label),
         left_out=dict.fromkeys(map(str, target.carried.columns), "") | dict(target.left_out),
         group=prepared.group,
@@ -106,9 +107,8 @@ def _moved(
     for column, index in list(moved.items())[:_FEATURES_LISTED]:
         first, second = (x[~np.isnan(x[:, index]), index] for x in masked)
         moments = (first.mean(), second.mean()), (first.std(), second.std())
-        furthest.append(
-            findings.Feature(column, shift.distances[index], *moments, pieces[index][1])
-        )
+        _, piece = pieces[index]
+        furthest.append(findings.Feature(column, shift.distances[index], *moments, piece))
     return furthest
 
 
@@ -157,9 +157,8 @@ def _compare_sources(
     columns = np.unique([column for column, _ in pieces], return_inverse=True)[1]
     for domain in np.sort(np.argsort(-sizes, kind="stable")[:_SOURCES_LISTED]):
         if sizes[domain]:
-            own, others = (
-                _sample(is_live & is_in) for is_in in (domains == domain, domains != domain)
-            )
+            own = _sample(is_live & (domains == domain))
+            others = _sample(is_live & (domains != domain))
             furthest = np.zeros(columns.max() + 1)  # Each column counts by its furthest piece.
             np.maximum.at(furthest, columns, shifts.distances(*problem.masked(own, target)))
             scores = _predicted_from(problem, others, own)
@@ -177,21 +176,12 @@ def _predicted_from(problem: Problem, others: np.ndarray, own: np.ndarray) -> tu
     size = min(len(x), _ROWS)
     rows, weights = np.resize(others, size), np.zeros(size)
     weights[: len(others)] = problem.source_weights[others]
-    part = Problem.of(
-        x[rows],
-        y[rows],
-        x[np.resize(own, size)],
-        num_classes=problem.num_classes,
-        source_weights=weights,
-    )
+    target_x, classes = x[np.resize(own, size)], problem.num_classes
+    part = Problem.of(x[rows], y[rows], target_x, num_classes=classes, source_weights=weights)
     outputs = fitting.fit(validation.baseline(part), part, estimate=False).predictor.predict(x[own])
     if problem.num_classes is None:
         metric, predicted, guess = "rmse", outputs[:, 0], y[others].mean()
     else:
-        metric, predicted, guess = (
-            "accuracy",
-            outputs.argmax(axis=1),
-            np.bincount(y[others]).argmax(),
-        )
+        metric, predicted, guess = "accuracy", outputs.argmax(1), np.bincount(y[others]).argmax()
     constant = np.full(len(own), guess)
     return metrics.score(y[own], predicted, metric), metrics.score(y[own], constant, metric)

@@ -74,11 +74,10 @@ def _of_classes(report: Report) -> dict[str, object]:
     counts, classes = report.change.counts, len(report.classes)
     order = np.argsort(-counts[2], kind="stable") if classes > _CLASSES_SHOWN else range(classes)
     confusion = report.measured and report.measured.confusion(classes)
+    expected = np.multiply(report.assessment.shares or (), counts[2].sum())
     return {
         "shares": counts / counts.sum(axis=1, keepdims=True),
-        "expected": np.round(np.multiply(report.assessment.shares or (), counts[2].sum())).astype(
-            int
-        ),
+        "expected": np.round(expected).astype(int),
         "recalls": answers.recalls(report),
         "class_order": list(order),
         "classes_shown": _CLASSES_SHOWN,

@@ -48,16 +48,8 @@ def channels(prepared: Prepared, importance: np.ndarray, predicted: np.ndarray) 
         labels, names = [np.zeros(len(one), int) for one in labels], np.array([""])
     shown = np.sort(np.argsort(-np.bincount(labels[0], minlength=len(names)))[:_COLOURS])
     domains = {
-        "source": (
-            prepared.source,
-            problem.source_x,
-            np.where(problem.source_weights, labels[0], -1),
-        ),
-        "target": (
-            prepared.target,
-            problem.target_x,
-            np.where(problem.target_weights, labels[1], -1),
-        ),
+        "source": (prepared.source, problem.source_x, problem.source_weights, labels[0]),
+        "target": (prepared.target, problem.target_x, problem.target_weights, labels[1]),
     }
     step, unit = _time_step(prepared.source)
     frequencies = (signals.bands[1:] + signals.bands[:-1]) / 2 / step
@@ -67,8 +59,8 @@ def channels(prepared: Prepared, importance: np.ndarray, predicted: np.ndarray) 
     for column in np.argsort(-importance, kind="stable")[:_CHANNELS].tolist():
         is_band = [piece == (column, "spectrum") for piece in prepared.encoder.pieces]
         spectra, examples = {}, {}
-        for domain, (table, x, classes) in domains.items():
-            members = [np.flatnonzero(classes == label) for label in shown]
+        for domain, (table, x, weights, classes) in domains.items():
+            members = [np.flatnonzero((classes == label) & (weights > 0)) for label in shown]
             powers = [x[rows][:, is_band].sum(axis=0) / (len(rows) or np.nan) for rows in members]
             spectra[domain] = [np.c_[frequencies, power] for power in powers]
             examples[domain] = [
@@ -111,10 +103,8 @@ def _time_step(table: Table) -> tuple[float, str]:
     """The time between samples, and the title of that axis."""
     if table.cutting is None or table.cutting.time is None:
         return 1.0, "Sample"
-    return (
-        table.cutting.window / table.cutting.samples,
-        f"{table.cutting.time}, from the window's start",
-    )
+    cutting = table.cutting
+    return cutting.window / cutting.samples, f"{cutting.time}, from the window's start"
 
 
 def _curve(table: Table, rows: np.ndarray, column: int) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Samples of both domains' features, as points in a plane."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+
+from shiftax.problem import Rows
 
 View = tuple[np.ndarray, np.ndarray]
 
@@ -14,7 +15,7 @@ def sample(rows: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(rows)[:POINTS])
 
 
-def adapted_view(transform: Callable[..., np.ndarray], source_x: Any, target_x: Any) -> View:
+def adapted_view(transform: Callable[..., np.ndarray], source_x: Rows, target_x: Rows) -> View:
     """A sample of each domain, after `transform(rows, domain=...)`."""
     return (
         transform(source_x[sample(len(source_x))], domain="source"),
