@@ -62,7 +62,7 @@ def test_a_saved_model_of_a_recording_keeps_its_windows_groups_and_confidence():
     assert windows.to_numpy().tolist() == [[0, 2, "g"], [2, 4, "g"], [4, 6, "g"]]
     assert model._group == "subject"
     assert model.drift(rows).expected.value == pytest.approx(expected["expected"], abs=1e-5)
-    assert expected["expected"] != pytest.approx(model.estimate.value, abs=1e-4)
+    assert model._summary.confidence == pytest.approx(0.9998, abs=1e-5)
 
 
 def test_the_saved_models_cover_every_part_and_key_of_the_format():
