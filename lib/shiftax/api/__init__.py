@@ -1,1 +1,1 @@
-"""The edge for Python users: adapt, the fitted model and its format, the estimator."""
+"""The ways in for users: `adapt`, the scikit-learn estimators, and the commands' work on files."""

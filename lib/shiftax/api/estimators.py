@@ -103,6 +103,11 @@ class AdaptedClassifier(ClassifierMixin, _Adapted):
     `settings` holds its other keywords, such as `metric`. `target` stands in for `X_target`, and
     reaches every fold of a cross-validation whole. `allow_drift` goes to `Model.predict`.
 
+    Cross-validation cuts an `X_target` that is as long as `X` into folds too. A pipeline's earlier
+    steps transform `X_target` only if its `transform_input` names it, and never transform `target`.
+    Scoring on source rows needs `allow_drift=True` if the target has drifted far from them. A
+    pickled estimator keeps the rows of `target`, though its `model_` does not.
+
     Attributes:
       model_: The fitted `shiftax.Model`, which can be saved.
       classes_: The distinct labels.

@@ -1,4 +1,25 @@
-"""The work of `shiftax fit` and `shiftax predict`: paths in, files out."""
+"""The work of `shiftax fit` and `shiftax predict`: paths in, files out.
+
+A fit writes predictions.csv, report.html, the folder model, and to_label.csv. The first three are
+written in full before any replaces an earlier one, so a fit that fails or is killed before then
+leaves the earlier results. If one cannot be replaced, all are put back. A folder without file locks
+is refused before the fit. Fits that share a folder take turns to write.
+
+Predictions are CSV in UTF-8, with a row for each row or window of the input, and these columns:
+
+* `prediction`, and `confidence`, which is the calibrated probability that it is right. In
+  regression, `low` and `high` take the place of `confidence`, and are the ends of a 90% interval.
+* The columns that are no features, such as ids, an image's `path`, or a window's `start` and `end`.
+  One that has the name of an output column gets the prefix `input_`.
+* `outlier`, which is 1 for a row that is out of range in columns that matter.
+* `probability_CLASS` for each class.
+
+In a fit's predictions.csv, a row that was labelled keeps its label, with a confidence of 1 or an
+interval of no width. `shiftax predict` gives the model's own answer for every row.
+
+Only the labels of `--target_labels` reach the fit. A label column in the target only measures, on
+the rows that were not handed over, so the model is the same with or without it.
+"""
 
 import dataclasses
 import math

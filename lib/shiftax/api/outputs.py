@@ -1,4 +1,8 @@
-"""Output files: checked before the work, replaced only after it, and safe in a spreadsheet."""
+"""Output files: checked before the work, replaced only after it, and safe in a spreadsheet.
+
+Text that a spreadsheet would run as a formula, such as `=1+1`, gets an apostrophe in front. A
+number such as `-1` does not.
+"""
 
 import contextlib
 import itertools

@@ -1,4 +1,23 @@
-"""The file of rows for a person to label, and the labels that come back in it."""
+"""The file of rows for a person to label, and the labels that come back in it.
+
+to_label.csv holds up to 20 distinct rows of the target. It has `target_row`, which counts the
+target's rows from 1, an empty label column, and the original cells or the image's path. A file that
+has been changed in any way is never overwritten. The next rows then go to to_label_2.csv, and so
+on, and a fit that is not given the changed file says so.
+
+The file may be sorted, lose or gain columns, or be saved in another format. Its rows are matched by
+`target_row` if each row's features, or else its ids, agree with the target's there. All but one, or
+four fifths, must agree. Otherwise they are matched by their cells alone, and an id labels all its
+rows.
+
+A labelled row that matches none of the target's is still learned from if it has all the features.
+If it does not, it is left out with a warning, and the file is refused if no row matches.
+
+A label in another letter case, or `7` for `007`, is taken for that class. One such as `?`, `unsure`
+or `skip` is no label. One that is like no class is learned as a new class, with a warning. Two
+labels for one row are refused. So is a label that is nearly a class's name, unless
+`--as_is=label` makes it a new class.
+"""
 
 import codecs
 import dataclasses

@@ -1,8 +1,35 @@
-"""Estimates a classifier's performance on the target, and calibrates its probabilities to that.
+"""Estimates a classifier's performance on the target, with a 90% interval.
 
-Without target labels the accuracy is predicted from signs that need none. Labels then measure how
-far off that is, as in prediction-powered inference (Angelopoulos et al. 2023). The other metrics
-and the class shares follow from the calibrated probabilities. docs/trust.md says how well it holds.
+With no shift
+  The estimate is the accuracy on held-out source rows, and the interval is narrow. The same holds
+  for an ensemble under label shift alone, with the rows weighted to the target's class shares.
+Under a drift
+  It is a logistic regression on four `signs` that need no target label. The interval has a fixed
+  width on the scale arcsin √p, to which small samples add. The members can all be wrong together,
+  so only labels settle the matter. In both cases, what further blanks cost is taken off.
+After a collapse
+  If one class takes 95% of the target, and neither label shift nor the predictions on held-out
+  source rows explain that, the estimate is at most that class's usual share. Without labels the
+  interval then reaches 100%, since the target may really be of one class.
+With target labels
+  It is prediction-powered inference (Angelopoulos et al. 2023): the model's own expectation over
+  all rows, corrected by how that errs on the labelled ones. Each is scored by a fit that lacked it,
+  except that the label-free ensemble's part is set from all labels. The result is averaged with the
+  label-free estimate, which is worth about twelve labels, and fewer if the labels contradict it.
+  Chosen rows are no random sample, so k labels count as k^0.8. With many random labels, the
+  interval is therefore wider than it need be.
+
+The balanced accuracy and the ROC AUC follow from the calibrated probabilities, and the coverage of
+their intervals is not measured. Without a drift, the class shares come from black-box shift
+estimation. Under one they are the mean probabilities, with an interval that widens as the estimated
+accuracy falls. Target labels correct their bias in the same way as the accuracy's.
+
+With labels, the verdict on adapting is "helped" or "hurt" only if a paired test gives that a
+probability of 95%. What the labels taught counts as adapting. Without labels it is never "hurt".
+It is then "helped" only for an ensemble under a drift that gives its own labels 12 points more
+probability than those of no adaptation, and only if label shift is not ambiguous. Label shift is
+ambiguous if the target has drifted, no label or class share is given, and no adaptation sees class
+shares far from the source's. That rule gives some false alarms, and can miss.
 """
 
 import dataclasses

@@ -1,6 +1,11 @@
 """Active learning: the row at the centre of each cluster of the target.
 
-As in CLUE (Prabhu et al. 2021), a row counts more in k-means the less sure the model is of it.
+k-means clusters the rows by their features and by all members' predictions. As in CLUE (Prabhu et
+al. 2021), a row counts more the less sure the model is of it. Large clusters come first, and those
+that already hold a label come last.
+
+A model that was loaded or unpickled has only its student's predictions to go by, and does not know
+which rows were labelled. So choose rows with `shiftax fit`, or with the model that `adapt` returns.
 """
 
 import numpy as np

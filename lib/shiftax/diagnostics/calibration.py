@@ -1,4 +1,12 @@
-"""Calibration of any fitted method: class shares, blanks, thresholds and interval widths."""
+"""Calibration of any fitted method: class shares, blanks, thresholds and interval widths.
+
+Probabilities are shrunk towards the class shares, as `shrunk` describes. A blank shrinks its row
+further, by as much as its column matters to the model. That is measured for each column at the fit,
+so it also holds for blanks that only new rows have.
+
+The fit's `metric` changes no probability, and moves only the threshold. For the balanced accuracy,
+a row gets the class whose probability is highest for its share.
+"""
 
 import jax
 import numpy as np

@@ -2,7 +2,12 @@
 
 The mean of a model's probabilities understates a change in the shares, since its errors pull every
 row towards the source's. Black-box shift estimation (Lipton, Wang and Smola 2018) undoes that with
-the confusion matrix on held-out source rows.
+the confusion matrix on held-out source rows. The estimate is shrunk towards the source's shares,
+the more so the weaker the model and the larger the drift.
+
+The prior is corrected by a factor for each class, which rescales the probabilities so that their
+mean meets the shares. Shares that the user gives are met by every method. Estimated ones are met
+only by an ensemble, and under a drift only halfway, since a drift can pass for label shift.
 """
 
 from typing import NamedTuple

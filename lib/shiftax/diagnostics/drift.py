@@ -1,6 +1,25 @@
 """The check of new rows. A column that has left its range matters as much as the model uses it.
 
-experiments/drift_study.py measures the check on real tables.
+Columns matter if they have about 4% of the importance between them. There are four rules:
+
+* A batch is refused if, in columns that matter, most of its rows and at least five are out of
+  range. `allow_drift` overrides that. `shiftax predict` checks each piece that it reads.
+* A batch is also refused if such a column was continuous, and is stuck at about one value in 20
+  different rows or more.
+* A row that is out of range in columns that matter is an outlier. The more they matter, the less
+  far out it need be. It gets the class that its values point to, with nearly even probabilities.
+  In regression its interval is widened.
+* If a value is far out of range in a column that does not matter, the column's mean replaces it.
+
+`Model.apply` follows the last two rules too. It cannot refuse, so a server should treat a low
+confidence as a mark.
+
+The range is the target's, less a stray value or two. It also takes in the source's, if the target's
+median lies within that or the method aligns nothing, so that a class which the target lacked may
+pass. Free text is out of range if it shares almost nothing with the fitted texts.
+
+The check sees one column at a time, so it misses a change that stays within the range.
+experiments/drift_study.py measures it on real tables.
 """
 
 from collections.abc import Sequence

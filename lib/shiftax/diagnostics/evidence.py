@@ -169,7 +169,8 @@ def from_reference_models(
 
     It is compared with its own head on the source's z-scores. Under a drift that is joined by the
     same head on each domain's z-scores, and in a wide table by `jda_means`. `problem` is a
-    subsample of the one that `predictor` was fitted to.
+    subsample of the one that `predictor` was fitted to. This costs a few cheap fits and, with
+    target labels, four more of the method itself.
     """
     unlabelled = problem.replace(target_y=None)
     linear, shift = validation.baseline(unlabelled), shift_of(problem)

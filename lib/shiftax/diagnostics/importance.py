@@ -1,4 +1,12 @@
-"""How much a fitted method's predictions depend on each column. No label is read."""
+"""How much a fitted method's predictions depend on each column.
+
+The importance is the mean squared change of the outputs when the column's cells come from other
+rows, which is the total-effect Sobol index. It reads no label, and works for every method. It
+describes the model, and not causes: of two copies of a column, the model may use either.
+
+Past 128 columns, the 64 that correlate most with the predictions are measured alone. The others are
+measured in 64 groups, and share their groups' figures.
+"""
 
 import numpy as np
 import pandas as pd

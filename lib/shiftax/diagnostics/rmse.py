@@ -3,6 +3,9 @@
 A row's squared error is s × (the error on held-out source rows at its level + the members'
 disagreement on it + what its blanks leave unknown). The factor s has a broad scaled inverse
 chi-squared prior, which target labels update.
+
+Predictions and intervals keep to the labels' `support`. Labels of one sign keep it, fractions that
+come near 1 stay under it, and none passes an end on which 5% of the labels, and at least ten, lie.
 """
 
 import dataclasses

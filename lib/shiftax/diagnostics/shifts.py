@@ -2,6 +2,14 @@
 
 It reads only ranks, so units and outliers drop out. Blanks are masked, and a column that one domain
 has rounded is rounded alike in the other. The rows of a group count for as much as they differ.
+
+Each feature gets a Kolmogorov–Smirnov test on up to 5,000 rows of each domain, at the level 1%
+divided by the number of features. If none has moved, a permutation test of the MMD between their
+ranks follows, on up to 1,000 rows and at 1%. Samples of wide tables are cut to 5,000,000 cells.
+
+If the domains differ, both tests run again with the source reweighted to the class shares that fit
+best. If they then find nothing, the shift is label shift, and otherwise it is a drift. No test can
+see a change in what the labels mean.
 """
 
 import functools

@@ -1,4 +1,9 @@
-"""Chooses the temperature of a classifier's probabilities, and the shares they shrink towards."""
+"""Chooses the temperature of a classifier's probabilities, and the shares they shrink towards.
+
+Probabilities are calibrated as p^β · shares^(1 − β), which changes no label. For an ensemble with
+no drift and no target labels, β is fitted to held-out source rows. Otherwise it is fitted so that
+the mean confidence is about the estimated accuracy. It is 1 if a domain has under 20 rows.
+"""
 
 import dataclasses
 from collections.abc import Callable

@@ -1,4 +1,10 @@
-"""Cross-validation on the source, and the subsample that ensembles and estimates work on."""
+"""Cross-validation on the source, and the subsample that ensembles and estimates work on.
+
+The subsample has about 15,000 distinct source rows and 5,000 target rows, and keeps at least 100
+rows of each class that has so many. Its order is its own, so the order of the input changes
+nothing. Exact copies are merged, unless the columns have so few values that rows repeat by chance.
+A member that trains on all of a long source, as boosting does, is validated on about 46,000 rows.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,46 @@
-"""The members of `auto`, the default method. docs/choosing.md says how well it works.
+"""The members of `auto`, the default method.
+
+No one method wins everywhere, and there are no target labels to choose one by. So `auto` is an
+ensemble of methods that differ in what they assume. It first tests for a shift, as
+`shiftax.diagnostics.shifts` describes, and the result decides its members.
+
+No shift
+  It is a supervised learner, and stacks a linear model, kernel ridge, extra trees and gradient
+  boosting on held-out source rows.
+Label shift
+  It does the same, aligns nothing, and corrects the prior to the estimated class shares.
+A drift
+  It weights the members below, and then corrects the prior halfway.
+
+A target of under 20 distinct rows is treated as not shifted, and a source that small gets only the
+baseline. The baseline is a linear model on the source's z-scores, and always joins the members.
+
+Under a drift the members come in three alignments:
+
+* "source" assumes no drift. It has logistic regression, kernel ridge, trees, boosting,
+  self-training, and `graph` with and without a fixed prior.
+* "domain_mix" assumes a drift, and perhaps label shift. It has `jda_means`, trees, boosting,
+  self-training and `graph`.
+* "domain" assumes a drift and no label shift. It has `graph` with a fixed prior.
+
+A member with a fixed prior, as self-training is, pushes its predictions towards the source's class
+shares, or towards `target_shares` if those are given. `jda_means` joins from 50 columns, and
+self-training from ten target rows for each class. Boosting is left out past 30 classes, and past
+128 columns unless the source has 5,000 rows. Neural networks are not among the members.
+
+In regression under a drift, ridge, kernel ridge, trees and boosting run on the rows as they are,
+and with each domain's mean taken off. Ridge also runs on each domain's z-scores. The prediction is
+their weighted interquartile mean, since one member that extrapolates can be far out.
+
+`auto` can fail in these cases:
+
+* A drift and label shift come at once, above all with two classes. Both move the target's mean,
+  and the data often cannot tell them apart.
+* Images are in a new style, and nearly all have one class. JDA then splits that class.
+* Classes trade places. The members then agree, and are wrong together.
+* The source has few rows, or near-duplicates. Validation is then noisy, or flatters every learner.
+* The target lacks most classes, and has drifted too.
+* The labels' meaning has changed, which cannot be seen without target labels.
 
 To add a member, put a `Member` in the tuples of the situations that it is for, and see what
 experiments/ablation_study.py says of it. `Member("coral")` is enough: the method then runs after

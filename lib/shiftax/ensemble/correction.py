@@ -1,4 +1,16 @@
-"""Learns from a few target labels: the members' weights, and a Gaussian process on residuals."""
+"""Learns from a few target labels: the members' weights, and a Gaussian process on residuals.
+
+Each label raises the weight of the members that got it right. A Gaussian process then corrects the
+ensemble near the labelled rows, and where it predicted alike. At most 2,000 labels are used.
+
+The label-free ensemble keeps up to 60% of each probability, times the ratio of its error on the
+source to its error on the labels. If it errs no more than on the source, a label that disagrees is
+likelier noise than shift. Past twenty labels its part falls with the square root of their number,
+and it keeps none if the labels have a new class.
+
+In regression the Gaussian process works alone. It corrects an offset, a gain, the members'
+differences and a smooth remainder.
+"""
 
 from typing import NamedTuple
 

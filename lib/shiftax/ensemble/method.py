@@ -118,7 +118,8 @@ def combine(
     """Makes one method of several, which it weights without target labels as `auto` does.
 
     No adaptation always joins them, as the baseline. The result goes wherever a method does: to
-    `adapt`, into a config, to `methods.register`, or into another ensemble.
+    `adapt`, into a config, to `methods.register`, or into another ensemble, but not into a sweep.
+    The rule for the weights was developed for the members of `auto`, and is not measured on others.
 
     >>> combine("mine", ["coral", Member("jda", {"dim": 10})]).name
     'mine'

@@ -1,8 +1,16 @@
 """Knowledge distillation (Hinton et al. 2015): one small network takes the place of an ensemble.
 
-The members hold training rows, and run partly outside JAX. The student holds only weights.
-experiments/distillation_study.py measures what that costs. It is plain JAX, since importing Flax
-would add a second to every fit and to every start of `shiftax predict`.
+The members hold training rows, and run partly outside JAX. The student holds only weights, and the
+predictions, the estimate and the saved model are all its own. It is a linear model plus a
+perceptron with layers of 128 and 64 units. A wide table is first projected, as
+`shiftax.preprocessing.projection` describes.
+
+The ensemble labels up to 100,000 real rows and 3,000 made-up ones, and the student learns its
+outputs on those. Half of the made-up rows take a fifth of their cells from another row, and half
+lie between two rows. Among classes, a target row that has a label is trained to get that label.
+
+experiments/distillation_study.py measures what distilling costs. The student is plain JAX, since
+importing Flax would slow every fit and every start of `shiftax predict`.
 """
 
 import itertools
@@ -22,8 +30,6 @@ from shiftax.runtime import jit_cache
 
 if TYPE_CHECKING:
     from sklearn.linear_model import Ridge
-
-    from shiftax.ensemble.method import Explanation
 
 # A long table has more to teach. It gets a step for every few of its rows, up to a limit on those.
 _ROWS_FOR_A_STEP, MOST_ROWS = 5, 100_000
@@ -56,7 +62,7 @@ class Student:
     linear: tuple[np.ndarray, np.ndarray]
     layers: Layers
     is_regression: bool = static()
-    explanation: "Explanation | None" = None
+    explanation: Any = None
 
     def predict(self, x: Rows) -> np.ndarray:
         return self._predictions(self._on_host(x))

@@ -1,4 +1,39 @@
-"""Weights an ensemble's members. Target labels then update the weights in `correction`."""
+"""Weights an ensemble's members without target labels.
+
+Without a drift, the members are stacked on held-out source rows. Among classes the baseline is
+kept alone, unless the stack's Brier score is better by two standard errors.
+
+Under a drift, a classifier's weight is a product of these factors:
+
+exp(accuracy / 0.025)
+  For every member. The accuracy is cross-validated on the source, for the member or its proxy.
+2 exp(−drift²)
+  For members that assume no drift. The drift is how far a typical column has moved beyond what
+  label shift explains, in standard deviations.
+2 exp(−(change / 0.08)²)
+  For members with a fixed prior. The change is the mean distance of a class's share from the
+  source's, according to the other members.
+1 / ratio³, at most 64
+  For members that learn a projection, such as JDA. The ratio is the variance of the supervised
+  members' log-odds on the target over that on the source, and falls if the classes have turned to
+  other directions. One dominant class lowers it too. So the factor applies only if the member's
+  own ratio is higher, and fades if the other members agree on over 90% of the rows.
+
+There is one veto. If the baseline puts over 85% of the target in one class, which is a gain of over
+30 points, and aligning restores the source's class shares, the unaligned members get no weight.
+One sensor with a large offset looks like that.
+
+In regression under a drift, weights are proportional to 1 / MSE² on the source. A moved mean may be
+the instrument's or the labels'. A move that comes from the labels follows the source's own
+correlations, and a drift need not. So the aligned members' weights are multiplied by
+d⁴ / (d⁴ + 4⁴), and the others' by the rest, where d is the move's Mahalanobis distance.
+
+Signals, and text with an encoder, describe each row in several views, and the members are fitted to
+each view in turn. Under a drift a view's weight is exp(accuracy / 0.025 + information / 0.05), as
+`for_view` explains, or 1 / MSE² in regression. Without one, all views' members are stacked.
+
+The constants are in `shiftax.diagnostics.constants`. They were tuned for the members of `auto`.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,21 @@
-"""A fitted model: it labels new rows, and is saved and loaded."""
+"""A fitted model: it labels new rows, and is saved and loaded.
+
+The default model is a small network. Saved or pickled, it holds no row, no row's label, no rare
+category, no piece of a text and no path. It does hold the following:
+
+* The names of the columns, the classes and common categories, and each column's mean, median,
+  deviation and range. Of a domain with under 20 rows, those statistics say much about each row.
+* A short digest of each encoded category that is an address, or has few rows among many
+  categories. That shows whether a guessed name is one of them.
+* Weights and axes. They give away what any trained network does, such as what is typical of a
+  class, or whether a given row was probably in the training data.
+* The hash buckets of runs of characters that occur in several texts. They show whether a guessed
+  phrase probably occurs, and which words go together.
+
+This is no differential privacy. A named method's weights get no noise. One with a
+nearest-neighbour, kernel or tree head, and `graph`, is made of training rows, and warns of that
+when it is saved.
+"""
 
 import dataclasses
 import numbers
@@ -145,6 +162,9 @@ class Model:
         """The float array [n, d + 1] that `apply` takes, made on the host.
 
         Its last column is the variance that the row's blanks add, and is 0 if there are none.
+        A table of numbers without blanks is otherwise only cast, so a server can append a 0 to its
+        rows. The exception is a column whose mean is over 10,000 standard deviations from 0, which
+        has its mean subtracted to survive float32.
         """
         rows, blanks = self._rows(self._table(x), target_domains)
         return cast(np.c_[rows - self._origin, np.resize(self._predictor.lost(blanks), len(rows))])
@@ -153,7 +173,10 @@ class Model:
         """Probabilities [n, C], or predictions [n], as a pure JAX function of encoded rows.
 
         It works under `jit`, `vmap`, `grad` and `jax.export`, and takes a single row too. It
-        cannot refuse rows, so check them with `drift`.
+        cannot refuse rows, so check them with `drift`. A model that ends in a scikit-learn
+        estimator cannot be traced. Some named methods, such as those with a nearest-neighbour head,
+        must be exported for a fixed number of rows. With `metric="balanced_accuracy"`, `predict`
+        may choose another class than the likeliest here.
         """
         rows, width = as_float(rows), len(self._origin) + 1
         if rows.shape[-1:] != (width,):

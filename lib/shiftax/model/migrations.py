@@ -2,6 +2,14 @@
 
 Each migration works on plain JSON values and arrays, and holds its own constants, so that no later
 change to the code can alter what an old file means.
+
+An old model predicts as it did, and lacks what came later:
+
+* Format 1 has no estimate and no encoder, so it takes only numbers and refuses blanks.
+* Format 2 knows only the codes for "missing" that it was told. Neither it nor format 1 checks for
+  drift, and an ensemble in either has no `apply`. Such an ensemble holds training rows.
+* Format 3 has no `importance`. So any column that leaves its range refuses a batch, and an outlier
+  gets the class shares. It can give back the rows of a wide table, so fit it again to share it.
 """
 
 from typing import Any

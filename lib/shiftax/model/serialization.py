@@ -1,4 +1,18 @@
-"""The saved model's format, which docs/files.md describes: model.json, and plain arrays."""
+"""The saved model's format: a folder with model.json and a file of plain NumPy arrays.
+
+model.json has four keys. `format_version` is 4, `arrays` is the name of the other file, `sha256` is
+a checksum of both, and `model` holds the fields of a `Model`. There, lists and scalars stand for
+themselves. Anything else is an object whose one key names its kind, such as `{"array": "3"}` or
+`{"project": {"matrix": ...}}`. Labels may be text, numbers, booleans or dates.
+
+Loading runs no code from the folder. So a model that ends in a scikit-learn estimator cannot be
+saved, and one with the user's own network needs that module again. A deep method with the default
+network is saved as its layers' matrices.
+
+Saving writes the arrays under a new name, and then replaces model.json in one step, under a lock.
+So a kill at any moment, or a second writer, leaves a whole model. A damaged model, or one of a
+newer format, is refused. Every earlier format loads, by way of `shiftax.model.migrations`.
+"""
 
 import dataclasses
 import datetime

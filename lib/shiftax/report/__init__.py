@@ -1,1 +1,1 @@
-"""The report of a fit, and the tables and plots of an experiment."""
+"""The reports on a fit and on new rows."""

@@ -1,4 +1,13 @@
-"""The report of a fit, as one HTML page that needs no network, and as a few lines of text."""
+"""The report of a fit, as one HTML page and as a few lines of text.
+
+The page has no scripts, and needs no network. If the target has labels to measure with, the
+measured accuracy comes before the estimate. If a class has under a third of an equal share of the
+source, the report leads with the balanced accuracy and the recalls.
+
+It lists the ten rows of the lowest confidence or, in regression, of the widest interval and the
+furthest move from no adaptation. Past 32 classes, the commonest confusions take the place of the
+confusion matrix. Of several sources, the 12 largest are compared with the target and each other.
+"""
 
 import numbers
 import textwrap
