@@ -1,4 +1,23 @@
-"""The file of rows for a person to label, and the labels that come back in it."""
+"""The file of rows for a person to label, and the labels that come back in it.
+
+to_label.csv holds up to 20 distinct rows of the target. It has `target_row`, which counts the
+target's rows from 1, an empty label column, and the original cells or the image's path. A file that
+has been changed in any way is never overwritten. The next rows then go to to_label_2.csv, and so
+on, and a fit that is not given the changed file says so.
+
+The file may be sorted, lose or gain columns, or be saved in another format. Its rows are matched by
+`target_row` if each row's features, or else its ids, agree with the target's there. All but one, or
+four fifths, must agree. Otherwise they are matched by their cells alone, and an id labels all its
+rows.
+
+A labelled row that matches none of the target's is still learned from if it has all the features.
+If it does not, it is left out with a warning, and the file is refused if no row matches.
+
+A label in another letter case, or `7` for `007`, is taken for that class. One such as `?`, `unsure`
+or `skip` is no label. One that is like no class is learned as a new class, with a warning. Two
+labels for one row are refused. So is a label that is nearly a class's name, unless
+`--as_is=label` makes it a new class.
+"""
 
 import codecs
 import dataclasses
@@ -91,9 +110,8 @@ def read(
     target_y, earlier = np.full(len(target), labels.unknown, labels.y.dtype), []
     places: dict[int, str] = {}
     for filled in contents:
-        given, found = labels.to_learn(
-            np.asarray(filled.labels), filled.place, filled.label_numbers
-        )
+        cells = np.asarray(filled.labels)
+        given, found = labels.to_learn(cells, filled.place, filled.label_numbers)
         warnings += found
         is_given = given >= 0 if labels.num_classes else ~np.isnan(given)
         matches = _matches(filled, target)
@@ -136,9 +154,8 @@ def _read_file(path: Path, target: Table, reader: Reader) -> Table:
 def _has_all_features(filled: Table, target: Table) -> bool:
     """Whether its rows can be learned from by themselves. A window's levels are not the window."""
     is_plain = target.windows is None and target.images is None
-    return is_plain and len(positions_by_name(filled.columns, target.columns)) == len(
-        target.columns
-    )
+    found = positions_by_name(filled.columns, target.columns)
+    return is_plain and len(found) == len(target.columns)
 
 
 def _as_features(filled: Table, target: Table) -> Table:
@@ -223,9 +240,8 @@ def _are_same(filled: Table, target: Table) -> bool:
 
 
 def _cells(table: Table, column: int) -> list[object]:
-    return np.where(
-        np.isnan(table.x[:, column]), table.words_in(column), table.x[:, column]
-    ).tolist()
+    numbers = table.x[:, column]
+    return np.where(np.isnan(numbers), table.words_in(column), numbers).tolist()
 
 
 def _agree(first: object, second: object) -> bool:

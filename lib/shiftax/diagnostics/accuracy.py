@@ -1,12 +1,38 @@
-"""Estimates a classifier's performance on the target, and calibrates its probabilities to that.
+"""Estimates a classifier's performance on the target, with a 90% interval.
 
-Without target labels the accuracy is predicted from signs that need none. Labels then measure how
-far off that is, as in prediction-powered inference (Angelopoulos et al. 2023). The other metrics
-and the class shares follow from the calibrated probabilities. docs/trust.md says how well it holds.
+With no shift
+  The estimate is the accuracy on held-out source rows, and the interval is narrow. The same holds
+  for an ensemble under label shift alone, with the rows weighted to the target's class shares.
+Under a drift
+  It is a logistic regression on four `signs` that need no target label. The interval has a fixed
+  width on the scale arcsin √p, to which small samples add. The members can all be wrong together,
+  so only labels settle the matter. In both cases, what further blanks cost is taken off.
+After a collapse
+  If one class takes 95% of the target, and neither label shift nor the predictions on held-out
+  source rows explain that, the estimate is at most that class's usual share. Without labels the
+  interval then reaches 100%, since the target may really be of one class.
+With target labels
+  It is prediction-powered inference (Angelopoulos et al. 2023): the model's own expectation over
+  all rows, corrected by how that errs on the labelled ones. Each is scored by a fit that lacked it,
+  except that the label-free ensemble's part is set from all labels. The result is averaged with the
+  label-free estimate, which is worth about twelve labels, and fewer if the labels contradict it.
+  Chosen rows are no random sample, so k labels count as k^0.8. With many random labels, the
+  interval is therefore wider than it need be.
+
+The balanced accuracy and the ROC AUC follow from the calibrated probabilities, and the coverage of
+their intervals is not measured. Without a drift, the class shares come from black-box shift
+estimation. Under one they are the mean probabilities, with an interval that widens as the estimated
+accuracy falls. Target labels correct their bias in the same way as the accuracy's.
+
+With labels, the verdict on adapting is "helped" or "hurt" only if a paired test gives that a
+probability of 95%. What the labels taught counts as adapting. Without labels it is never "hurt".
+It is then "helped" only for an ensemble under a drift that gives its own labels 12 points more
+probability than those of no adaptation, and only if label shift is not ambiguous. Label shift is
+ambiguous if the target has drifted, no label or class share is given, and no adaptation sees class
+shares far from the source's. That rule gives some false alarms, and can miss.
 """
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import scipy
@@ -17,6 +43,7 @@ from shiftax.diagnostics.calibration import Calibrated, weighted_mean
 from shiftax.diagnostics.class_shares import Shares
 from shiftax.diagnostics.evidence import Assessment, Comparison, Estimate, Evidence, Z
 from shiftax.preprocessing import MIN_ROWS
+from shiftax.pytrees import Array
 
 # Adapting "changed nothing" if it changed less than this share of the predictions.
 _NOTICEABLE = 0.01
@@ -30,9 +57,8 @@ def assess(predictor: Calibrated, evidence: Evidence) -> tuple[Calibrated, Asses
     outputs = predictor.correct(evidence.outputs)
     expected = _expected_accuracy(predictor, evidence)
     truth = _likely_truth(outputs, problem.target_weights, expected)
-    accuracy = _estimate(
-        evidence, truth, _one_hot(outputs.argmax(axis=1), outputs), "accuracy"
-    ).value
+    likeliest = _one_hot(outputs.argmax(axis=1), outputs)
+    accuracy = _estimate(evidence, truth, likeliest, "accuracy").value
 
     is_unlabelled, has_drifted = not evidence.num_labels, evidence.may_have_drifted
     source_will_do = is_unlabelled and evidence.are_own_members and not has_drifted
@@ -146,9 +172,8 @@ def _expected_accuracy(predictor: Calibrated, evidence: Evidence) -> float:
         value = expit(signs(evidence, outputs.argmax(axis=1)) @ constants.COEFFICIENTS)
     else:
         value = _on_source(predictor, evidence)
-    value = min(
-        value - _cost_of_blanks(predictor, evidence), _share_if_collapsed(evidence, outputs)
-    )
+    value -= _cost_of_blanks(predictor, evidence)
+    value = min(value, _share_if_collapsed(evidence, outputs))
     if problem.target_shares is not None:  # Predictions that meet them do as well as a guess.
         value = max(value, problem.target_shares.max())
     gain = constants.GAIN_FROM_LABELS * np.log1p(evidence.num_labels) * evidence.may_have_drifted
@@ -208,12 +233,13 @@ def _cost_of_blanks(predictor: Calibrated, evidence: Evidence) -> float:
 
 def _likely_truth(probabilities: np.ndarray, weights: np.ndarray, accuracy: float) -> np.ndarray:
     """Each row's weight, spread over the classes [m, C] so that the likeliest gets `accuracy`."""
-    is_top = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
+    is_top = _one_hot(probabilities.argmax(axis=1), probabilities)
     odds = logit(np.clip(probabilities.max(axis=1), 0.001, 0.999))
-    offset = scipy.optimize.brentq(
-        lambda b: weighted_mean(expit(odds + b), weights) - accuracy, -30, 30
-    )
-    is_right = expit(odds + offset)[:, None]
+
+    def excess(offset: float) -> np.ndarray:
+        return weighted_mean(expit(odds + offset), weights) - accuracy
+
+    is_right = expit(odds + scipy.optimize.brentq(excess, -30, 30))[:, None]
     others = calibration.normalised((probabilities + 1e-12) * (1 - is_top) + 1e-300)
     return weights[:, None] * (is_right * is_top + (1 - is_right) * others)
 
@@ -237,16 +263,15 @@ def _estimate(evidence: Evidence, truth: np.ndarray, outputs: np.ndarray, metric
     else:
         in_target = np.round(calibration.normalised(truth.sum(axis=0)) * len(truth))
         domains = np.bincount(problem.source_y), np.maximum(in_target, in_target == in_target.max())
-        noise = (
-            Z / 2 * np.sqrt(np.divide(of_domains, [_rows(one, metric) for one in domains]).sum())
-        )
+        sizes = [_rows(one, metric) for one in domains]
+        noise = Z / 2 * np.sqrt(np.divide(of_domains, sizes).sum())
         widths = constants.UNSHIFTED_HALF_WIDTH, constants.HALF_WIDTH
         half_width = np.hypot(widths[evidence.may_have_drifted], noise)
     low, high = map(float, around(value, half_width))
     return Estimate(float(value), low, high, metric, evidence.basis())
 
 
-def _weighed(prior: Any, measured: Any, count: float) -> tuple[Any, Any]:
+def _weighed(prior: Array, measured: Array, count: float) -> tuple[Array, np.ndarray]:
     """The mean of a label-free estimate and a measurement on `count` rows, and its half-width.
 
     The first counts as the labels that its interval is worth, and as fewer if the two are further

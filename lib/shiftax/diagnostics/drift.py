@@ -1,6 +1,25 @@
 """The check of new rows. A column that has left its range matters as much as the model uses it.
 
-experiments/drift_study.py measures the check on real tables.
+Columns matter if they have about 4% of the importance between them. There are four rules:
+
+* A batch is refused if, in columns that matter, most of its rows and at least five are out of
+  range. `allow_drift` overrides that. `shiftax predict` checks each piece that it reads.
+* A batch is also refused if such a column was continuous, and is stuck at about one value in 20
+  different rows or more.
+* A row that is out of range in columns that matter is an outlier. The more they matter, the less
+  far out it need be. It gets the class that its values point to, with nearly even probabilities.
+  In regression its interval is widened.
+* If a value is far out of range in a column that does not matter, the column's mean replaces it.
+
+`Model.apply` follows the last two rules too. It cannot refuse, so a server should treat a low
+confidence as a mark.
+
+The range is the target's, less a stray value or two. It also takes in the source's, if the target's
+median lies within that or the method aligns nothing, so that a class which the target lacked may
+pass. Free text is out of range if it shares almost nothing with the fitted texts.
+
+The check sees one column at a time, so it misses a change that stays within the range.
+experiments/drift_study.py measures it on real tables.
 """
 
 from collections.abc import Sequence
@@ -109,9 +128,8 @@ class Summary:
 
         own, other, middle = _ends(target), _ends(source), target[:, target.shape[1] // 2]
         # Where the domains' units agree, the source shows the values of classes the target lacks.
-        is_shared = (
-            ((other[0] <= middle) & (middle <= other[1])) | (own[0] == own[1]) | (not aligns)
-        )
+        is_inside = (other[0] <= middle) & (middle <= other[1])
+        is_shared = is_inside | (own[0] == own[1]) | (not aligns)
         both = np.array([np.minimum(own[0], other[0]), np.maximum(own[1], other[1])])
         ends = np.where(is_shared, both, own)
         # A text's axes were fitted to these texts, so new ones come out shorter.
@@ -125,10 +143,8 @@ class Summary:
         extremes = np.array([target[:, 0], target[:, -1]])
         with_source = np.sort([*extremes, source[:, 0], source[:, -1]], axis=0)[[0, -1]]
         room = _room_for(np.where(is_shared, with_source, extremes), ends, fences, slopes)
+        room = np.where(is_varied, room, [[-np.inf], [np.inf]])  # A constant has no bounds.
         ends, limits, fences = ends + room, limits + room, fences + room
-        ends, limits, fences = (
-            np.where(is_varied, one, [[-np.inf], [np.inf]]) for one in (ends, limits, fences)
-        )
         spread = _closest(target) / 2
         return Summary(
             mean, deviation, spans, ends, fences, slopes, limits, spread, weights, fallback
@@ -138,6 +154,10 @@ class Summary:
     def is_empty(self) -> bool:
         """Whether it knows no column, and so lets every row pass."""
         return not len(self.mean)
+
+    def in_deviations(self, distances: np.ndarray) -> np.ndarray:
+        """Each column's distance [d] over its standard deviation. A constant column gives 0."""
+        return distances / np.where(self.deviation > 0, self.deviation, np.inf)
 
     @property
     def origin(self) -> np.ndarray:

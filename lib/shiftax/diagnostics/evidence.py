@@ -6,15 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from shiftax.diagnostics import (
-    calibration,
-    class_shares,
-    constants,
-    dependence,
-    shifts,
-    temperature,
-    validation,
-)
+from shiftax.diagnostics import class_shares, constants, dependence, shifts, temperature, validation
+from shiftax.diagnostics.calibration import tempered
 from shiftax.diagnostics.class_shares import Posterior, Shares
 from shiftax.diagnostics.shifts import Shift
 from shiftax.methods.config import MethodConfig
@@ -176,7 +169,8 @@ def from_reference_models(
 
     It is compared with its own head on the source's z-scores. Under a drift that is joined by the
     same head on each domain's z-scores, and in a wide table by `jda_means`. `problem` is a
-    subsample of the one that `predictor` was fitted to.
+    subsample of the one that `predictor` was fitted to. This costs a few cheap fits and, with
+    target labels, four more of the method itself.
     """
     unlabelled = problem.replace(target_y=None)
     linear, shift = validation.baseline(unlabelled), shift_of(problem)
@@ -195,7 +189,7 @@ def from_reference_models(
         shares = class_shares.posterior(problem, held_out, references[0], None)
         # A head's probabilities can be on any scale.
         value = temperature.fit_to_labels(problem, held_out, np.zeros(1))
-        held_out, *references = (calibration.tempered(x, value) for x in (held_out, *references))
+        held_out, *references = (tempered(x, value) for x in (held_out, *references))
         if shift and has_drifted and problem.source_x.shape[1] >= constants.COLUMNS_FOR_JDA:
             projected = MethodConfig.of("jda_means").fit(unlabelled, seed=seed)
             references.append(projected.predict(problem.target_x))

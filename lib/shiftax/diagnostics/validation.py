@@ -1,6 +1,12 @@
-"""Cross-validation on the source, and the subsample that ensembles and estimates work on."""
+"""Cross-validation on the source, and the subsample that ensembles and estimates work on.
 
-from typing import Any, NamedTuple
+The subsample has about 15,000 distinct source rows and 5,000 target rows, and keeps at least 100
+rows of each class that has so many. Its order is its own, so the order of the input changes
+nothing. Exact copies are merged, unless the columns have so few values that rows repeat by chance.
+A member that trains on all of a long source, as boosting does, is validated on about 46,000 rows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +39,7 @@ class Validation(NamedTuple):
     outputs: np.ndarray
 
 
-def baseline(problem: Problem, head: Any = None) -> MethodConfig:
+def baseline(problem: Problem, head: object = None) -> MethodConfig:
     """No adaptation: a linear model, or the given head, on the source's z-scores."""
     given = {} if head is None else {"classifier": head}
     return MethodConfig.of("source_only", **given).suited_to(problem)
@@ -48,9 +54,8 @@ def source_folds(problem: Problem, rows: int | None = None) -> np.ndarray:
         return problem.source_folds
     labels = problem.source_y
     classes = labels if problem.num_classes else np.zeros(len(labels), int)
-    is_long = np.all(
-        np.bincount(classes) >= 2 * np.bincount(classes[:rows], None, classes.max() + 1)
-    )
+    sizes = np.bincount(classes)
+    is_long = np.all(sizes >= 2 * np.bincount(classes[:rows], minlength=len(sizes)))
     count = 1 if is_long else FOLDS
     roles = np.full((len(labels), count), TRAINS)
     roles[:rows][stratified_folds(labels[:rows], count)[:, None] == np.arange(count)] = HELD_OUT
