@@ -26,7 +26,7 @@ from absl import app, flags
 import shiftax
 import store
 from shiftax.benchmarks.datasets import downloads
-from shiftax.report import checkup
+from shiftax.diagnostics import monitoring
 
 _SUITES = flags.DEFINE_list("suites", "tables,more_tables,natural_shifts", "Groups of suites.")
 _STORE = flags.DEFINE_string("store", "runs/drift", "Keeps each task's model, to resume.")
@@ -111,7 +111,7 @@ def _expectations(model: Any, files: dict[str, list[pd.DataFrame]]) -> Iterator[
             "error": 100 * errors[0],
             "error of the fit's estimate": 100 * errors[1],
             "interval holds": 100.0 * (drift.expected.low <= true <= drift.expected.high),
-            "said to have drifted": 100.0 * (drift.weighted >= checkup.LITTLE_DRIFT),
+            "said to have drifted": 100.0 * (drift.weighted >= monitoring.LITTLE_DRIFT),
         }
 
 

@@ -89,3 +89,48 @@ def test_the_page_says_the_same_and_takes_the_place_of_no_other_file(summary):
     assert "Much in these 300 rows" in page and "&lt;b&gt;up" in page and "<b>up" not in page
     assert "also an input" in refusal(predict, "--report=new.csv")
     assert "the same file" in refusal(predict, "--report=new_predictions.csv")
+
+
+def test_a_drift_that_makes_the_model_surer_promises_no_more(summary):
+    model, moved = shiftax.load("out/model"), month(2, dose=1.5)
+    assert model.drift(moved.drop(columns="label")).expected.value <= model.estimate.value
+    assert "Cannot be told after so much drift" in summary(moved, "--allow_drift")
+    easy = month(2, rows=2000).query("abs(dose) > 0.8").drop(columns="label")
+    assert model.drift(easy).expected.value > model.estimate.value
+
+
+def visits(seed, people=50, rows=6, is_fixed=True):
+    frame = month(seed, people).loc[np.arange(people).repeat(rows)].reset_index(names="patient_id")
+    frame.patient_id += 100 * seed
+    frame.idle = np.random.default_rng(seed + 9).normal(size=len(frame))
+    return frame if is_fixed else frame.assign(label=np.where(frame.idle > 0, "up", "down"))
+
+
+def test_a_few_new_people_with_many_rows_are_no_drift(summary):
+    fit(
+        "--method=source_only",
+        source=visits(0).to_csv(index=False),
+        target=visits(1, people=400, rows=2).to_csv(index=False),
+    )
+    model = shiftax.load("out/model")
+    files = [visits(seed, people=8, rows=30).drop(columns="label") for seed in range(2, 22)]
+    grouped, plain = (
+        np.mean([model.drift(change(x)).weighted >= 0.25 for x in files])
+        for change in (lambda x: x, lambda x: x.assign(patient_id=range(len(x))))
+    )
+    assert grouped < plain - 0.15
+    assert model.drift(files[0].assign(dose=files[0].dose + 2)).weighted > 0.75
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_an_id_labels_all_its_rows_only_if_the_sources_labels_go_by_id(is_fixed):
+    source, target = (visits(seed, is_fixed=is_fixed) for seed in (0, 1))
+    target[::6][["patient_id", "label"]][:5].to_csv("known.csv", index=False)
+    flags = "--method=source_only", "--target_labels=known.csv"
+    files = {"source": source, "target": target.drop(columns="label")}
+    texts = {name: frame.to_csv(index=False) for name, frame in files.items()}
+    if is_fixed:
+        fit(*flags, **texts)
+        assert (pd.read_csv("out/predictions.csv").confidence[:30] == 1).all()
+    else:
+        assert "matches 6 rows" in refusal(fit, *flags, **texts)

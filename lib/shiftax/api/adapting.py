@@ -141,7 +141,7 @@ def adapt(
     source_x, target_x, ignore = *map(frames.as_pandas, (source_x, target_x)), _names(ignore)
     if not has_images:  # A backbone may make their rows much shorter.
         memory.check_room(source_x, target_x)
-    is_column = isinstance(group, str | int | np.integer)
+    is_column = isinstance(group, str | int | np.integer) and not isinstance(group, bool)
     column = frames.column_name(group) if is_column else None
     carried = [*ignore, *filter(None, [column])]
     source = tables.from_frame(source_x, name="source_x", ignore=carried)
@@ -158,6 +158,15 @@ def adapt(
             target_y = pd.Series(target_y.ravel())  # As objects, dates would be nanoseconds.
         target_y = np.asarray(frames.unmasked(target_y), object)
 
+    declared = Declared(
+        numbers=_names(numbers),
+        categories=_names(categories),
+        text=_names(text),
+        missing=_codes(missing),
+        as_is=_names(as_is),
+        merge_spellings=_names(merge_spellings),
+        resample=resample,
+    )
     time = None if time is None else frames.column_name(time)
     recordings.check(time, window)
     if window is not None:
@@ -166,7 +175,9 @@ def adapt(
         source = _carrying(source, sample_weight=sample_weight, source_domains=source_domains)
         target = _carrying(target, target_domains=target_domains)
         keys = column, "source_domains", "target_domains"
-        source, target = recordings.cut_both(source, target, time=time, window=window, keys=keys)
+        source, target = recordings.cut_both(
+            source, target, time=time, window=window, keys=keys, declared=declared
+        )
         sample_weight, source_domains = map(source.carried.get, ("sample_weight", "source_domains"))
         target_domains = target.carried.get("target_domains")
         target_y = target_y if target.labels is None else target.labels
@@ -175,15 +186,7 @@ def adapt(
         source,
         target,
         task=task,
-        declared=Declared(
-            numbers=_names(numbers),
-            categories=_names(categories),
-            text=_names(text),
-            missing=_codes(missing),
-            as_is=_names(as_is),
-            merge_spellings=_names(merge_spellings),
-            resample=resample,
-        ),
+        declared=declared,
         ignore=ignore,
         sample_weight=sample_weight,
         source_domains=source_domains,

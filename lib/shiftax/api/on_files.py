@@ -33,7 +33,7 @@ import pandas as pd
 from shiftax.api import outputs, to_label
 from shiftax.api.adapting import fit_model, rows_to_label
 from shiftax.api.reading import Reader
-from shiftax.data.encoding import labels
+from shiftax.data.encoding import labels, recordings
 from shiftax.data.encoding.looks import Declared
 from shiftax.data.encoding.preparing import domain_names, prepare
 from shiftax.data.encoding.tally import Tally
@@ -73,7 +73,7 @@ def fit(
     inputs = (*sources, target_path, *target_labels, *reader.source_labels)
     for name in ("predictions.csv", "report.html", "model/model.json"):
         outputs.check_writable(workdir / name, flag="--workdir", inputs=inputs)
-    reader = reader.suited_to(sources, target_path)
+    reader = dataclasses.replace(reader.suited_to(sources, target_path), declared=declared)
     reading = reader.to_save(target_path)
 
     source, domains, target = reader.both(sources, target_path)
@@ -156,7 +156,7 @@ def predict(
     tally, checkup = Tally(encoder, str(path)), Checkup(model, str(path))
     pieces = reader.as_saved(model._reading, path).pieces(path, **model._wanted())
     if model._cutting:  # A window may span two pieces, and the rows of a recording be far apart.
-        pieces = iter([model._cut(tables.joined(pieces))])
+        pieces = iter([recordings.cut(tables.joined(pieces), model._cutting, encoder.codes)])
     for piece in pieces:
         plain = encoder.without_codes(piece)
         rows = model._encoded(plain)

@@ -12,6 +12,7 @@ import pandas as pd
 from shiftax.data.encoding import outliers, recordings, text
 from shiftax.data.encoding.images import DEFAULT_BACKBONE
 from shiftax.data.encoding.labels import as_vector
+from shiftax.data.encoding.looks import Declared
 from shiftax.data.reading import tables
 from shiftax.data.reading.table import Table, stacked
 from shiftax.data.reading.tables import is_table
@@ -48,6 +49,7 @@ class Reader:
     group: str | None = None
     time: str | None = None
     window: float | None = None
+    declared: Declared = dataclasses.field(default_factory=Declared)
 
     def suited_to(self, sources: Sequence[Path], target: Path) -> "Reader":
         """Checks that the paths and the options are of one kind, and fills in the backbone."""
@@ -138,7 +140,7 @@ class Reader:
             return source, domains, last
         keys = self.domain, self.group
         source, last = recordings.cut_both(
-            source, last, time=self.time, window=self.window, keys=keys
+            source, last, time=self.time, window=self.window, keys=keys, declared=self.declared
         )
         return source, self._domains(source), last
 

@@ -7,8 +7,8 @@ on, and a fit that is not given the changed file says so.
 
 The file may be sorted, lose or gain columns, or be saved in another format. Its rows are matched by
 `target_row` if each row's features, or else its ids, agree with the target's there. All but one, or
-four fifths, must agree. Otherwise they are matched by their cells alone, and an id labels all its
-rows.
+four fifths, must agree. Otherwise they are matched by their cells alone, and a label that matches
+several rows is refused, unless it names a group and the source has one label for each group.
 
 A labelled row that matches none of the target's is still learned from if it has all the features.
 If it does not, it is left out with a warning, and the file is refused if no row matches.
@@ -38,6 +38,7 @@ from shiftax.data.encoding.preparing import Earlier, Prepared
 from shiftax.data.reading import tables
 from shiftax.data.reading.table import Table
 from shiftax.data.reading.tabular.columns import positions_by_name
+from shiftax.data.reading.tabular.sheet import listed
 from shiftax.errors import ShiftaxError
 from shiftax.runtime import files
 
@@ -49,6 +50,7 @@ _RECORD = ".to_label.sha256"
 _WITH_MARK = {"utf-8": "utf-8-sig"}
 _MOST_COLUMNS = 10_000  # A spreadsheet takes 16,384.
 # A spreadsheet rewrites some cells. A user may have corrected one, however few a row has.
+_SHARE_WITH_ONE_LABEL = 0.95
 _SHARE_THAT_MAY_DIFFER = 0.2
 
 
@@ -114,7 +116,7 @@ def read(
         given, found = labels.to_learn(cells, filled.place, filled.label_numbers)
         warnings += found
         is_given = given >= 0 if labels.num_classes else ~np.isnan(given)
-        matches = _matches(filled, target)
+        matches = _matches(filled, target, _labelled_whole(prepared))
         for row, position in matches[is_given[matches[:, 0]]].tolist():
             if position in places and target_y[position] != given[row]:
                 raise ShiftaxError(
@@ -164,11 +166,19 @@ def _as_features(filled: Table, target: Table) -> Table:
     return dataclasses.replace(own, columns=target.columns)
 
 
-def _matches(filled: Table, target: Table) -> np.ndarray:
+def _labelled_whole(prepared: Prepared) -> str | None:
+    """The column of the groups, if nearly all of the source's have one label throughout."""
+    if (groups := prepared.problem.source_groups) is None:
+        return None
+    distinct = pd.Series(prepared.problem.source_y).groupby(groups).nunique()
+    return prepared.group if (distinct == 1).mean() >= _SHARE_WITH_ONE_LABEL else None
+
+
+def _matches(filled: Table, target: Table, group: str | None) -> np.ndarray:
     """Pairs [k, 2] of a row of the file and a row of the target that it labels.
 
-    They go by `target_row` if the cells agree there, and otherwise by the cells alone. An id
-    labels all its rows. If a whole row equals several of the target's, equal cells show nothing.
+    They go by `target_row` if the cells agree there, and otherwise by the cells alone. Only a
+    `group` labels all its rows. If a whole row equals several of the target's, that shows nothing.
     """
     names = [
         name
@@ -188,8 +198,18 @@ def _matches(filled: Table, target: Table) -> np.ndarray:
             f"the target's column of ids, or {ROW!r}, which counts its {len(target):,} rows from 1."
         )
     pairs = _equal_rows(filled, target, names)
-    are_ambiguous = _has_all_features(filled, target) and len(np.unique(pairs[:, 0])) < len(pairs)
-    return pairs[:0] if are_ambiguous else pairs
+    counts = np.bincount(pairs[:, 0], minlength=1)
+    if counts.max() <= 1:
+        return pairs
+    if _has_all_features(filled, target):
+        return pairs[:0]
+    if group is None or not positions_by_name(names, [group]):
+        raise ShiftaxError(
+            f"{filled.place(int(counts.argmax()))} matches {counts.max():,} rows of {target.name} "
+            f"by {listed(names)}, and their labels may differ.\nAdd a column to tell them apart, "
+            f"under the target's name for it, or {ROW!r}, which counts its rows from 1."
+        )
+    return pairs
 
 
 def _check_counted_alike(filled: Table, target: Table, positions: np.ndarray) -> None:

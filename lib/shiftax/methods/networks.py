@@ -56,7 +56,7 @@ class NetworkFit:
         return {"arrays": widened, "about": about}
 
     @staticmethod
-    def of(values: dict[str, Any], network: NetworkLike) -> "NetworkFit":
+    def of(values: dict[str, Any], network: Any) -> "NetworkFit":
         """Undoes `network_values`."""
         return NetworkFit(storage.restored(values["arrays"], values["about"], network, "The model"))
 

@@ -153,9 +153,10 @@ class Model:
         """How far some rows are from the fitted target, and what accuracy to expect of them."""
         if self._summary.is_empty:
             raise ShiftaxError("This model holds no statistics of its target. Fit it again.")
-        rows = self._rows(self._table(x), target_domains)
+        table = self._table(x)
+        rows = self._rows(table, target_domains)
         outputs, is_outlier = self._outputs(rows)
-        drift = self._drift(self._totals(rows, outputs))
+        drift = self._drift(self._totals(rows, outputs, groups.of_rows(table, self._group)))
         return drift._replace(out_of_range=self._out_of_range(rows), outliers=is_outlier)
 
     def encode(self, x: ArrayLike, *, target_domains: ArrayLike | None = None) -> np.ndarray:
@@ -282,12 +283,14 @@ class Model:
         lost = self._predictor.lost(rows.blanks) + self._summary.added_variance * is_outlier
         return self._predictor.interval(x, predictions, coverage, lost)
 
-    def _totals(self, rows: EncodedRows, outputs: np.ndarray) -> monitoring.Totals:
+    def _totals(
+        self, rows: EncodedRows, outputs: np.ndarray, in_groups: np.ndarray | None = None
+    ) -> monitoring.Totals:
         confidences = outputs.max(axis=1)
         if self.classes is None:
             low, high = self._interval(rows, outputs[:, 0], COVERAGE)
             confidences = high - low
-        return monitoring.Totals.of(self._summary, rows.x, confidences)
+        return monitoring.Totals.of(self._summary, rows.x, confidences, in_groups)
 
     def _drift(self, totals: monitoring.Totals) -> Drift:
         """All but what it says of single rows and of refusing them."""
@@ -323,10 +326,10 @@ class Model:
 
     def _table(self, x: ArrayLike) -> Table:
         ignore = self._reading.get("ignore", ())
-        return self._cut(tables.from_frame(x, name="x", ignore=ignore, **self._wanted()))
-
-    def _cut(self, table: Table) -> Table:
-        return recordings.cut(table, self._cutting) if self._cutting else table
+        table = tables.from_frame(x, name="x", ignore=ignore, **self._wanted())
+        if self._cutting is None:
+            return table
+        return recordings.cut(table, self._cutting, self._encoder.codes)
 
     def _rows(
         self, table: Table, target_domains: ArrayLike | None, domain: str = "target"

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shiftax.data.encoding import groups
 from shiftax.data.encoding.labels import Labels
 from shiftax.data.reading.table import Table
 from shiftax.data.reading.tabular.sheet import shown
 from shiftax.diagnostics.drift import Drift
-from shiftax.diagnostics.monitoring import Totals
+from shiftax.diagnostics.monitoring import LITTLE_DRIFT, MUCH_DRIFT, Totals
 from shiftax.model.fitted import EncodedRows, Model
 from shiftax.preprocessing import MIN_ROWS
 from shiftax.report import page
 from shiftax.report.answers import METRICS, Answer, figure
 
-# A weighted drift under the first is little, and over the second much.
-LITTLE_DRIFT, MUCH_DRIFT = 0.25, 0.75
 _COLUMNS_NAMED, _COLUMNS_LISTED = 3, 10
 
 
@@ -33,7 +32,8 @@ class Checkup:
     def add(self, table: Table, rows: EncodedRows, outputs: np.ndarray) -> None:
         model, is_filled = self._model, ~table.is_empty()
         if is_filled.any() and not model._summary.is_empty:
-            totals = model._totals(rows.take(is_filled), outputs[is_filled])
+            in_groups = groups.of_rows(table.take(is_filled), model._group)
+            totals = model._totals(rows.take(is_filled), outputs[is_filled], in_groups)
             self._totals = totals.plus(self._totals)
         usual = model._predictor.label_mean + model._predictor.label_spread * np.array([-3, 3])
         truth, warnings = Labels(model.classes, usual, np.ones(2)).to_measure(table)
@@ -104,15 +104,19 @@ class Checkup:
         )
         headline = f"{_named(expected.metric)} probably {value}, between {low} and {high}"
         detail = f"This reads no label. For the fitted target it was {before}."
+        if drift.weighted > MUCH_DRIFT:
+            detail = f"Without labels the guess is {value}, between {low} and {high}."
+            headline = "Cannot be told after so much drift"
+            detail += " It may be far worse, so label some rows."
         return [Answer("Expected", headline, detail)]
 
     def _measured(self) -> list[Answer]:
         _, labels, hits = self._counts
         if not labels.any():
             return []
-        detail = (
-            f"That is on the file's {labels.sum():,} labels, which flatter if the fit saw them."
-        )
+        count = "one label" if labels.sum() == 1 else f"{labels.sum():,} labels"
+        detail = f"That is on the file's {count}. If they are many, and the fit did not see them, "
+        detail += "trust this over the expected figure."
         if self._model.classes is None:
             rmse = figure(np.sqrt(self._squared_errors / labels.sum()), "rmse")
             return [Answer("Measured", f"RMSE {rmse}", detail)]

@@ -50,7 +50,9 @@ def test_the_intraclass_correlation_is_that_of_all_pairs_in_a_group():
     assert dependence.design_effect(np.arange(80) // 5, found) == pytest.approx(1 + 4 * found)
 
 
-@pytest.mark.parametrize("name", ["patient_id", "PatientID", "subject", "customer no"])
+@pytest.mark.parametrize(
+    "name", ["patient_id", "PatientID", "subject", "customer no", "pid", "MRN"]
+)
 @pytest.mark.parametrize("is_ignored", [False, True])
 def test_a_repeated_id_is_the_group_and_no_feature(name, is_ignored):
     source = patients(0, name=name)
@@ -66,6 +68,15 @@ def test_ids_that_do_not_repeat_and_amounts_with_such_names_make_no_groups():
     found = prepared(source.sample(frac=1, random_state=0), target.sample(frac=1, random_state=0))
     assert found.group is None and "patients_seen" in found.source.columns
     assert prepared(patients(0), patients(1, first=500), group="").problem.source_groups is None
+
+
+def test_codes_of_people_are_ids_but_the_names_of_many_subjects_are_categories():
+    def named(seed, spell):
+        return patients(seed, 30, name="subject").assign(subject=lambda x: x.subject.map(spell))
+
+    assert prepared(*(named(seed, "P{:03}".format) for seed in (0, 1))).group == "subject"
+    words = [first + last for first in ("bio", "geo", "zoo") for last in "abcdefghij"]
+    assert prepared(*(named(seed, words.__getitem__) for seed in (0, 1))).group is None
 
 
 def test_a_few_ids_that_both_domains_have_are_categories():

@@ -59,7 +59,10 @@ _RECORDS = (
     "row|serial|order|account|record|sample|case|customer|client|user|subject|patient|invoice"
 )
 _ID_NAME = re.compile(rf"(?i:(.*[ _.-]|{_RECORDS}|uu|gu)?id|id[ _.-].*)|.*[a-z]I[Dd]")
-_PERSON = "subject|patient|person|participant|customer|client|animal|household|device"
+_PERSON = (
+    "subject|patient|person|participant|customer|client|animal|household|device"
+    "|^(pid|mrn|subj|u?subjid)$"
+)
 # This names ids if its whole numbers repeat. As text it may be a school subject or a make.
 _PERSON_NAME = re.compile(rf"({_PERSON})[ _.-]?(num(ber)?|no\.?|nr|code|key)?", re.IGNORECASE)
 # These also name measurements, so they only make a column a suspect.
@@ -209,6 +212,8 @@ def _holds_ids(source: Table, target: Table, column: int, kind: type[Kind]) -> b
     if not (is_named or kind is Categories) or (source.x[:, column] % 1 > 0).any():
         return False
     counts, later = (count(table, column).drop("", errors="ignore") for table in (source, target))
+    if _PERSON_NAME.fullmatch(name) and len(counts) >= FEWEST_ROWS:
+        is_named |= counts.index.str.replace(r"\d+", "", regex=True).nunique() == 1  # As in P001.
     if not is_named or len(counts) < 2:
         return min(len(counts), later.sum()) >= FEWEST_ROWS and _is_new(counts, later)
     if len(counts) >= (1 - _FEW) * counts.sum() or _is_new(counts, later):
