@@ -19,7 +19,7 @@ _open_drafts: set[Path] = set()
 
 
 def cache_folder() -> Path:
-    """Holds downloads, prepared data, embeddings, and traced and compiled code. Safe to delete."""
+    """Holds downloads, prepared data, embeddings, and compiled programs. Safe to delete."""
     return Path(os.environ.get("SHIFTAX_CACHE_DIR") or platformdirs.user_cache_dir("shiftax"))
 
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shiftax.errors import ShiftaxError
 
 # A program holds megabytes, in dozens of memory mappings, of which Linux allows a process 65,530.
 MAX_PROGRAMS = 64
 # On CPU these compile in about half the time, and the programs run as fast.
-_CPU_OPTIONS: dict[str, Any] = {
+_CPU_OPTIONS: dict[str, int | str] = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": min(os.cpu_count() or 1, 32),
 }
@@ -53,13 +54,13 @@ def padded_size(rows: int) -> int:
     return math.ceil(rows / step) * step
 
 
-def padded(values: Any, rows: int) -> np.ndarray:
+def padded(values: ArrayLike, rows: int) -> np.ndarray:
     """With zeros added to make up the rows."""
     values = np.asarray(values)
     return np.pad(values, [(0, rows - len(values))] + [(0, 0)] * (values.ndim - 1))
 
 
-def sharded(values: Any) -> Any:
+def sharded(values: np.ndarray) -> np.ndarray | jax.Array:
     """Splits the rows of a long, padded array over this host's devices."""
     devices = jax.local_devices()
     count = math.gcd(_SMALLEST_SIZE, len(devices))  # It divides every padded size.
@@ -69,7 +70,7 @@ def sharded(values: Any) -> Any:
     return jax.device_put(values, jax.NamedSharding(mesh, jax.P("rows")))
 
 
-def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def run(function: Callable[..., object], *arguments: object, **keywords: object) -> Any:
     """Calls a pure function as one compiled program, and gives NumPy arrays. Not for use in `jit`.
 
     Keywords that are names, counts, switches or tuples are static. Only the programs last used
@@ -88,10 +89,10 @@ def run(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
 
 @functools.lru_cache(MAX_PROGRAMS)
 def _program(
-    function: Callable[..., Any], static: tuple, _structure: Any, shapes: tuple
-) -> Callable[..., Any]:
+    function: Callable[..., object], static: tuple, _structure: object, shapes: tuple
+) -> Callable[..., object]:
     # JAX keeps a program for as long as its function lives, so each gets a function of its own.
-    def program(arguments: tuple, keywords: dict[str, Any]) -> Any:
+    def program(arguments: tuple, keywords: dict[str, object]) -> object:
         return function(*arguments, **keywords, **dict(static))
 
     program.__name__ = function.__name__

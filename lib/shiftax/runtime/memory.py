@@ -7,7 +7,6 @@ import platform
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -20,13 +19,11 @@ _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
-def check_room(*tables: Any) -> None:
+def check_room(*tables: object) -> None:
     """A sparse matrix counts in full, since every method makes it dense."""
     cells = sum(math.prod(getattr(table, "shape", ())) for table in tables)
-    needed, free = (
-        cells * _BYTES_PER_CELL,
-        min([psutil.virtual_memory().available, *_cgroup_room()]),
-    )
+    needed = cells * _BYTES_PER_CELL
+    free = min([psutil.virtual_memory().available, *_cgroup_room()])
     if hasattr(psutil, "RLIMIT_AS") and (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free = min(free, limit - psutil.Process().memory_info().vms)
     if needed > free:
@@ -56,7 +53,6 @@ def _cgroup_room() -> Iterator[int]:
             folder = _CGROUPS / controller / folder.relative_to("/")
             with contextlib.suppress(OSError, ValueError):  # It is not mounted, or says "max".
                 limit = int((folder / _LIMIT_FILES[controller]).read_text())
-                used = re.findall(
-                    r"(?m)^(?:anon|total_rss) (\d+)", (folder / "memory.stat").read_text()
-                )
+                statistics = (folder / "memory.stat").read_text()
+                used = re.findall(r"(?m)^(?:anon|total_rss) (\d+)", statistics)
                 yield limit - sum(map(int, used))

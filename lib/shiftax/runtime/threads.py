@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 _Result = TypeVar("_Result")
 # More than two cores need: a thread often waits for a program that another is compiling.
@@ -32,7 +32,9 @@ class Pool(ThreadPoolExecutor):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__(min(filter(None, [threads, limit()]), default=None))
 
-    def submit(self, job: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
+    def submit(
+        self, job: Callable[..., _Result], /, *args: object, **kwargs: object
+    ) -> Future[_Result]:
         import jax  # The command line reads `limit` before JAX may load.
 
         # Every setting that JAX offers as a context manager, such as `default_matmul_precision`.
