@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,16 +14,9 @@ from shiftax.report.views import View, in_plane
 from shiftax.runtime.files import replacing
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _COLOURS = {"source": "#0072b2", "target": "#e69f00"}
-
-
-def _figure(**options: Any) -> Figure:
-    from matplotlib.figure import Figure  # It is slow to load, and most runs draw nothing.
-
-    return Figure(**options)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -31,33 +24,27 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(draft, dpi=110)
 
 
-def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
-    columns = min(columns, count)
-    rows = math.ceil(count / columns)
-    figure = _figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+def _panels(titles: Sequence[str], columns: int = 3) -> Figure:
+    """A figure with an empty panel for each title, in its `axes`."""
+    from matplotlib.figure import Figure  # It is slow to load, and most runs draw nothing.
 
-
-def domains(views: Mapping[str, View], *, columns: int = 2) -> Figure:
-    """A panel for each titled view: both domains on their first two principal components."""
-    figure, all_axes = _panels(len(views), columns)
-    for axes, (title, view) in zip(all_axes, views.items(), strict=True):
-        for (name, colour), xy in zip(_COLOURS.items(), in_plane(view), strict=True):
-            axes.scatter(
-                xy[:, 0], xy[:, 1], s=9, color=colour, alpha=0.55, linewidths=0, label=name
-            )
-        axes.set_title(title, parse_math=False)
-        axes.set(xticks=[], yticks=[])
-    all_axes[0].legend(markerscale=2)
+    columns = min(columns, len(titles))
+    rows = math.ceil(len(titles) / columns)
+    figure = Figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
+    for place, title in enumerate(titles, start=1):
+        figure.add_subplot(rows, columns, place).set_title(title, parse_math=False)
     return figure
 
 
-def _facets(results: pd.DataFrame, by: list[str]) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    groups = list(results.groupby(by, sort=False))
-    figure, all_axes = _panels(len(groups))
-    for axes, (names, _) in zip(all_axes, groups, strict=True):
-        axes.set_title(", ".join(names), parse_math=False)
-    return figure, [(axes, rows) for axes, (_, rows) in zip(all_axes, groups, strict=True)]
+def domains(views: Mapping[str, View]) -> Figure:
+    """A panel for each titled view: both domains on their first two principal components."""
+    figure = _panels(list(views), columns=2)
+    for axes, view in zip(figure.axes, views.values(), strict=True):
+        for (name, colour), xy in zip(_COLOURS.items(), in_plane(view), strict=True):
+            axes.scatter(xy[:, 0], xy[:, 1], s=9, c=colour, alpha=0.55, linewidths=0, label=name)
+        axes.set(xticks=[], yticks=[])
+    figure.axes[0].legend(markerscale=2)
+    return figure
 
 
 def curves(
@@ -65,8 +52,9 @@ def curves(
 ) -> Figure:
     """Accuracy against a setting, with a line for each value of the column `lines`."""
     by = ["task"] if lines == "method" else ["task", "method"]
-    figure, drawn = _facets(results.dropna(subset=setting), by)
-    for axes, rows in drawn:
+    groups = list(results.dropna(subset=setting).groupby(by, sort=False))
+    figure = _panels([", ".join(names) for names, _ in groups])
+    for axes, (_, rows) in zip(figure.axes, groups, strict=True):
         for value, line in rows.groupby(lines, dropna=False):
             means = line.groupby(setting)[measure].mean()
             axes.plot(means.index, means, marker="o", markersize=3, label=str(value))
@@ -74,25 +62,21 @@ def curves(
         if pd.api.types.is_float_dtype(values) and 0 < 30 * values.min() < values.max():
             axes.set_xscale("log")
         axes.set(xlabel=setting, ylabel=measure)
-    drawn[0][0].legend(title=lines, fontsize="small")
+    figure.axes[0].legend(title=lines, fontsize="small")
     return figure
 
 
-def heat_map(
-    results: pd.DataFrame, settings: Sequence[str], *, measure: str = "accuracy"
-) -> Figure:
+def heat_map(results: pd.DataFrame, settings: list[str], *, measure: str) -> Figure:
     """Accuracy over two settings, as the mean over all else. A diverged cell stays blank."""
-    figure, drawn = _facets(results.dropna(subset=list(settings), how="all"), ["task", "method"])
-    for axes, rows in drawn:
-        cells = rows.groupby(list(settings), dropna=False)[measure].mean().unstack()
+    groups = [*results.dropna(subset=settings, how="all").groupby(["task", "method"], sort=False)]
+    figure = _panels([", ".join(names) for names, _ in groups])
+    for axes, (_, rows) in zip(figure.axes, groups, strict=True):
+        cells = rows.groupby(settings, dropna=False)[measure].mean().unstack()
         figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto"), label=measure)
         axes.set_xticks(range(cells.shape[1]), map(str, cells.columns))
         axes.set_yticks(range(cells.shape[0]), map(str, cells.index))
         axes.set(xlabel=settings[1], ylabel=settings[0])
     return figure
-
-
-_COLUMNS = 3
 
 
 def read_metrics(metrics_jsonl: str | Path) -> list[dict[str, float]]:
@@ -103,18 +87,11 @@ def read_metrics(metrics_jsonl: str | Path) -> list[dict[str, float]]:
 
 def plot_curves(metrics_jsonl: str | Path, png: str | Path) -> None:
     """Draws each loss term and metric of a run's log against the step, in a panel of its own."""
-    records = read_metrics(metrics_jsonl)
-    names = list(dict.fromkeys(name for record in records for name in record if name != "step"))
-    rows = max(math.ceil(len(names) / _COLUMNS), 1)
-    figure = _figure(figsize=(3.6 * _COLUMNS, 2.6 * rows))
-    # Fixed margins: a layout engine would take longer than a short run does.
-    figure.subplots_adjust(0.06, 0.2 / rows, 0.98, 1 - 0.14 / rows, wspace=0.25, hspace=0.55)
-    for position, name in enumerate(names, start=1):
-        steps, values = zip(
-            *((row["step"], row[name]) for row in records if name in row), strict=True
-        )
-        axes = figure.add_subplot(rows, _COLUMNS, position, xlabel="step")
-        axes.plot(steps, values, marker="o" if len(steps) <= 20 else None, markersize=3)
-        axes.set_title(name, parse_math=False)
+    log = pd.DataFrame(read_metrics(metrics_jsonl)).set_index("step")
+    figure = _panels(list(log.columns))
+    for axes, name in zip(figure.axes, log.columns, strict=True):
+        values = log[name].dropna()
+        axes.plot(values, marker="o" if len(values) <= 20 else None, markersize=3)
+        axes.set(xlabel="step")
         axes.grid(alpha=0.3)
     save(figure, Path(png))
