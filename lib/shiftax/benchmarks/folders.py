@@ -1,27 +1,50 @@
-"""A folder of the user's own as a suite: for each domain a table, or a folder or list of images."""
+"""A folder of the user's own as a suite: for each domain a table, or a folder or list of images.
+
+A folder is a suite if it holds two domains or more. A domain is a labelled table, feature file or
+array of images, a folder with a folder of images for each class, or a list file. List files take
+precedence over tables, and tables over folders. By default the tasks are all ordered pairs.
+
+A list file is a `.txt` file with a line `path label` for each image, as TLlib has for Office-Home,
+VisDA and DomainNet. The lists lie in the suite's folder or in its `image_list/`. Their paths start
+from the list's folder, or else from the folder above it.
+
+Tables are read and encoded as `shiftax fit` does it, afresh for each task. The target's labels only
+score the predictions, and a row with a blank label is not scored. The config's `reading` takes the
+keys `task`, `label`, `ignore`, `encoding`, `backbone` (for text and arrays of images), `group`,
+`time`, `window`, `missing`, `as_is`, `merge_spellings`, `resample`, `numbers`, `categories` and
+`text`, which mean what the flags of `shiftax fit` do. Without `task`, the first task's source
+decides between classification and regression for the whole suite.
+
+A file `index.json` can give each folder beside it its own `tasks` and those same keys. Other keys
+are ignored, and `reading` wins over the index. Naming the folder that holds the index runs all the
+suites in it::
+
+    {
+      "hospitals": {"tasks": ["north->south"], "label": "outcome", "ignore": ["id"]},
+      "sensors": {"task": "regression"}
+    }
+"""
 
 import dataclasses
 import functools
 import json
-import zlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shiftax.api.reading import Reader
 from shiftax.benchmarks.datasets.matrices import Domain
-from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task, pairs, rows
+from shiftax.benchmarks.tasks import Domains, Origin, Suite, Task
 from shiftax.data.encoding import labels, recordings, signals
 from shiftax.data.encoding.images import PIXELS
 from shiftax.data.encoding.looks import Declared
 from shiftax.data.encoding.preparing import prepare, read_labels
 from shiftax.data.reading import images, tables
+from shiftax.data.reading.table import Table
 from shiftax.errors import ShiftaxError, check_choice, warn
 from shiftax.runtime.progress import progress_bar
-from shiftax.settings import as_tuple
+from shiftax.settings import Values, as_tuple
 
 INDEX = "index.json"
 _DECLARED = tuple(field.name for field in dataclasses.fields(Declared))
@@ -29,12 +52,8 @@ _DECLARED = tuple(field.name for field in dataclasses.fields(Declared))
 OPTIONS = ("task", "label", "ignore", "encoding", "backbone", "group", "time", "window", *_DECLARED)
 _NOT_DOMAINS = ("readme", "license", "licence", "__macosx", "__pycache__")
 
-_SKEWED_TASKS = 2
-_RAREST_SHARE = 0.15
-_FEWEST_SKEWED_ROWS = 60
 
-
-def index(folder: Path) -> dict[str, dict[str, Any]]:
+def index(folder: Path) -> dict[str, Values]:
     """What the folder's index, if it has one, says of each suite inside it."""
     if not (path := folder / INDEX).is_file():
         return {}
@@ -48,49 +67,46 @@ def index(folder: Path) -> dict[str, dict[str, Any]]:
     return entries
 
 
-def suite(folder: Path, options: Mapping[str, Any]) -> Suite:
+def suite(folder: Path, options: Values) -> Suite:
     """`options` win over what the index beside the folder says of it."""
-    entry = index(folder.absolute().parent).get(folder.absolute().name, {}) | dict(options)
+    entry = {**index(folder.absolute().parent).get(folder.absolute().name, {}), **options}
     paths = _domains(folder)
-    tasks = tuple(dict.fromkeys(as_tuple(entry.get("tasks", pairs(*paths)))))
+    every = Suite.of(str(folder), paths, lambda s, t, at, _: photographs(paths[s], paths[t], at))
+    tasks = tuple(dict.fromkeys(as_tuple(entry.get("tasks", every.tasks))))
     if not tasks:
         raise ShiftaxError(f"The index gives {folder} no tasks. Name some, or leave `tasks` out.")
-    common: dict[str, Any] = {"draws_rows": False, "is_open": True, "domains": tuple(paths)}
-    common |= {"summary": str(folder), "tasks": tasks, "files": tuple(paths.values())}
-    of_images = Suite(
-        read=lambda s, t, origin, _: photographs(paths[s], paths[t], origin), **common
-    )
     for task in tasks:
-        if not dataclasses.replace(of_images, tasks=()).has(task):
-            check_choice(f"A task of {folder}", task, pairs(*paths))
-    first = [paths[names[0]] for names in of_images.names(tasks[0])]
-    if not tables.is_table(first[0]) or images.is_list(first[0]):
+        if not every.has(task):
+            check_choice(f"A task of {folder}", task, every.tasks)
+    of_images = dataclasses.replace(every, tasks=tasks, files=tuple(paths.values()))
+    source, target = (paths[names[0]] for names in every.names(tasks[0]))
+    if not tables.is_table(source) or images.is_list(source):
         return of_images
 
-    lists: dict[str, Any] = {
-        key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)
-    }
-    named = entry.keys() & {"label", "encoding", "group", "time"}
-    names: dict[str, Any] = {key: str(entry[key]) for key in named} | {
-        "window": entry.get("window")
-    }
-    recordings.check(names.get("time"), names["window"])
-    reader = Reader(ignore=lists.pop("ignore"), column_backbone=entry.get("backbone"), **names)
-    lists["resample"] = entry.get("resample")
-    declared = Declared(**lists)
+    reader, declared = _reading(entry)
     labels.check(kind := entry.get("task"))
     if kind is None:  # Decided once, so that all of a suite's tasks are of one kind.
-        table = reader.both(first[:1], first[1])[0]
+        table = reader.both([source], target)[0]
         found = read_labels(table, None, declared, label=reader.label, name=table.name)
         warn(found.warnings)
         kind = labels.TASKS[found.classes is None]
-    return Suite(
+    return dataclasses.replace(
+        of_images,
         read=lambda s, t, *_: _tables(paths[s], paths[t], reader),
         regresses=kind == "regression",
         make_task=functools.partial(_prepared, kind, declared, reader),
-        make_raw_task=functools.partial(_prepared, kind, declared, reader, raw=True),
-        **common,
     )
+
+
+def _reading(entry: Values) -> tuple[Reader, Declared]:
+    """A number stands for the column of that name, and a lone name for a list of one."""
+    names = {key: str(entry[key]) for key in entry.keys() & {"label", "encoding", "group", "time"}}
+    lists = {key: [*map(str, as_tuple(entry.get(key, ())))] for key in ("ignore", *_DECLARED)}
+    given: Values = names | lists | {key: entry.get(key) for key in ("window", "resample")}
+    recordings.check(given.get("time"), given["window"])
+    of_reader = {key: given[key] for key in given.keys() - _DECLARED}
+    declared = Declared(**{key: given[key] for key in _DECLARED})
+    return Reader(column_backbone=entry.get("backbone"), **of_reader), declared
 
 
 def _domains(folder: Path) -> dict[str, Path]:
@@ -125,36 +141,30 @@ def _tables(source_path: Path, target_path: Path, reader: Reader) -> Domains:
     return Domains(_domain(source), _domain(target))
 
 
-def _domain(table: Any) -> Domain:
+def _domain(table: Table) -> Domain:
     labels = np.full(len(table), None) if table.labels is None else table.labels
     return Domain(table, pd.factorize(labels, sort=True)[0])
 
 
-def _prepared(
-    kind: str,
-    declared: Declared,
-    reader: Reader,
-    source: Any,
-    target: Any,
-    _: None,
-    source_domains: np.ndarray,
-    test: Any = None,
-    *,
-    raw: bool = False,
-) -> Task:
+def _prepared(kind: str, declared: Declared, reader: Reader, domains: Domains, raw: bool) -> Task:
+    """Encodes the tables as `shiftax fit` does."""
+    source, target, _, source_domains, test = domains
     if (scored := (test or target).x).labels is None:
         raise ShiftaxError(
             f"{scored.name} has no labels in a column {reader.label!r}, so nothing can be "
             "measured on it. To label it, use `shiftax fit`."
         )
-    known: dict[str, Any] = {
-        "label": reader.label,
-        "ignore": reader.ignore,
-        "group": reader.group,
-        "source_domains": source_domains,
-        "backbone": PIXELS if raw and source.x.images is not None else reader.column_backbone,
-    }
-    prepared = prepare(source.x, target.x, task=kind, declared=declared, **known)
+    prepared = prepare(
+        source.x,
+        target.x,
+        task=kind,
+        declared=declared,
+        label=reader.label,
+        ignore=reader.ignore,
+        group=reader.group,
+        source_domains=source_domains,
+        backbone=PIXELS if raw and source.x.images is not None else reader.column_backbone,
+    )
     truth, warnings = prepared.labels.to_measure(scored)
     if truth is None:
         raise ShiftaxError(f"No label of {scored.name} is like {source.x.name}'s. Match them.")
@@ -179,65 +189,18 @@ def _prepared(
 
 
 def photographs(source: Path, target: Path, origin: Origin) -> Domains:
-    return Domains(Domain(*_images(source, origin)), Domain(*_images(target, origin)))
+    return Domains(_images(source, origin), _images(target, origin))
 
 
 @functools.lru_cache(maxsize=6)
-def _images(path: Path, origin: Origin) -> tuple[Any, np.ndarray]:
+def _images(path: Path, origin: Origin) -> Domain:
     folder = images.read_list(path) if path.is_file() else images.scan(path, labelled=True)
     warn(folder.warnings)
     if origin.backbone is None:
-        return images.ImageRows(folder.paths, size=256), np.array(folder.labels)
+        return Domain(images.ImageRows(folder.paths, size=256), np.array(folder.labels))
     with progress_bar(f"Embedding {path.name}") as report:
         from shiftax.data.reading.embedding import cached, embed  # It loads Flax.
 
-        read: Any = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
+        read = functools.partial(cached, lower_stages=True) if origin.lower_stages else embed
         x = read(folder.paths, backbone=origin.backbone, weights=origin.weights, progress=report)
-    return x, np.array(folder.labels)
-
-
-def skewed(plain: Suite, *, rarest: float = _RAREST_SHARE) -> Suite:
-    """The suite with rare and missing classes in each target.
-
-    In an order that the seed draws, the classes keep from all their rows down to the share
-    `rarest`, and the last fifth of them keep none.
-    """
-
-    def read(source: str, target: str, origin: Origin, random: np.random.Generator) -> Domains:
-        whole = plain.read(source, target, origin, random)
-        # With the seed alone, the same class would be the rare one in every two-class task.
-        name = zlib.crc32(f"{source}->{target}".encode())
-        random = np.random.default_rng([int(random.integers(2**32)), name])
-        codes = _as_codes(whole)
-        order = random.permutation(np.unique(codes[codes >= 0]))
-        kept = [
-            random.permutation(members)[: round(share * len(members))]
-            for code, share in zip(order, _kept_shares(len(order), rarest), strict=True)
-            for members in [np.flatnonzero(codes == code)]
-        ]
-        return whole._replace(target=rows(whole.target, np.sort(np.concatenate(kept))))
-
-    return dataclasses.replace(plain, read=read, draws_rows=True, is_open=False)
-
-
-def tasks_to_skew(plain: Suite) -> tuple[str, ...]:
-    """The first two tasks, less any whose target some draw would leave with too few rows."""
-
-    def is_large(task: str) -> bool:
-        sources, targets = plain.names(task)
-        codes = _as_codes(plain.read(sources[0], targets[0], Origin(), np.random.default_rng(0)))
-        counts = np.sort(np.unique(codes[codes >= 0], return_counts=True)[1])
-        return np.round(counts * _kept_shares(len(counts))).sum() >= _FEWEST_SKEWED_ROWS
-
-    return () if plain.regresses else tuple(filter(is_large, plain.tasks[:_SKEWED_TASKS]))
-
-
-def _as_codes(domains: Domains) -> np.ndarray:
-    """The target's classes as numbers, with −1 for a blank."""
-    labels = domains.target.y
-    return Task.of(*domains).truth if labels.dtype.kind == "U" else labels
-
-
-def _kept_shares(classes: int, rarest: float = _RAREST_SHARE) -> np.ndarray:
-    missing = classes // 5
-    return np.concatenate([np.geomspace(1, rarest, classes - missing), np.zeros(missing)])
+    return Domain(x, np.array(folder.labels))

@@ -1,8 +1,31 @@
-"""What a suite and a task are, wherever their rows come from."""
+"""What a suite and a task are, wherever their rows come from.
+
+The task `amazon->webcam` has one source and a target. `amazon+webcam->dslr` has several sources:
+a scaling by domain treats each apart, and an objective sees each row's `source_domains`. In
+`real->clipart_train->clipart_test` the third domain is a test split. Only the test split is scored,
+and no fit reads it.
+
+A protocol cuts the sorted classes into thirds, of which the last takes any remainder. That needs a
+source with six classes or more.
+
+=========== ================== ======================== ==============
+Protocol    Source             Target                   Main measure
+=========== ================== ======================== ==============
+`closed`    All classes        All classes              Accuracy
+`partial`   All classes        First third              Accuracy
+`open`      First third        First and last thirds    H-score
+`universal` First two thirds   First and last thirds    H-score
+=========== ================== ======================== ==============
+
+The config's `classes` may list each domain's classes instead. A class goes by its folder's name or
+its label, and in the benchmarks of matrices and digits by its number from 0. For tables, only a
+class that the source's file has can be listed. Lists, and every protocol but `closed`, need a label
+on every target row, and cannot be combined with a test split.
+"""
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +37,10 @@ from shiftax.data.reading.images import ImageRows
 from shiftax.data.reading.table import Table, stacked
 from shiftax.data.reading.tabular.columns import lacking
 from shiftax.errors import ShiftaxError, check_choice
-from shiftax.problem import Problem
-from shiftax.settings import as_tuple
+from shiftax.problem import Problem, Rows
+from shiftax.settings import Values, as_tuple
 
-# The sorted classes are cut into thirds, and the last takes any remainder. Each protocol names the
-# thirds that the source and the target keep. For Office-31 they are 0–9, 10–19 and 20–30.
+# The thirds that the source and the target keep. For Office-31 they are 0–9, 10–19 and 20–30.
 PROTOCOLS = {
     "closed": ((0, 1, 2), (0, 1, 2)),
     "partial": ((0, 1, 2), (0,)),
@@ -87,20 +109,19 @@ class Task(NamedTuple):
             new = np.setdiff1d(np.concatenate(labels[1:]), source.y)
             names = [*np.unique(source.y), *new]
             labels = [pd.Index(names).get_indexer(one).astype(np.int32) for one in labels]
-        known: dict[str, Any] = {
-            "num_classes": int(labels[0].max()) + 1,
-            "source_domains": source_domains,
-        }
-        problem = Problem.of(source.x, labels[0], target.x, **known)
+        count = int(labels[0].max()) + 1
+        problem = Problem.of(
+            source.x, labels[0], target.x, num_classes=count, source_domains=source_domains
+        )
         task = Task(problem, labels[1], clean, names=names)
         return task if test is None else task.with_test(test.x, labels[2])
 
-    def with_test(self, x: Any, truth: np.ndarray) -> "Task":
+    def with_test(self, x: Rows, truth: np.ndarray) -> "Task":
         """Only these rows are then scored. They join the target at weight 0, which no fit reads."""
         blank = np.full(len(self.truth), -1 if self.problem.num_classes else np.nan)
         return self._replace(problem=with_idle_rows(self.problem, x), truth=np.r_[blank, truth])
 
-    def with_protocol(self, protocol: str, lists: Mapping[str, Any] | None = None) -> "Task":
+    def with_protocol(self, protocol: str, lists: Values | None = None) -> "Task":
         """Keeps the classes that the protocol, or else the user's own lists, give each domain."""
         if protocol == "closed" and not lists:
             return self
@@ -127,7 +148,7 @@ class Task(NamedTuple):
             order.get_indexer(self.truth[in_target]).astype(np.int32),
             None if self.clean is None else self.clean[in_source],
             None if self.classes is None else self.classes[of_source],
-            has_unknown=protocol in ("open", "universal"),
+            has_unknown=not np.isin(of_target, of_source).all(),
         )
 
     def _thirds(self, protocol: str) -> list[np.ndarray]:
@@ -147,7 +168,7 @@ class Task(NamedTuple):
             for classes, thirds in zip(every, PROTOCOLS[protocol], strict=True)
         ]
 
-    def _listed(self, wanted: Any, domain: str) -> np.ndarray:
+    def _listed(self, wanted: object, domain: str) -> np.ndarray:
         """The numbers of the classes that the user names, which must have rows in that domain."""
         names = self.classes if self.names is None else self.names
         held = np.unique(self.problem.source_y if domain == "source" else self.truth).tolist()
@@ -183,12 +204,13 @@ class Task(NamedTuple):
         return counts / counts.sum()
 
 
+# Takes the names of a source and a target, and gives their rows.
+Read = Callable[[str, str, Origin, np.random.Generator], Domains]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Suite:
     """Tasks that are reported together.
-
-    A task is "source->target". Several sources are joined by "+", and a further "->test" names a
-    test split.
 
     Attributes:
       summary: One line.
@@ -198,21 +220,26 @@ class Suite:
       is_open: Whether a task may join any of `domains`, or any names at all if that is empty.
       domains: See `is_open`.
       regresses: Whether its tasks are regression.
-      make_task: `make_task(*domains)` turns the rows into a task.
-      make_raw_task: Does likewise, but leaves windows of a signal as they are, for a network.
+      make_task: `make_task(domains, raw)` turns the rows into a task. With `raw` it leaves images
+        and windows of a signal as they are, for a network.
       files: The user's own files or folders that it reads.
     """
 
     summary: str
     tasks: tuple[str, ...]
-    read: Callable[[str, str, Origin, np.random.Generator], Domains]
+    read: Read
     draws_rows: bool = True
     is_open: bool = False
     domains: tuple[str, ...] = ()
     regresses: bool = False
-    make_task: Callable[..., Task] = Task.of
-    make_raw_task: Callable[..., Task] | None = None
+    make_task: Callable[[Domains, bool], Task] = lambda domains, raw: Task.of(*domains)
     files: tuple[Path, ...] = ()
+
+    @staticmethod
+    def of(summary: str, domains: Collection[str], read: Read) -> "Suite":
+        """The suite of all ordered pairs of domains whose rows do not depend on the seed."""
+        tasks = pairs(*domains)
+        return Suite(summary, tasks, read, draws_rows=False, is_open=True, domains=tuple(domains))
 
     def has(self, task: str) -> bool:
         sources, targets = self.names(str(task))
@@ -241,14 +268,13 @@ class Suite:
 
         in_sources = [kept(one.source) for one in read]
         parts = [rows(one.source, places) for one, places in zip(read, in_sources, strict=True)]
-        target, clean = rows(read[0].target, kept(read[0].target)), read[0].clean
+        target, *tests = (rows(one, kept(one)) for one in (read[0].target, *tests))
+        clean = read[0].clean
         if clean is not None and in_sources[0] is not None:
             clean = clean[in_sources[0]]
         source = Domain(joined([part.x for part in parts]), np.concatenate([p.y for p in parts]))
         domains = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.y) for part in parts])
-        return ((raw and self.make_raw_task) or self.make_task)(
-            source, target, clean, domains, *(rows(one, kept(one)) for one in tests)
-        )
+        return self.make_task(Domains(source, target, clean, domains, *tests), raw)
 
     def names(self, task: str) -> tuple[list[str], list[str]]:
         """The task's sources, and its target with any test split."""
@@ -264,7 +290,7 @@ def rows(domain: Domain, kept: np.ndarray | None) -> Domain:
     return domain if kept is None else Domain(taken(domain.x, kept), domain.y[kept])
 
 
-def taken(x: Any, kept: np.ndarray) -> Any:
+def taken(x: Rows | Table, kept: np.ndarray) -> Any:
     """Some rows of an array, of a table, or of images that stay on disk."""
     return x.take(kept) if isinstance(x, Table | ImageRows) else x[kept]
 
@@ -286,7 +312,7 @@ def joined(parts: Sequence[Any]) -> Any:
     return np.concatenate([part[np.arange(len(part))] for part in parts])
 
 
-def with_idle_rows(problem: Problem, x: Any) -> Problem:
+def with_idle_rows(problem: Problem, x: Rows) -> Problem:
     """With more target rows, of weight 0, which a fit predicts and never learns from."""
     blanks, groups = problem.target_blanks, problem.target_groups
     return problem.replace(

@@ -26,7 +26,7 @@ def test_the_real_files_pass_their_checksums_and_load(real_files, mirror):
     _, sizes, features, classes = REAL[name]
     for file in folder.iterdir():
         shutil.copy(file, mirror)
-    for domain, rows in zip(BENCHMARKS[name].domains, sizes, strict=True):
+    for domain, rows in zip(BENCHMARKS[name].storage, sizes, strict=True):
         assert BENCHMARKS[name].storage[domain].file.sha256
         x, y = load_domain(name, domain, data_dir=None)
         assert (x.shape, y.shape, y.dtype) == ((rows, features), (rows,), np.int32)

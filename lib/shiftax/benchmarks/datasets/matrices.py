@@ -3,24 +3,27 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftax.benchmarks.datasets.downloads import RemoteFile, fetch
 from shiftax.data.reading import matlab
-from shiftax.errors import ShiftaxError
+from shiftax.errors import ShiftaxError, check_choice
 
 
 class Domain(NamedTuple):
-    """Samples along the first axis of `x`, and their int32 labels, 0..C−1, in `y`."""
+    """Samples along the first axis of `x`, and their int32 labels, 0..C−1, in `y`.
 
-    x: np.ndarray
+    `x` is an array. In a suite of the user's own it may be a table, or images that stay on disk.
+    """
+
+    x: Any
     y: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
-class Stored:
+class Variables:
     """The file and the variables that hold one domain."""
 
     file: RemoteFile
@@ -35,11 +38,7 @@ class Benchmark:
     """A one-line description, and where each domain is stored."""
 
     summary: str
-    storage: dict[str, Stored]
-
-    @property
-    def domains(self) -> tuple[str, ...]:
-        return tuple(self.storage)
+    storage: dict[str, Variables]
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -60,16 +59,17 @@ _SHA256 = {
     "elec_400.mat": "f1dd6e01c1eed956d3abe6493a6bb5efc95e6585b8b9b2d856c0c07e12893a35",
     "kitchen_400.mat": "b1f4e5ddfbd7b37ad2638fccbf83bd8558abf63b3e8d69a9d5bca77b1a49fed5",
 }
+_SURF_FILES = {"caltech": "Caltech10", "amazon": "amazon", "webcam": "webcam", "dslr": "dslr"}
 
 
 def _remote(folder: str, name: str, origin: str = _JDA) -> RemoteFile:
     return RemoteFile(f"{folder}/{name}", f"{origin}/{name}", _SHA256.get(name))
 
 
-def _pair(file: RemoteFile, first: str, second: str) -> dict[str, Stored]:
+def _pair(file: RemoteFile, first: str, second: str) -> dict[str, Variables]:
     return {
-        first: Stored(file, "X_src", "Y_src", samples_are_columns=True),
-        second: Stored(file, "X_tar", "Y_tar", samples_are_columns=True),
+        first: Variables(file, "X_src", "Y_src", samples_are_columns=True),
+        second: Variables(file, "X_tar", "Y_tar", samples_are_columns=True),
     }
 
 
@@ -77,13 +77,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "surf": Benchmark(
         "Office-Caltech objects: 800 SURF counts, 10 classes",
         {
-            domain: Stored(_remote("office_caltech_surf", f"{stem}_SURF_L10.mat"))
-            for domain, stem in [
-                ("caltech", "Caltech10"),
-                ("amazon", "amazon"),
-                ("webcam", "webcam"),
-                ("dslr", "dslr"),
-            ]
+            domain: Variables(_remote("office_caltech_surf", f"{stem}_SURF_L10.mat"))
+            for domain, stem in _SURF_FILES.items()
         },
     ),
     "digits16": Benchmark(
@@ -97,14 +92,16 @@ BENCHMARKS: dict[str, Benchmark] = {
     "pie": Benchmark(
         "CMU PIE faces in five poses: 32×32 pixels, 68 classes",
         {
-            f"pie{pose}": Stored(_remote("pie", f"PIE{pose}.mat"), "fea", "gnd")
+            f"pie{pose}": Variables(_remote("pie", f"PIE{pose}.mat"), "fea", "gnd")
             for pose in ["05", "07", "09", "27", "29"]
         },
     ),
     "amazon_reviews": Benchmark(
         "Amazon reviews of four kinds of product: 400 word features, 2 classes",
         {
-            domain: Stored(_remote("amazon_reviews", f"{domain}_400.mat", _REVIEWS), first_label=0)
+            domain: Variables(
+                _remote("amazon_reviews", f"{domain}_400.mat", _REVIEWS), first_label=0
+            )
             for domain in ["books", "dvd", "elec", "kitchen"]
         },
     ),
@@ -113,18 +110,14 @@ BENCHMARKS: dict[str, Benchmark] = {
 
 def load_domain(dataset: str, domain: str, *, data_dir: Path | None) -> Domain:
     """Loads one domain of a benchmark, with its values as they stand in the file."""
-    if dataset not in BENCHMARKS:
-        raise ShiftaxError(
-            f"No data set is named {dataset!r}. Choose from {', '.join(BENCHMARKS)}."
-        )
-    storage = BENCHMARKS[dataset].storage
-    if domain not in storage:
-        raise ShiftaxError(f"{dataset} has no domain {domain!r}. Choose from {', '.join(storage)}.")
-    read = functools.partial(_read, storage[domain])
-    return read(fetch(storage[domain].file, data_dir=data_dir, check=read))
+    check_choice("The data set", dataset, BENCHMARKS)
+    check_choice(f"A domain of {dataset}", domain, BENCHMARKS[dataset].storage)
+    stored = BENCHMARKS[dataset].storage[domain]
+    read = functools.partial(_read, stored)
+    return read(fetch(stored.file, data_dir=data_dir, check=read))
 
 
-def _read(stored: Stored, path: Path) -> Domain:
+def _read(stored: Variables, path: Path) -> Domain:
     variables = matlab.read_variables(path)
     if stored.features in variables and stored.labels in variables:
         x = variables[stored.features]

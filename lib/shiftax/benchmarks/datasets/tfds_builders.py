@@ -8,7 +8,6 @@ import struct
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -22,10 +21,10 @@ from shiftax.benchmarks.datasets.matrices import Domain
 from shiftax.data.reading.images import RESIZED_SIDE
 from shiftax.errors import ShiftaxError
 
-Examples = Iterator[tuple[int, dict[str, Any]]]
+Examples = Iterator[tuple[int, dict[str, object]]]
 
 
-def _batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+def _batched(items: Iterable[object], size: int) -> Iterator[list[object]]:
     remaining = iter(items)
     while batch := list(itertools.islice(remaining, size)):
         yield batch
@@ -42,12 +41,14 @@ class _ImageBuilder(tfds.core.GeneratorBasedBuilder):
 
     VERSION = tfds.core.Version("1.0.0")
 
-    def __init__(self, *, files_dir: Path | None = None, **options: Any):
+    def __init__(self, *, files_dir: Path | None = None, **options: object):
         self.files_dir = files_dir
         # The other format that is read without TensorFlow, array_record, exists only for Linux.
         super().__init__(**{"file_format": "parquet", **options})
 
-    def _describe(self, image: Any, label: Any) -> tfds.core.DatasetInfo:
+    def _describe(
+        self, image: tfds.features.Image, label: tfds.features.ClassLabel
+    ) -> tfds.core.DatasetInfo:
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.__doc__,
@@ -64,12 +65,12 @@ class _DigitBuilder(_ImageBuilder):
         image = tfds.features.Image(shape=DIGIT_FILES[self.DIGITS].image_shape)
         return self._describe(image, tfds.features.ClassLabel(num_classes=10))
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
+    def _split_generators(self, dl_manager: object) -> dict[str, Examples]:
         files = DIGIT_FILES[self.DIGITS]
         domains = {split: files.read(split, data_dir=self.files_dir) for split in SPLITS}
         return {split: self._generate_examples(*domain) for split, domain in domains.items()}
 
-    def _generate_examples(self, images: Any, digits: Any) -> Examples:
+    def _generate_examples(self, images: np.ndarray, digits: np.ndarray) -> Examples:
         for index, (pixels, digit) in enumerate(zip(images, digits, strict=True)):
             # TFDS would call TensorFlow to encode an array.
             yield index, {"image": Image.fromarray(pixels.squeeze()), "label": int(digit)}
@@ -100,7 +101,7 @@ class ShiftaxOffice31(_ImageBuilder):
         image = tfds.features.Image(encoding_format="jpeg")
         return self._describe(image, tfds.features.ClassLabel())
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
+    def _split_generators(self, dl_manager: object) -> dict[str, Examples]:
         paths = {
             domain: OFFICE31.paths(OFFICE31.folder(domain, data_dir=self.files_dir))
             for domain in OFFICE31.digests

@@ -42,9 +42,8 @@ def load_images(
     folder = cache_folder() / "tfds" / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     decoded = folder / f"{hashlib.sha256(repr((split, shape)).encode()).hexdigest()[:16]}.npz"
     if not decoded.exists():
-        from shiftax.benchmarks.datasets import (
-            tfds_builders,  # Slow to import, and not needed the second time.
-        )
+        # TFDS is slow to load, and not needed the second time.
+        from shiftax.benchmarks.datasets import tfds_builders
 
         if is_ours:
             with locked(folder):
