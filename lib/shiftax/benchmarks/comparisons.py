@@ -1,4 +1,16 @@
-"""An experiment's runs as tables: means, their spread over seeds, and gains on a baseline."""
+"""An experiment's runs as tables: means, their spread over seeds, and gains on a baseline.
+
+Each method is compared with the baseline in pairs. The pairs are tasks, or suites in the table of
+suites, or seeds if there is only one task. A table gives the mean difference, its 95% confidence
+interval by a paired t-test, and the pairs won, tied and lost. Tasks that share a domain are not
+independent, so the interval tends to be too narrow. For a percentage, it is cut to the gains that
+keep the score between 0 and 100. Over suites, the mean of errors is geometric, and a gain is a
+ratio.
+
+A run whose outputs are not finite is shown as `diverged`, and so is every mean that it would be
+part of. In a sweep, the best member is marked as an oracle's pick. If the baseline is swept too,
+each member is compared with the baseline at the same values.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -18,6 +30,7 @@ _TITLES = {
     "r2": "R²",
 }
 _LOWER_IS_BETTER = ("relative_rmse", "rmse", "seconds", "mmd_before", "mmd_after")
+_NO_COMPARISON = ["", "", ""]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,23 +68,20 @@ class _Measure:
         The pairs are tasks or suites, or the seeds if there is only one.
         """
         if not values.index.equals(baseline.index):
-            return ["", "", ""]
+            return _NO_COMPARISON
         with np.errstate(divide="ignore", invalid="ignore"):
-            gaps = (
-                np.log(values / baseline) if self.is_geometric else values - baseline
-            ).to_numpy()
-        gaps = gaps.mean(axis=1) if len(gaps) > 1 else gaps[0]
+            by_seed = np.log(values / baseline) if self.is_geometric else values - baseline
+        gaps = by_seed.to_numpy().mean(axis=1) if len(by_seed) > 1 else by_seed.to_numpy()[0]
         if not np.isfinite(gaps).all():
-            return ["", "", ""]
+            return _NO_COMPARISON
 
         def text(gap: float) -> str:
             return f"×{np.exp(gap):.3f}" if self.is_geometric else self.text(gap, "+")
 
         interval = ""
         if len(gaps) > 1:
-            reach = (
-                scipy.special.stdtrit(len(gaps) - 1, 0.975) * (gaps.var(ddof=1) / len(gaps)) ** 0.5
-            )
+            standard_error = (gaps.var(ddof=1) / len(gaps)) ** 0.5
+            reach = scipy.special.stdtrit(len(gaps) - 1, 0.975) * standard_error
             ends = gaps.mean() + np.array([-reach, reach])
             if self.title.endswith("(%)"):  # No gain takes the baseline outside 0 to 100.
                 level = baseline.to_numpy().mean()
@@ -116,7 +126,7 @@ def by_setting(runs: pd.DataFrame, measure: str, baseline: str, swept: Sequence[
         for other, its in baselines.items() if key[0] != baseline else ():
             if all(pd.isna(b) or a == b for a, b in zip(key[1:], other[1:], strict=True)):
                 return chosen.against(one, its)
-        return ["", "", ""]
+        return _NO_COMPARISON
 
     lines = []
     for key, one, mean in zip(keys, values, means, strict=True):
@@ -150,7 +160,7 @@ def _table(
         cells = [measure.spread(one.loc[at].to_numpy()) if at in one.index else "" for at in units]
         cells.append(measure.spread(measure.mean(one)) if len(one) == len(units) else "")
         is_compared = name != baseline and baseline in values
-        gains = measure.against(one, values[baseline]) if is_compared else ["", "", ""]
+        gains = measure.against(one, values[baseline]) if is_compared else _NO_COMPARISON
         header.append(str(name))
         columns.append([*cells, str(is_best[name].sum()), *gains])
         paper = pd.Series(published.get(str(name), {}), dtype=float).reindex(units)

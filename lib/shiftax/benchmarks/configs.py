@@ -1,4 +1,15 @@
-"""Finds a config by name or path, and lays command-line overrides on it."""
+"""Finds a config by name or path, and lays command-line overrides on it.
+
+A config is a name from `shiftax list`, a Python file, or the `config.json` of a work folder. A
+Python file defines `get_config()`, which returns an `ml_collections.ConfigDict`, and it may import
+the files beside it. To start from a bundled config, call `shiftax.benchmarks.get_config` and change
+what it returns.
+
+`--config.KEY=VALUE` overrides or adds any key, with dots between the levels, as in
+`--config.rows.jda.dim=30`. The value is a Python literal, `true`, `false`, `none`, a list with
+commas, or else plain text. `--config.preprocessing=none` means no preprocessing. A task must be
+quoted, since `>` is a redirection in the shell.
+"""
 
 import ast
 import json
@@ -70,9 +81,9 @@ def load(name_or_path: str, overrides: Mapping[str, str] | None = None) -> dict[
     return config
 
 
-def _with_objects(names: Any, listed: Any) -> Any:
+def _with_objects(names: object, listed: object) -> object:
     """Lets an override of `methods` name the objects that the config lists among its own."""
-    from shiftax.methods import registry
+    from shiftax.methods import registry  # These load JAX, which `--help` does without.
     from shiftax.settings import as_tuple
 
     own = {registry.get(one).name: one for one in as_tuple(listed) if not isinstance(one, str)}
@@ -97,13 +108,13 @@ def run_file(path: Path) -> dict[str, Any]:
     return runpy.run_path(str(path))
 
 
-def parse_setting(name: str, text: str) -> Any:
+def parse_setting(name: str, text: str) -> object:
     value = parse_value(text)
     # In Python, None asks for a method's own steps; a user who types "none" wants no steps.
     return () if value is None and name == "preprocessing" else value
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """A Python literal, true or false, a list with commas, or else the text itself."""
     text = text.strip()
     try:
@@ -112,7 +123,6 @@ def parse_value(text: str) -> Any:
         return value
     except (ValueError, SyntaxError, TypeError):
         if not text or "," in text:
-            return tuple(
-                parse_value(item) for item in text.strip("()[]{}").split(",") if item.strip()
-            )
+            items = text.strip("()[]{}").split(",")
+            return tuple(parse_value(item) for item in items if item.strip())
         return {"true": True, "false": False, "none": None}.get(text.lower(), text.strip("()[]"))

@@ -1,7 +1,6 @@
 """The demo: from UCI's digits to MNIST's, with no adaptation, `auto`, labels, and the papers."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from shiftax.runtime.progress import progress_bar
 _ROWS, _LABELS = 1250, 20
 
 
-def _shallow(name: str, **settings: Any) -> MethodConfig:
+def _shallow(name: str, **settings: str) -> MethodConfig:
     return MethodConfig.of(name, "unit_length", **settings)
 
 
@@ -70,19 +69,12 @@ def show(picture: Path) -> None:
         config: evaluation.score(predictor.predict(target.x), task)["accuracy"]
         for config, predictor in predictors.items()
     }
-    lines = [
-        (
-            name,
-            ending,
-            f"{scores[plain]:.1f}",
-            f"{scores[ours]:.1f}",
-            f"{scores[ours] - scores[plain]:+.1f}",
-        )
-        for name, (ending, plain, ours) in pairs.items()
-    ]
-    title = (
-        f"UCI's digits to MNIST's: accuracy (%) on {_ROWS - _LABELS:,} unlabelled rows, one seed"
-    )
+    lines = []
+    for name, (ending, plain, adapted) in pairs.items():
+        before, after = scores[plain], scores[adapted]
+        lines.append((name, ending, f"{before:.1f}", f"{after:.1f}", f"{after - before:+.1f}"))
+    scored = _ROWS - _LABELS
+    title = f"UCI's digits to MNIST's: accuracy (%) on {scored:,} unlabelled rows, one seed"
     tables.show(title, ("method", "baseline", "no adaptation", "adapted", "gain"), lines)
     drawn = {
         title: views.adapted_view(predictors[config].transform, source.x, target.x)

@@ -1,6 +1,9 @@
-"""Scores predictions against the target's labels. Nothing else in the runner reads those."""
+"""Scores predictions against the target's labels, which no fit reads.
 
-from typing import Any
+Where the target has classes that the source lacks, they count as one unknown class. The H-score is
+the harmonic mean of the shared classes' mean recall and the unknown class's recall, so it is 0 for
+a method that rejects nothing.
+"""
 
 import numpy as np
 
@@ -8,6 +11,8 @@ from shiftax.benchmarks.tasks import Task
 from shiftax.diagnostics import metrics
 from shiftax.model.fitting import Result
 
+# Cells of a row of results.csv, by column.
+Measured = dict[str, float | str]
 # The columns of results.csv that can be shown as tables.
 MEASURES = (
     *("balanced_accuracy", "roc_auc", "h_score", "rmse", "r2", "estimate"),
@@ -49,16 +54,16 @@ def h_score(truth: np.ndarray, predicted: np.ndarray, unknown: int) -> float:
     return 2 * shared * others / (shared + others or 1)
 
 
-def outcome(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> dict[str, Any]:
+def outcome(outputs: np.ndarray, task: Task, labels: np.ndarray | None = None) -> Measured:
     """The scores of a run, which are blank if it diverged. Rows of weight 0 cannot make it so."""
     diverged = not np.isfinite(outputs[task.problem.target_weights > 0]).all()
     scores = score(outputs, task, labels)
     return {**(dict.fromkeys(scores, "") if diverged else scores), "diverged": diverged}
 
 
-def method_figures(result: Result, task: Task) -> dict[str, Any]:
+def method_figures(result: Result, task: Task) -> Measured:
     """The scalars among a method's details, any estimate, and the source rows kept, if not all."""
-    figures: dict[str, Any] = {
+    figures: Measured = {
         name: round(float(value), 6) for name, value in result.details.items() if not value.ndim
     }
     if result.assessment is not None:

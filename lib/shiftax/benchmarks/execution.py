@@ -1,10 +1,25 @@
-"""Makes an experiment's runs: singly, or a task's sweep at a time."""
+"""Makes an experiment's runs: singly, or a task's sweep at a time.
+
+Jobs may share a work folder at the same time, if its file system supports locks. Each gets the same
+command with `--jobs=N` and its own `--job`, counted from 0. Runs are dealt to the jobs in turn, and
+one method's sweep on one task goes to one job. A killed job can be started again, with any
+`--jobs`. The last job to finish writes the tables, which equal those of a single process.
+`--status` runs nothing: it prints the figures that lack no seed, and the missing runs with the job
+of each.
+
+On several hosts, each starts the same command with `--coordinator=HOST:PORT`, `--num_processes=N`
+and its own `--process_id`. Deep runs then share each batch, and the first host writes the folder.
+
+A sweep runs through `shiftax.tuning`, in vmapped chunks. Each chunk's results are written as it
+ends, so a killed sweep loses only its current chunks. With `select`, they are written once the
+members have all been scored.
+"""
 
 import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +29,7 @@ import pandas as pd
 from jax.experimental import multihost_utils
 
 from shiftax.benchmarks import evaluation, experiments, selection
+from shiftax.benchmarks.evaluation import Measured
 from shiftax.benchmarks.experiments import Experiment, Run
 from shiftax.benchmarks.tasks import Origin, Task
 from shiftax.benchmarks.workdir import Workdir
@@ -26,74 +42,73 @@ from shiftax.runtime.progress import progress_bar
 from shiftax.shallow import heads
 from shiftax.tuning import sweeps
 
-Measured = Mapping[str, Any]
 # The usual baseline rejects a row whose greatest probability is under this.
 _PLAIN_THRESHOLD = 0.5
+_NO_ROW_REJECTS = (
+    "The target has classes that the source lacks, and no row rejects any, so every "
+    "H-score will be 0. Set `unknown` to mixture or threshold."
+)
 
 
-class Progress(NamedTuple):
-    """The results of the runs that a work folder holds, if any, and the runs that it lacks."""
+class Status(NamedTuple):
+    """The results that a work folder holds, if any, and the job of each run that it lacks."""
 
     results: pd.DataFrame | None
-    missing: list[Run]
+    missing: dict[Run, int]
 
 
-def status(experiment: Experiment, folder: Path) -> Progress:
+def status(experiment: Experiment, folder: Path, jobs: int = 1) -> Status:
     runs, workdir = experiments.runs(experiment), Workdir(folder, experiment)
-    finished = np.array(workdir.finished(runs))
-    results = workdir.results([*itertools.compress(runs, finished)]) if finished.any() else None
-    return Progress(results, [*itertools.compress(runs, ~finished)])
+    finished = [*itertools.compress(runs, workdir.finished(runs))]
+    missing = _jobs_of(runs, jobs)
+    for run in finished:
+        del missing[run]
+    return Status(workdir.results(finished) if finished else None, missing)
 
 
-def jobs_of(runs: list[Run], jobs: int) -> np.ndarray:
+def _jobs_of(runs: list[Run], jobs: int) -> dict[Run, int]:
     """Which job makes each run. They are dealt in turn, and a sweep of one task goes whole."""
     turns: dict[tuple, int] = {}
-    keys = (run[:3] if run.swept else run for run in runs)
-    return np.array([turns.setdefault(key, len(turns)) for key in keys]) % jobs
+    return {run: turns.setdefault(run[:3] if run.swept else run, len(turns)) % jobs for run in runs}
 
 
 def execute(
     experiment: Experiment, folder: Path, data_dir: Path | None, *, job: int = 0, jobs: int = 1
-) -> Progress | None:
+) -> Status | None:
     """Makes this job's runs that the folder lacks. The first host gets the folder's `status`."""
     runs = experiments.runs(experiment)
     workdir = Workdir(folder, experiment)
     is_first_host = jax.process_index() == 0
     finished = np.array(workdir.finished(runs))
     if jax.process_count() > 1:
-        from shiftax.deep import placement
+        from shiftax.deep import placement  # It loads Flax.
 
         placement.wait_for_hosts()
         finished = multihost_utils.broadcast_one_to_all(finished)
     if is_first_host:
         workdir.write_config()
     rejects = any("unknown" in experiments.options(experiment, run) for run in runs)
-    if experiment.protocol in ("open", "universal") and not rejects:
-        message = (
-            "The target has classes that the source lacks, and no row rejects any, so every "
-            "H-score will be 0. Set `unknown` to mixture or threshold."
-        )
-        warn([message])
+    if experiment.has_unknown and not rejects:
+        warn([_NO_ROW_REJECTS])
 
     backbone = None if experiment.network == "backbone" else experiment.backbone
     origin = Origin(data_dir, backbone, experiment.weights, experiment.network == "last_stage")
     runner = _Runner(experiment, workdir, origin)
-    is_own = jobs_of(runs, jobs) == job
-    done, total = int((finished & is_own).sum()), int(is_own.sum())
+    own = [run for run, its_job in _jobs_of(runs, jobs).items() if its_job == job]
+    missing = set(own) - set(itertools.compress(runs, finished))
     with progress_bar("Runs") as report:
-        report(done, total)
-        own = itertools.compress(zip(runs, finished, strict=True), is_own)
-        for _, group in itertools.groupby(own, key=lambda pair: pair[0][:3]):
-            is_finished = dict(group)
-            wanted = [run for run in is_finished if not is_finished[run]]
-            # A member's agreement is with all the others, so those are made again.
-            wanted = [*is_finished] if wanted and "agreement" in experiment.select else wanted
-            for run, measured in runner.measure(wanted) if wanted else ():
+        report(len(own) - len(missing), len(own))
+        for _, group in itertools.groupby(own, key=lambda run: run[:3]):
+            members = list(group)
+            wanted = [run for run in members if run in missing]
+            if wanted and "agreement" in experiment.select:
+                wanted = members  # A member's agreement is with all the others.
+            for run, measured in runner.measure(wanted):
                 if is_first_host:
                     workdir.add(run, measured)
-                done += not is_finished[run]
-                report(done, total)
-    return status(experiment, folder) if is_first_host else None
+                missing.discard(run)
+                report(len(own) - len(missing), len(own))
+    return status(experiment, folder, jobs) if is_first_host else None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -104,7 +119,7 @@ class _Runner:
 
     def measure(self, runs: list[Run]) -> Iterator[tuple[Run, Measured]]:
         """The runs share a task and a row of the config."""
-        if not runs[0].swept:
+        if not any(run.swept for run in runs):
             yield from ((run, self._single(run)) for run in runs)
             return
         for _, same_data in itertools.groupby(runs, key=self._draw):
@@ -207,9 +222,8 @@ class _Runner:
                 yield positions[id(member)], outputs
 
         def in_order(problem: Problem) -> np.ndarray:
-            return np.array(
-                [outputs for _, outputs in sorted(sweep(problem), key=lambda one: one[0])]
-            )
+            found = dict(sweep(problem))
+            return np.array([found[position] for position in sorted(found)])
 
         scaled, scores = configs[0].scale(task.problem)[1], {}
         outcomes: Iterable[tuple[int, np.ndarray]] = sweep(scaled)

@@ -1,4 +1,19 @@
-"""Turns a config into the runs that it asks for, refusing mistakes before any work is done."""
+"""Turns a config into the runs that it asks for, refusing mistakes before any work is done.
+
+A run is one row of the config, on one task, with one seed and, in a sweep, one member. A row is a
+method with its settings. `Experiment` lists the config's keys.
+
+A setting comes from the first of these that has it: the sweep, the row's `by_task`, the row, the
+config, and the method's default. A row skips the suites whose labels it does not suit. A method
+that needs classes skips regression, and so does a row that has a `metric`, `target_shares` or
+`unknown` of its own, or a `classifier` and no `regressor`. A row with only a `regressor` skips
+classification.
+
+A config may hold Python objects: a `methods.Method` or a `deep.Objective` in `methods` or as a
+row's `method`, an Optax optimiser as `optimizer`, and a network. A method object in `methods` goes
+by its name, which for an objective is its class's, in the tables and in `--config.methods`. A sweep
+takes only numbers and names, so each object to compare needs a row of its own.
+"""
 
 import dataclasses
 import numbers
@@ -47,46 +62,92 @@ class Run(NamedTuple):
     task: str
     method: str
     seed: int
-    swept: tuple[tuple[str, Any], ...] = ()
+    swept: tuple[tuple[str, object], ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """A config's keys, which docs/experiments.md describes. Any other key goes in `shared`.
+    """A config's keys.
 
-    `found` is no key: it holds the suites that `suites` stands for, by name.
+    Attributes:
+      suites: Names from `shiftax list`, or folders of the user's own.
+      tasks: Such as `caltech->amazon`. By default each suite's own, usually all ordered pairs.
+      methods: Methods, by name or as objects, or names in `rows`.
+      seeds: There is a run for each. The seed also draws the rows of the suites that sample them.
+      rows: Each row's own settings, by its name. `method` says which method it is, if the name does
+        not, and `by_task` maps a task to further settings. A row may have its own `network`, but
+        it cannot name one if the config or the row fine-tunes, since all rows read images alike.
+      sweep: For each swept setting, its values. They form a grid, which runs for every seed. A
+        method that has none of these settings runs once, as a baseline.
+      draws: If above 0, this many random members take the grid's place. Floats are drawn between
+        the least and the greatest value given, log-uniformly if both are above 0.
+      select: The scorers that each pick a member of the sweep without target labels.
+      protocol: `closed`, `partial`, `open` or `universal`. It says which classes each domain keeps.
+      classes: Two lists of classes, `source` and `target`, which then decide the protocol. The
+        source needs at least two classes, and at least one class must be in both lists.
+      baseline: The row that the others are compared with. By default it is `source_only`, or else
+        the first.
+      published: Accuracies to print beside the measured ones, by row and then by task.
+      also_show: More columns of results.csv to print as tables. With `estimate`, each run outside a
+        sweep also estimates its performance, which takes a single method a few more fits.
+      max_rows: If above 0, a domain with more rows keeps this many, drawn by the seed.
+      reading: How the user's own tables are read.
+      network: For deep methods: `dense`, `digits`, `signals`, or `backbone` or `last_stage` to
+        fine-tune. It may also be a module, or a class or function that builds one from the number
+        of outputs. With any network but `none`, `source_only` trains that network, and the
+        logistic baseline is the row `{"method": "source_only", "network": "none"}`.
+      backbone: The frozen network that turns images into rows, or the one to fine-tune. With None
+        the images stay images, 256 pixels wide.
+      weights: A safetensors file, in place of the backbone's download.
+      bfloat16: Whether a fine-tuned backbone computes in bfloat16.
+      evaluations: How many times a deep run logs its score on the target.
+      checkpoint_seconds: The time between a deep run's checkpoints.
+      shared: All other keys of the config, each of which a row may also have. `preprocessing`, and
+        a setting such as `dim` or `steps`, goes to every method that has it. `classifier` and
+        `regressor` give the head, as a name or a scikit-learn estimator. `metric` is as in `adapt`.
+        `target_shares` is `source`, `equal`, or `actual`, which counts the target's labels.
+        `unknown` makes a row reject unknown classes: `mixture` uses the detector of `adapt`, and
+        `threshold` rejects a sample whose greatest probability is under 0.5. A swept row cannot
+        have `unknown`.
+      found: Not a key. It holds the suites that `suites` stands for, by name.
     """
 
     suites: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
     seeds: tuple[int, ...] = (0,)
-    rows: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    sweep: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    rows: Mapping[str, Values] = dataclasses.field(default_factory=dict)
+    sweep: Mapping[str, object] = dataclasses.field(default_factory=dict)
     draws: int = 0
     select: tuple[str, ...] = ()
     protocol: str = "closed"
-    classes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    classes: Mapping[str, object] = dataclasses.field(default_factory=dict)
     baseline: str = ""
-    published: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    published: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
     also_show: tuple[str, ...] = ()
     max_rows: int = 0
-    reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    reading: Values = dataclasses.field(default_factory=dict)
     network: Any = "none"
     backbone: str | None = "resnet50"
     weights: str | None = None
     bfloat16: bool = False
     evaluations: int = 5
     checkpoint_seconds: float = 60.0
-    shared: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    shared: Values = dataclasses.field(default_factory=dict)
     found: Mapping[str, Suite] = dataclasses.field(default_factory=dict)
 
-    def config(self) -> dict[str, Any]:
+    @property
+    def has_unknown(self) -> bool:
+        """Whether the target has classes that the source lacks."""
+        return self.protocol in ("open", "universal")
+
+    def config(self) -> dict[str, object]:
         own = {key: value for key, value in vars(self).items() if key not in ("shared", "found")}
         return own | dict(self.shared)
 
 
 def read(config: Values, data_dir: Path | None = None) -> Experiment:
+    """Checks a config, and finds its suites."""
     experiment = _parsed(config)
     _check_plain_keys(experiment)
     found: dict[str, Suite] = {}
@@ -141,9 +202,9 @@ def _check_plain_keys(experiment: Experiment) -> None:
         raise ShiftaxError("config.max_rows is a count of rows from 2 up, or 0 for all of them.")
     if experiment.draws < 0 or (experiment.draws and not experiment.sweep):
         raise ShiftaxError("config.draws is a count of random members, and needs a config.sweep.")
+    check_choice("config.protocol", experiment.protocol, PROTOCOLS)
     for what, values, choices in [
         ("A key of config.reading", experiment.reading, folders.OPTIONS),
-        ("config.protocol", [experiment.protocol], tuple(PROTOCOLS)),
         ("config.select", experiment.select, selection.SCORERS),
         ("config.also_show", experiment.also_show, MEASURES),
     ]:
@@ -171,7 +232,7 @@ def _protocol_of(experiment: Experiment) -> str:
     return protocol
 
 
-def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, Any]]:
+def _named(entries: tuple, rows: Values) -> tuple[tuple, Values]:
     """A method or an objective that stands among the names becomes a row under its own name."""
     names, rows = [], dict(rows)
     for entry in entries:
@@ -186,7 +247,9 @@ def _named(entries: tuple, rows: Mapping[str, Any]) -> tuple[tuple, dict[str, An
     return tuple(names), rows
 
 
-def _check_by_task(experiment: Experiment, key: str, section: Any, kind: type, what: str) -> None:
+def _check_by_task(
+    experiment: Experiment, key: str, section: object, kind: type, what: str
+) -> None:
     if not isinstance(section, Mapping) or not all(isinstance(x, kind) for x in section.values()):
         raise ShiftaxError(f"config.{key} must give {what} for each task.")
     every = [*experiment.found.values(), *suites.SUITES.values()]
@@ -223,7 +286,7 @@ def _check_rows(experiment: Experiment) -> None:
             check_choice(f"config.rows.{name}.network", network, NETWORKS)
     for name in experiment.methods:
         _check_method("config.methods", name, *experiment.rows)
-    # Any method's setting is in order, as `methods` may have been narrowed to rows without it.
+    # A setting of any method is allowed, as `methods` may be narrowed to rows without it.
     shallow = {key for method in registry.SHALLOW.values() for key in method.defaults}
     for key in experiment.shared:
         if key not in known and key not in shallow:
@@ -242,7 +305,7 @@ def _shared_settings(method: methods.Method) -> list[str]:
     return [] if method.fit is None else [*method.settings]
 
 
-def _row(experiment: Experiment, run: Run) -> dict[str, Any]:
+def _row(experiment: Experiment, run: Run) -> Values:
     row = dict(experiment.rows.get(run.method, {}))
     row.pop("method", None)
     if isinstance(row.get("network"), str):  # A run builds the network that it names.
@@ -277,9 +340,8 @@ def method_config(experiment: Experiment, run: Run) -> MethodConfig:
     regresses = experiment.found[run.suite].regresses
     row = _method_settings(_row(experiment, run), regresses)
     shared = _method_settings(experiment.shared, regresses)
-    steps = row.pop(
-        "preprocessing", None if method.preprocessing is None else shared.get("preprocessing")
-    )
+    shared_steps = None if method.preprocessing is None else shared.get("preprocessing")
+    steps = row.pop("preprocessing", shared_steps)
     shared = {key: shared[key] for key in _shared_settings(method) if key in shared}
     return MethodConfig.of(method, steps, **shared | row | dict(run.swept))
 
@@ -307,7 +369,7 @@ def _tasks(experiment: Experiment) -> list[tuple[str, str]]:
     return chosen
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_plain, value))
     return value is None or np.isscalar(value)
@@ -323,13 +385,11 @@ def _members(experiment: Experiment, row: str) -> list[tuple]:
             f"config.sweep.{odd[0]} must hold numbers or names. Give each object a row of its own."
         )
     method = _method(experiment, row)
-    values = {
-        name: tuple(
-            MethodConfig.of(method, **{name: option}).settings[name] for option in values[name]
-        )
-        for name in values
-        if name in _shared_settings(method)
-    }
+
+    def checked(name: str) -> tuple:
+        return tuple(MethodConfig.of(method, **{name: one}).settings[name] for one in values[name])
+
+    values = {name: checked(name) for name in values if name in _shared_settings(method)}
     if values and experiment.draws:
         members = tuning.random_draws(experiment.draws, seed=0, **values)
     else:
@@ -361,7 +421,7 @@ def runs(experiment: Experiment) -> list[Run]:
             "`metric` or `target_shares`, and a method such as jda, needs classes; a row with "
             "only a `regressor` needs numbers. Set the kind with config.reading.task."
         )
-    for run in planned:
+    for run in planned:  # These two calls refuse a wrong setting.
         method_config(experiment, run)
         options(experiment, run)
     return planned

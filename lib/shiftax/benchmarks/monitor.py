@@ -1,4 +1,18 @@
-"""The files of one training run: its logs, and the checkpoints from which it resumes."""
+"""The files of one training run: its logs, and the checkpoints from which it resumes.
+
+`metrics.jsonl`
+    A line for each 1% of the run, and at least one every 50 steps. It has each term's unweighted
+    mean since the last line, and their weighted sum `loss`. A few lines add the scores on the
+    target, which never affect training.
+`tensorboard/`
+    The same figures, for `tensorboard --logdir`.
+`checkpoints/`
+    The latest Orbax checkpoint, as a list of the state's leaves. A state that is not finite is
+    never saved, so a run that diverges keeps its last finite checkpoint.
+
+A resumed run drops what was logged after its checkpoint, and so ends with the same parameters and
+logs as an uninterrupted one.
+"""
 
 import json
 import shutil
@@ -10,6 +24,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from tensorboardX import SummaryWriter
 
 from shiftax.benchmarks.plots import read_metrics
 from shiftax.deep import Fitted, Monitor, placement
@@ -87,8 +102,6 @@ class TrainingMonitor(Monitor):
 
     def _rewind_logs(self, step: int) -> None:
         """Drops what was logged after `step`, which the run is about to log again."""
-        from tensorboardX import SummaryWriter
-
         records = read_metrics(self.metrics_path) if step and self.metrics_path.exists() else []
         records = [record for record in records if record["step"] <= step]
         with replacing(self.metrics_path) as draft:
@@ -146,7 +159,7 @@ class TrainingMonitor(Monitor):
         return placement.map_arrays(lambda leaf: next(remaining) if leaf.size else leaf, state)
 
 
-def _stored(state: State) -> list[Any]:
+def _stored(state: State) -> list[np.ndarray]:
     """The leaves of a checkpoint. Orbax takes no empty array, and a key goes as its integers."""
     leaves = jax.tree.leaves(state)
     plain = (jax.random.key_data(leaf) if placement.is_key(leaf) else leaf for leaf in leaves)

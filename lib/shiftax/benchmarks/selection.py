@@ -1,4 +1,20 @@
-"""Chooses among a sweep's members without target labels, by the scorers that `select` names."""
+"""Chooses among a sweep's members without target labels, by the scorers that `select` names.
+
+`information`
+    Picks the member whose predictions are confident and varied. It costs nothing.
+`agreement`
+    Picks the member that agrees most with the others. A killed sweep starts its task again.
+`reverse_validation`
+    Picks the member whose pseudo-labels train the best linear model for the source. It costs a
+    logistic regression for each member, and cannot use images that are read from disk.
+`source_validation`
+    Picks the member that does best on a held-out third of the source. The sweep runs twice.
+
+The scorers are for classification. `results.csv` gains a column `<scorer>_score` for each. A
+further table shows how each scorer's pick does for every task and seed, beside the oracle's, which
+is picked with the target's labels. Of members with tied scores the first is taken, and the table's
+title says how often that happened.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,4 +1,12 @@
-"""Shows an experiment's results: its tables, which it also writes, and a sweep's figures."""
+"""Shows an experiment's results: its tables, which it also writes, and a sweep's figures.
+
+Each suite gets a table of accuracy. Under an open or universal protocol the measure is the H-score,
+and in regression it is the RMSE over the standard deviation of the target's labels. Several suites
+also get a table of their means over tasks, in which skewed suites stand apart from the others.
+
+A sweep gets a table with a line for each member, a curve `<measure>_by_<setting>.png` for each
+setting, and a heat map if it is a grid of two settings.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from shiftax.benchmarks import comparisons, plots, selection, tables
-from shiftax.benchmarks.experiments import Experiment, Run
+from shiftax.benchmarks.execution import Status
+from shiftax.benchmarks.experiments import Experiment
 from shiftax.benchmarks.suites import SKEWED
 from shiftax.runtime.files import replacing
 
@@ -23,10 +32,9 @@ def present(experiment: Experiment, results: pd.DataFrame, folder: Path) -> None
         _plot_sweep(experiment, runs, measure, folder)
 
 
-def present_unfinished(
-    experiment: Experiment, results: pd.DataFrame | None, missing: dict[Run, int]
-) -> None:
-    """Prints the figures that lack no seed, and the `missing` runs with the job of each."""
+def present_unfinished(experiment: Experiment, status: Status) -> None:
+    """Prints the figures that lack no seed, and the missing runs with the job of each."""
+    results, missing = status
     lacking = pd.DataFrame([run._asdict() | {"job": job} for run, job in missing.items()])
     if results is not None:
         # A figure of a sweep is a mean over tasks.
@@ -44,7 +52,7 @@ def present_unfinished(
 def _by_measure(experiment: Experiment, results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The runs for classes and those for regression, by the measure that leads their tables."""
     regresses = results.suite.map(lambda name: experiment.found[name].regresses).astype(bool)
-    for_classes = "h_score" if experiment.protocol in ("open", "universal") else "accuracy"
+    for_classes = "h_score" if experiment.has_unknown else "accuracy"
     kinds = {for_classes: results[~regresses], "relative_rmse": results[regresses]}
     return {measure: runs for measure, runs in kinds.items() if len(runs)}
 
@@ -54,15 +62,8 @@ def _tables(experiment: Experiment, runs: pd.DataFrame, main: str) -> Iterator[t
     baseline = next(one for one in (experiment.baseline, "source_only", *names) if one in names)
     if experiment.sweep:
         yield comparisons.by_setting(runs, main, baseline, list(experiment.sweep))
-        swept = runs[runs.reindex(columns=list(experiment.sweep)).notna().any(axis=1)]
-        for (_, name), own in (
-            swept.groupby(["suite", "method"], sort=False) if experiment.select else ()
-        ):
-            table = comparisons.by_task(
-                selection.picks(own, main, experiment.select), main, "oracle", {}
-            )
-            ties = "".join(f". {one}" for one in selection.ties(own, experiment.select))
-            yield table._replace(title=f"{name} as each scorer picks it, {table.title}{ties}")
+        if experiment.select:
+            yield from _picks(experiment, runs, main)
         return
     diverged = runs.reindex(columns=["diverged"]).diverged.eq(True)
     for measure in filter(runs.columns.__contains__, (main, *experiment.also_show)):
@@ -73,6 +74,16 @@ def _tables(experiment: Experiment, runs: pd.DataFrame, main: str) -> Iterator[t
             if alike.suite.nunique() > 1:
                 name = "Skewed suites" if is_skewed else "Suites"
                 yield comparisons.by_suite(alike, measure, baseline, name=name)
+
+
+def _picks(experiment: Experiment, runs: pd.DataFrame, measure: str) -> Iterator[tables.Figures]:
+    """For each suite and swept method, the table of the members that the scorers pick."""
+    swept = runs[runs.reindex(columns=list(experiment.sweep)).notna().any(axis=1)]
+    for (_, name), own in swept.groupby(["suite", "method"], sort=False):
+        picked = selection.picks(own, measure, experiment.select)
+        table = comparisons.by_task(picked, measure, "oracle", {})
+        ties = "".join(f". {one}" for one in selection.ties(own, experiment.select))
+        yield table._replace(title=f"{name} as each scorer picks it, {table.title}{ties}")
 
 
 def _plot_sweep(experiment: Experiment, runs: pd.DataFrame, measure: str, folder: Path) -> None:

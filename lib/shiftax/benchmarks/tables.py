@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 from shiftax.errors import printable
 
@@ -30,13 +30,10 @@ def show(
     title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text: bool = False
 ) -> None:
     """Prints to standard output. Text is wrapped; figures are never cut to fit the terminal."""
-    columns = [
-        Column(
-            _one_line(name), justify="left" if text or position == 0 else "right", overflow="fold"
-        )
-        for position, name in enumerate(header)
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, name in enumerate(header):
+        is_left = text or position == 0
+        table.add_column(_one_line(name), justify="left" if is_left else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(_one_line, row))
     console = Console(markup=False, highlight=False, emoji=False)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ from shiftax.benchmarks import evaluation, plots
 from shiftax.benchmarks.experiments import FINE_TUNED, Experiment, Run
 from shiftax.benchmarks.monitor import TrainingMonitor
 from shiftax.benchmarks.tasks import Task
+from shiftax.deep import Fitted
 from shiftax.methods.config import MethodConfig
 from shiftax.methods.networks import NetworkFit
 from shiftax.model import fitting
@@ -58,7 +58,7 @@ def train(
     mean, spread = fitting.label_scale(problem)
     is_first_host = jax.process_index() == 0
 
-    def evaluate(fitted: Any) -> dict[str, float]:
+    def evaluate(fitted: Fitted) -> dict[str, float]:
         outputs = np.asarray(NetworkFit(fitted).predict(target_x))
         return evaluation.score(mean + spread * outputs, task)
 

@@ -1,6 +1,33 @@
 """The work folder of an experiment: its config, the package versions and the results so far.
 
-Format 1 has no number. Format 2 adds `resolved` to config.json, and `earlier` to versions.json.
+The folder is `--workdir`, by default `runs/<config>`. It holds these files.
+
+`results.csv`
+    A row for each run, with `suite`, `task`, `method`, `seed`, `diverged`, `classifier` and the
+    scores. These are `accuracy` and `balanced_accuracy` in percent, with `h_score` if the target
+    has unknown classes, or `relative_rmse`, `rmse` and `r2`. A single run adds `seconds` and its
+    method's own figures. A sweep adds a column for each swept setting and for each scorer.
+`table.md`, `table.tex`
+    The tables of the last finished command, as Markdown and as LaTeX for `booktabs`.
+`config.json`
+    The config. Under `resolved` it has every row's settings with their defaults, and a digest of
+    the user's own data.
+`versions.json`
+    The package versions and the device. Under `earlier` it has any others that wrote here, each
+    with the count of runs that were finished by then.
+`training/<suite>/<task>/<method>/seed_<n>/`
+    A deep run's logs and checkpoints. The first seed also gets `curves.png` and `features.png`.
+
+The same command resumes, and does not repeat a finished run. Between commands, `suites`, `tasks`,
+`methods` and `seeds` may change, and new rows may join. So may the keys that move no result:
+`baseline`, `published`, `also_show`, `evaluations` and `checkpoint_seconds`. Any other change is
+refused, whether of a setting, a default, a sweep's values or the user's data. If the config has
+changed since, `--config=FOLDER/config.json --workdir=FOLDER` goes on with the folder's own, unless
+that held Python objects. The folder records an object's type and values but not its code, so an
+edit to the code needs a new folder.
+
+Folders of both formats can be resumed. Format 1 has no number. Format 2 adds `resolved` to
+`config.json`, and `earlier` to `versions.json`.
 """
 
 import dataclasses
@@ -74,6 +101,20 @@ class Workdir:
             ) from error
         if not (self._records or (self.folder / "training").exists()):
             return
+        self._check_same(stored, resolved)
+        # The folder's config goes on describing the runs that this command does not ask for.
+        idle = set(stored["methods"]) - set(self._config["methods"])
+        rows = {name: row for name, row in self._config["rows"].items() if name not in idle}
+        rows |= {name: row for name, row in stored["rows"].items() if name in idle}
+        self._config["rows"] = rows
+        for key in SELECTION:
+            union = list(dict.fromkeys([*stored[key], *self._config[key]]))
+            self._config[key] = union if stored[key] and self._config[key] else []
+        self._resolved = _merged(resolved, self._resolved)
+        self._versions = versions
+
+    def _check_same(self, stored: dict, resolved: dict) -> None:
+        """Refuses any change that could move a result that the folder holds."""
         differing = sorted(
             key
             for key in (stored.keys() | self._config.keys()) - {*_FREE_TO_CHANGE, "rows"}
@@ -84,24 +125,13 @@ class Workdir:
         if any(_differs(row, stored, self._config, resolved) for row in used):
             differing.append("rows")
         if differing := differing or list(_changes(resolved, self._resolved)):
-            keys = ", ".join(differing[:6])
-            has_objects = '{"type": ' in json.dumps(stored)  # JSON cannot bring those back.
-            remedy = (
-                "undo the change" if has_objects else f"go on with --config={self._config_path}"
-            )
+            remedy = f"go on with --config={self._config_path}"
+            if '{"type": ' in json.dumps(stored):  # JSON cannot bring an object back.
+                remedy = "undo the change"
             raise ShiftaxError(
-                f"{self.folder} holds a different config (it differs in {keys}). "
-                f"Choose another --workdir, or {remedy}."
+                f"{self.folder} holds a different config (it differs in "
+                f"{', '.join(differing[:6])}). Choose another --workdir, or {remedy}."
             )
-        idle = set(stored["methods"]) - set(used)
-        rows = {name: row for name, row in self._config["rows"].items() if name not in idle}
-        self._config["rows"] = rows | {
-            name: stored["rows"][name] for name in idle & {*stored["rows"]}
-        }
-        for key in SELECTION:
-            union = list(dict.fromkeys([*stored[key], *self._config[key]]))
-            self._config[key] = union if stored[key] and self._config[key] else []
-        self._resolved, self._versions = _merged(resolved, self._resolved), versions
 
     def write_config(self) -> None:
         with locked(self.folder):
@@ -109,7 +139,7 @@ class Workdir:
             self._write_config()
 
     def _write_config(self) -> None:
-        versions: dict[str, Any] = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         versions |= {"python": platform.python_version(), "device": jax.devices()[0].device_kind}
         last = dict(self._versions)
         earlier = last.pop("earlier", [])
@@ -122,7 +152,7 @@ class Workdir:
             with replacing(path) as draft:
                 draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
-    def _key(self, record: Mapping[str, Any]) -> tuple[str, ...]:
+    def _key(self, record: Mapping[str, object]) -> tuple[str, ...]:
         identity = [record[name] for name in ("suite", "task", "method", "seed")]
         return tuple(map(_cell, identity + [record.get(name, "") for name in self._swept]))
 
@@ -133,7 +163,7 @@ class Workdir:
         keys = set(self._keys())
         return [self._key(run._asdict() | dict(run.swept)) in keys for run in runs]
 
-    def add(self, run: Run, measured: Mapping[str, Any]) -> None:
+    def add(self, run: Run, measured: Mapping[str, object]) -> None:
         record = {"task": run.task, "method": run.method, "seed": run.seed}
         record |= {**measured, "suite": run.suite, **dict(run.swept)}
         with locked(self.folder):
@@ -162,7 +192,7 @@ def _cell(value: object) -> str:
     return as_text(printable(value)) if isinstance(value, str) else str(value)
 
 
-def _resolved(experiment: Experiment) -> dict[str, Any]:
+def _resolved(experiment: Experiment) -> object:
     """Each row's settings with their defaults filled in, and a digest of the user's own data."""
     rows: dict[str, dict] = {}
     for run in experiments.runs(experiment):
@@ -186,13 +216,13 @@ def _read(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
-def _comparable(value: Any) -> Any:
+def _comparable(value: object) -> object:
     """With NaN as text, so that it equals itself, and without an object's fields that are off.
 
     So a folder still resumes when a class gains a field whose default is 0, False or None.
     """
 
-    def without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    def without_unset(fields: dict[str, object]) -> dict[str, object]:
         return {name: one for name, one in fields.items() if one} if "type" in fields else fields
 
     return json.loads(json.dumps(value), parse_constant=str, object_hook=without_unset)
@@ -206,7 +236,7 @@ def _differs(row: str, stored: dict, given: dict, resolved: dict) -> bool:
     return _comparable(old) != _comparable(new)
 
 
-def _changes(old: Any, new: Any, path: str = "resolved") -> Iterator[str]:
+def _changes(old: object, new: object, path: str = "resolved") -> Iterator[str]:
     """Where both have a value, and not the same: a default or a file that has changed."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in filter(new.__contains__, old):
@@ -215,7 +245,7 @@ def _changes(old: Any, new: Any, path: str = "resolved") -> Iterator[str]:
         yield path
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _merged(old: object, new: object) -> object:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     return old | {key: _merged(old.get(key), value) for key, value in new.items()}
@@ -224,7 +254,7 @@ def _merged(old: Any, new: Any) -> Any:
 _LISTED_VALUES = 1000
 
 
-def describe(value: Any, inside: tuple = ()) -> Any:
+def describe(value: object, inside: tuple = ()) -> Any:
     """An object becomes its type's name and its values, and a function those that it closes over.
 
     Code is not described, so an edit to it goes unseen. `inside` holds the objects around this one.
@@ -238,10 +268,8 @@ def describe(value: Any, inside: tuple = ()) -> Any:
         is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
         array = np.asarray(jax.random.key_data(value) if is_key else value)  # type: ignore[arg-type]
         if array.size > _LISTED_VALUES:
-            return {
-                "shape": list(array.shape),
-                "sha256": hashlib.sha256(array.tobytes()).hexdigest(),
-            }
+            sha256 = hashlib.sha256(array.tobytes()).hexdigest()
+            return {"shape": list(array.shape), "sha256": sha256}
         return inner(array.tolist())
     if isinstance(value, Mapping):
         return {str(key): inner(item) for key, item in value.items()}
@@ -254,13 +282,14 @@ def describe(value: Any, inside: tuple = ()) -> Any:
     return {"type": _name(value), **inner(_parts(value))}
 
 
-def _name(value: Any) -> str:
+def _name(value: object) -> str:
     """Without its module, which changes between versions of a library."""
-    is_named = isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value)
-    return (value if is_named else type(value)).__name__
+    if isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value):
+        return value.__name__
+    return type(value).__name__
 
 
-def _parts(value: Any) -> Mapping[str, Any]:
+def _parts(value: object) -> Mapping[str, object]:
     if isinstance(value, functools.partial):
         return {"function": value.func, "arguments": value.args, **value.keywords}
     if inspect.isfunction(value):

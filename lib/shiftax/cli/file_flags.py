@@ -42,13 +42,11 @@ def listed(flag_values: flags.FlagValues, name: str) -> list[str]:
 
 def paths(flag_values: flags.FlagValues, *names: str) -> list[Path]:
     """The values of flags that must be given, in their order. A repeated flag gives several."""
-    values = [flag_values[name].value or "" for name in names]
-    lists = [[value] if isinstance(value, str) else value for value in values]
-    if missing := [
-        f"--{name}=PATH" for name, one in zip(names, lists, strict=True) if not all(one)
-    ]:
+    values = {name: flag_values[name].value or "" for name in names}
+    lists = {name: [one] if isinstance(one, str) else one for name, one in values.items()}
+    if missing := [f"--{name}=PATH" for name in names if not all(lists[name])]:
         raise ShiftaxError(f"Give {' and '.join(missing)}. --help describes the flags.")
-    return [Path(value).expanduser() for one in lists for value in one]
+    return [Path(value).expanduser() for one in lists.values() for value in one]
 
 
 def utf8_output() -> TextIO:

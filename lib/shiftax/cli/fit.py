@@ -7,7 +7,6 @@ summary.
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 from absl import flags
 
@@ -62,11 +61,13 @@ def main(flag_values: flags.FlagValues) -> None:
         file_flags.paths(flag_values, name) if flag_values[name].value else []
         for name in ("source_labels", "target_labels")
     )
-    reading, shares, settings = file_flags.reading(flag_values), _shares(flag_values), {}
+    reading = file_flags.reading(flag_values)
+    shares = _shares(flag_values)
     declared = {
         name: file_flags.listed(flag_values, name)
         for name in (*_KINDS, "missing", "as_is", "merge_spellings")
     }
+    settings = {}
     for setting in flag_values.set:
         key, equals, value = setting.partition("=")
         if not equals:
@@ -100,7 +101,7 @@ def main(flag_values: flags.FlagValues) -> None:
         print(_next_step(to_label, target_labels), file=sys.stderr)
 
 
-def _method(text: str) -> Any:
+def _method(text: str) -> object:
     """A name as it is, or the method that a file of the user's own defines."""
     file, _, name = text.rpartition(":")
     if not file.endswith(".py") and not name.endswith(".py"):
@@ -117,7 +118,7 @@ def _method(text: str) -> Any:
     return defined[name]
 
 
-def _shares(flag_values: flags.FlagValues) -> Any:
+def _shares(flag_values: flags.FlagValues) -> str | dict[str, float] | None:
     text = flag_values.target_shares
     if not text or text in ("source", "equal"):
         return text or None

@@ -5,6 +5,7 @@
 --config.suites=FOLDER runs it on a folder of your own, which holds a table for each domain.
 """
 
+import functools
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,32 +15,24 @@ from absl import flags
 from shiftax.errors import ShiftaxError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shiftax.benchmarks.experiments import Experiment
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
-    for name, text in (
-        ("config", "A name from `shiftax list`, or a config file."),
-        ("data_dir", "The benchmarks' folder. By default $SHIFTAX_DATA_DIR, or downloads."),
-        ("workdir", "Where the results go. By default runs/<config>."),
-        ("coordinator", "On several hosts: the first one's host:port."),
-    ):
-        flags.DEFINE_string(name, None, text, flag_values=flag_values)
-    for name, text in (("num_processes", "how many there are"), ("process_id", "this one, from 0")):
-        flags.DEFINE_integer(name, None, f"On several hosts: {text}.", flag_values=flag_values)
-    for name, default, text in (
-        ("jobs", 1, "how many jobs there are"),
-        ("job", 0, "this one, from 0"),
-    ):
-        flags.DEFINE_integer(name, default, f"In a job array: {text}.", flag_values=flag_values)
-    flags.DEFINE_bool(
-        "status", False, "Run nothing: show what is finished and missing.", flag_values=flag_values
-    )
-    flags.DEFINE_multi_string(
-        "override", [], "KEY=VALUE, the same as --config.KEY=VALUE.", flag_values=flag_values
-    )
+    string = functools.partial(flags.DEFINE_string, flag_values=flag_values)
+    string("config", None, "A name from `shiftax list`, or a config file.")
+    string("data_dir", None, "The benchmarks' folder. By default $SHIFTAX_DATA_DIR, or downloads.")
+    string("workdir", None, "Where the results go. By default runs/<config>.")
+    string("coordinator", None, "On several hosts: the first one's host:port.")
+    integer = functools.partial(flags.DEFINE_integer, flag_values=flag_values)
+    integer("num_processes", None, "On several hosts: how many there are.")
+    integer("process_id", None, "On several hosts: this one, from 0.")
+    integer("jobs", 1, "In a job array: how many jobs there are.")
+    integer("job", 0, "In a job array: this one, from 0.")
+    text = "Run nothing: show what is finished and missing."
+    flags.DEFINE_bool("status", False, text, flag_values=flag_values)
+    text = "KEY=VALUE, the same as --config.KEY=VALUE."
+    flags.DEFINE_multi_string("override", [], text, flag_values=flag_values)
 
 
 def gather_arguments(arguments: list[str]) -> list[str]:
@@ -76,7 +69,7 @@ def experiment(flag_values: flags.FlagValues) -> "Experiment":
     return experiments.read(configs.load(flag_values.config, overrides), data_dir(flag_values))
 
 
-def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
+def main(flag_values: flags.FlagValues) -> None:
     job, jobs = flag_values.job, flag_values.jobs
     if not 0 <= job < jobs:
         raise ShiftaxError(f"--job counts from 0, and must be under --jobs, which is {jobs}.")
@@ -84,28 +77,23 @@ def main(flag_values: flags.FlagValues) -> "pd.DataFrame | None":
         _join_hosts(flag_values)
     asked, folder = experiment(flag_values), workdir(flag_values)
 
-    from shiftax.benchmarks import execution, experiments, summary
+    from shiftax.benchmarks import execution, summary
 
-    progress = (
-        execution.status(asked, folder)
+    status = (
+        execution.status(asked, folder, jobs)
         if flag_values.status
         else execution.execute(asked, folder, data_dir(flag_values), job=job, jobs=jobs)
     )
-    if progress is None:
-        return None
-    results, missing = progress
-    if results is not None and not missing:
-        summary.present(asked, results, folder)
+    if status is None:  # Only the first of several hosts reports.
+        return
+    if status.results is not None and not status.missing:
+        summary.present(asked, status.results, folder)
         print(f"Wrote results.csv, table.md and table.tex in {folder}.", file=sys.stderr)
     elif flag_values.status:
-        runs = experiments.runs(asked)
-        owners = dict(zip(runs, execution.jobs_of(runs, jobs).tolist(), strict=True))
-        summary.present_unfinished(asked, results, {run: owners[run] for run in missing})
+        summary.present_unfinished(asked, status)
     else:
-        print(
-            f"Job {job} is done. Others lack {len(missing):,} runs: see --status.", file=sys.stderr
-        )
-    return results
+        lacking = len(status.missing)
+        print(f"Job {job} is done. Others lack {lacking:,} runs: see --status.", file=sys.stderr)
 
 
 def _join_hosts(flag_values: flags.FlagValues) -> None:
@@ -113,9 +101,5 @@ def _join_hosts(flag_values: flags.FlagValues) -> None:
 
     if flag_values.num_processes is None or flag_values.process_id is None:
         raise ShiftaxError("--coordinator needs --num_processes and --process_id as well.")
-    jax.distributed.initialize(
-        flag_values.coordinator,
-        flag_values.num_processes,
-        flag_values.process_id,
-        cluster_detection_method="deactivate",
-    )
+    place = flag_values.coordinator, flag_values.num_processes, flag_values.process_id
+    jax.distributed.initialize(*place, cluster_detection_method="deactivate")
