@@ -42,7 +42,14 @@ COMMANDS: dict[str, tuple[str, ...]] = {
         _run("score_surf", methods="source_only,tca,gfk,score,score_plain,random_selection"),
         _run("score_polluted"),
     ),
-    "digits": (_run("digits_all", seeds="0,1,2", methods="source_only,rrevgrad_cat"),),
+    "digits": (
+        _run(
+            "digits_all",
+            tasks="svhn->mnist,mnist->mnistm",
+            seeds="0,1,2",
+            methods="source_only,rrevgrad_cat",
+        ),
+    ),
     "office31": (
         _run("dan_office31", methods="source_only,dan,dan_dc"),
         _run("cat_office31", methods="source_only,cat,rrevgrad_cat"),

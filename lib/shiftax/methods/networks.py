@@ -114,7 +114,7 @@ def as_method(given: deep.Objective | type[deep.Objective]) -> Method:
         problem: Problem,
         *,
         seed: ArrayLike,
-        network: NetworkLike | None = None,
+        network: "NetworkLike | None" = None,
         monitor: deep.Monitor | None = None,
         progress: Callable[[int, int], object] | None = None,
         **values: object,
