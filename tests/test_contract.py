@@ -148,7 +148,8 @@ def test_a_number_is_predicted_or_the_methods_that_can_are_named(method):
     pipeline = fit(method, problem, **long_enough(method))
     predicted = pipeline.predict(target)
     assert predicted.shape == (30, 1)
-    assert np.mean((predicted[:, 0] - truth) ** 2) < truth.var() / 2
+    error = np.mean((predicted[:, 0] - truth) ** 2)
+    assert error < truth.var() / 2, "Even at dim=2, the features must keep the main direction."
 
 
 @slow_to_compile

@@ -83,7 +83,9 @@ def test_the_saved_models_cover_every_part_and_key_of_the_format():
     # An ensemble is saved as its student. Only those of formats 1 and 2 are read.
     keys["ensemble"] |= {"class_factors", "label_free_part"}
     for kind in serialization._CLASSES:
-        assert kind in keys and set(serialization._layout(kind)) <= keys[kind], kind
+        assert kind in keys and set(serialization._layout(kind)) <= keys[kind], (
+            f"Save a model with a {kind}, as docs/architecture.md says."
+        )
 
 
 @pytest.mark.slow

@@ -22,7 +22,11 @@ _FOR_IMAGES = (
 
 def define_flags(flag_values: flags.FlagValues) -> None:
     for name, default, text in (
-        ("backbone", "resnet50", f"For images {_FOR_IMAGES}. For text minilm."),
+        (
+            "backbone",
+            "resnet50",
+            f"For images {_FOR_IMAGES}. Text gets minilm.",
+        ),
         ("input", None, "A folder of images, or a table with free text."),
         ("label", "label", "A table's column of labels."),
         ("output", None, "The .npz file to write."),

@@ -1,8 +1,8 @@
 """Label new rows or images with a saved model.
 
 Writes CSV: prediction, confidence (in regression, low and high), the columns that are no features
-or each image's path, and outlier. Sums up on standard error how far the rows have drifted, and what
-accuracy to expect. If they have labels, it scores them.
+or each image's path, outlier, and probability_CLASS for each class. Sums up on standard error how
+far the rows have drifted, and what accuracy to expect. If they have labels, it scores them.
 """
 
 import functools

@@ -39,8 +39,10 @@ class MethodConfig:
             given["classifier"] = given.pop("regressor")
         steps = (method.preprocessing or ()) if steps is None else settings.as_tuple(steps)
         if method.preprocessing is None and (steps or given.keys() - method.settings.keys()):
+            unknown = ", ".join(sorted(given.keys() - method.settings.keys())) or "preprocessing"
             raise ShiftaxError(
-                f"{method.name} chooses its own settings. Name a single method to give it some."
+                f"{method.name} chooses its own settings, and takes no {unknown}. "
+                "Name a single method to give it some."
             )
         for step in steps:
             check_choice("A preprocessing step", step, preprocessing.NAMES)

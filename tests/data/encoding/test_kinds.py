@@ -1,3 +1,7 @@
+import collections
+import dataclasses
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -91,3 +95,36 @@ def test_flags_override():
         decide(cells, Declared(text=["d"]))
     with pytest.raises(ShiftaxError, match="in both --categories and --text"):
         decide(cells, Declared(categories=["b"], text=["b"]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Compass:
+    column: int
+    title = "Directions"
+    pieces = ("east", "north")
+    POINTS = ("N", "E", "S", "W")
+
+    @staticmethod
+    def recognises(column):
+        return column.name == "wind"
+
+    @classmethod
+    def fit(cls, source, target, column, options):
+        return cls(column)
+
+    def __call__(self, table, domain="target"):
+        return np.equal.outer(table.words_in(self.column), self.POINTS) @ np.array(
+            [[0, 1.0], [1, 0], [0, -1], [-1, 0]]
+        )
+
+    def new_in(self, table):
+        return collections.Counter(
+            one for one in table.words_in(self.column) if one not in self.POINTS
+        )
+
+
+def test_a_new_kind_takes_one_class_and_one_entry(monkeypatch):
+    monkeypatch.setattr(kinds, "KINDS", (Compass, *kinds.KINDS))
+    found = encoded({"wind": [*"NESW"] * 6}, {"wind": ["E", "up"] * 6})
+    assert found.target_x[:2].tolist() == [[1, 0], [0, 0]]
+    assert "Directions: 'wind'." in found.notes and "In 6 of 12 rows" in " ".join(found.notes)

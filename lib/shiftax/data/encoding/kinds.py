@@ -17,9 +17,12 @@ they look like.
 
 A new kind is a frozen dataclass that meets `Part`, in a module of its own, and an entry at the
 front of `KINDS`. A model saves its fields, so they must be numbers, text, tuples or arrays.
+It does not see a column of a categorical type. If it also meets `Vocabulary`, the user is told of
+the cells that it cannot read.
 """
 
-from typing import ClassVar, Protocol
+from collections.abc import Mapping
+from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -53,6 +56,12 @@ class Encoding(Protocol):
 
     def __call__(self, table: Table, domain: str = "target") -> np.ndarray:
         """Finite numbers [rows, pieces], also for a blank and for a cell that it cannot read."""
+
+
+@runtime_checkable
+class Vocabulary(Protocol):
+    def new_in(self, table: Table) -> Mapping[str, int]:
+        """How often each cell occurs that the encoding does not know."""
 
 
 class Part(Kind, Encoding, Protocol):

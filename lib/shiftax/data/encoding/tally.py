@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from shiftax.data.encoding import missing
-from shiftax.data.encoding.categories import Categories, may_be_named
+from shiftax.data.encoding.categories import may_be_named
 from shiftax.data.encoding.encoder import Encoder
+from shiftax.data.encoding.kinds import Vocabulary
 from shiftax.data.reading.table import Table
 from shiftax.data.reading.tabular.sheet import listed, shown
 
@@ -66,7 +67,7 @@ class Tally:
             if column in used:
                 self._blanks[table.columns[column]] += int(counts[column])
         for part in self._encoder.parts:
-            if isinstance(part, Categories) and (new := part.new_in(table)):
+            if isinstance(part, Vocabulary) and (new := part.new_in(table)):
                 seen = self._new.setdefault(table.columns[part.column], collections.Counter())
                 for name, count in new.items():
                     seen[name if name in seen or len(seen) < _NAMES_KEPT else "…"] += count
