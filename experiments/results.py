@@ -72,7 +72,6 @@ COMMANDS: dict[str, tuple[str, ...]] = {
         "benchmark_step.py --rounds=3",
         *(f"benchmark_tuning.py --measure={one}_sweep" for one in ("jda", "deep")),
         *(f"benchmark_front_ends.py --measure={one}" for one in ("signals", "text")),
-        "benchmark_embedding.py --backbones=resnet50,dinov2_small",
     ),
 }
 

@@ -4,6 +4,7 @@ The subsample has about 15,000 distinct source rows and 5,000 target rows, and k
 rows of each class that has so many. Its order is its own, so the order of the input changes
 nothing. Exact copies are merged, unless the columns have so few values that rows repeat by chance.
 A member that trains on all of a long source, as boosting does, is validated on about 46,000 rows.
+Data with several views is fitted once for each, so the views share the 15,000 source rows.
 """
 
 from typing import NamedTuple
@@ -117,7 +118,8 @@ def with_all_rows(problem: Problem, seed: int) -> tuple[Problem, Problem]:
     source, weights = _distinct(problem.source_x, problem.source_weights, keys, random)
     classes = problem.source_y[source] if problem.num_classes else np.zeros(len(source), int)
     sizes = np.bincount(classes)
-    quotas = np.minimum(np.maximum(sizes * SOURCE_ROWS // len(source), _ROWS_OF_A_CLASS), sizes)
+    most = SOURCE_ROWS // max(len({*problem.views} - {""}), 1)  # Each view is fitted in turn.
+    quotas = np.minimum(np.maximum(sizes * most // len(source), _ROWS_OF_A_CLASS), sizes)
     kept = ranks_in_group(classes) < quotas[classes]
     scaled_up = (weights * sizes[classes] / quotas[classes])[kept] * min(kept.mean(), 1)
 

@@ -80,7 +80,7 @@ class Checkup:
     def _on_drift(self, totals: Totals, drift: Drift) -> Answer:
         detail = (
             f"In the columns that matter, the means are {drift.weighted:.2f} standard deviations "
-            "from the fitted target's."
+            "from the fitted target's, beyond chance."
         )
         headline = f"Little in these {totals.rows:,} rows"
         if totals.rows < MIN_ROWS:
