@@ -54,7 +54,7 @@ def test_an_ensemble_weighs_the_views_and_labels_new_windows(fitted):
 def test_the_report_names_the_channel_that_moved_and_draws_it(fitted):
     text = fitted[1].replace("&#39;", "'")
     assert "1 of 2 channels moved, most first: 'channel 2'" in text
-    assert text.count('<figure class="wide">') == 4 and 'd=""' not in text
+    assert text.count('<figure class="wide">') == 2 * 4 and 'd=""' not in text
 
 
 def test_a_saved_model_predicts_alike_and_holds_no_sample(fitted, tmp_path):

@@ -12,7 +12,7 @@ the source that has none is dropped. The faster domain is resampled to the slowe
 are new rows. Times are numbers, or dates, which count in seconds.
 
 A table that is not cut gets a warning if its label stays the same for 50 rows on average, and it
-has a clock or each row is closely correlated with the last.
+has a clock and a run of 200 such rows, or each row is closely correlated with the last.
 """
 
 import dataclasses
@@ -186,7 +186,8 @@ def hint(source: Table) -> list[str]:
     ids = [at for at, name in enumerate(run.columns) if screening.is_named_as_id(name)]
     counts = (len(categories.spelled(run, column)[1]) for column in ids)
     has_short_groups = any(_FEWEST_SAMPLES < count < len(run) for count in counts)
-    if not clocks and (has_short_groups or not is_smooth):
+    is_timed = bool(clocks) and len(run) >= 4 * _ROWS_IN_A_RUN  # A sorted table has a clock too.
+    if not is_timed and (has_short_groups or not is_smooth):
         return []
     if source.is_file:
         flags = f"{source.option('time', clocks[0])} --window=LENGTH" if clocks else "--window=ROWS"
