@@ -176,7 +176,7 @@ def test_a_loss_that_is_not_finite_names_its_term_and_step():
         ({"source_y": np.full(60, "cat")}, "the label 'cat'"),
         ({"source_weights": np.zeros(60)}, "source_weights .* not all 0"),
         ({"target_weights": np.ones(60)}, "one weight for each row"),
-        ({"num_classes": None}, "Use: source_only, dan, dan_dc, revgrad(?!.*cat)"),
+        ({"num_classes": None}, "Use: source_only, dan, dan_dc, revgrad\\.$"),
         ({"num_classes": None, "objective": SOURCE_ONLY}, "3 outputs. For regression"),
         ({"objective": "dan"}, "must be a deep.Objective"),
         ({"objective": Unmarked()}, "Put @pytree.* above the class Unmarked"),

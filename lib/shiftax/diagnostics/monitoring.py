@@ -62,9 +62,9 @@ class Totals(NamedTuple):
 def weighted_drift(totals: Totals, summary: Summary, weights: np.ndarray) -> float:
     """The root mean square of the moves of the columns' means, in deviations, under their weights.
 
-    About the most that chance gives nineteen times in twenty is taken off. The spreads are left
-    out, since those of long tails and of rare categories differ widely between two samples of one
-    domain.
+    The approximate 95th percentile of the mean square under no drift is subtracted first. The
+    spreads are left out, since those of long tails and of rare categories differ widely between two
+    samples of one domain.
     """
     rows = max(totals.rows, 1)
     moves = summary.in_deviations(np.abs(totals.offsets / rows))

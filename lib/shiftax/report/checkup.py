@@ -82,11 +82,12 @@ class Checkup:
             f"In the columns that matter, the means are {drift.weighted:.2f} standard deviations "
             "from the fitted target's, beyond chance."
         )
-        headline = f"Little in these {totals.rows:,} rows"
+        rows = f"in these {totals.rows:,} rows"
+        headline = f"Little {rows}"
         if totals.rows < MIN_ROWS:
             headline, detail = "Too few rows to tell", f"That takes {MIN_ROWS}."
         elif drift.weighted >= LITTLE_DRIFT:
-            headline = headline.replace("Little", "Much" if drift.weighted > MUCH_DRIFT else "Some")
+            headline = f"Much {rows}" if drift.weighted > MUCH_DRIFT else f"Some {rows}"
             moved = [one for one in self._moved(drift)[:_COLUMNS_NAMED] if one[1] >= LITTLE_DRIFT]
             named = ", ".join(f"{shown(name)} by {distance:.2g}" for name, distance, _ in moved)
             detail += f" The moves that matter most: {named}."
@@ -102,12 +103,14 @@ class Checkup:
             figure(one, expected.metric, is_estimate=True)
             for one in (expected.value, expected.low, expected.high, fitted.value)
         )
-        headline = f"{_named(expected.metric)} probably {value}, between {low} and {high}"
-        detail = f"This reads no label. For the fitted target it was {before}."
+        guess = f"{value}, between {low} and {high}"
         if drift.weighted > MUCH_DRIFT:
-            detail = f"Without labels the guess is {value}, between {low} and {high}."
             headline = "Cannot be told after so much drift"
+            detail = f"Without labels the guess is {guess}."
             detail += " It may be far worse, so label some rows."
+        else:
+            headline = f"{_named(expected.metric)} probably {guess}"
+            detail = f"This reads no label. For the fitted target it was {before}."
         return [Answer("Expected", headline, detail)]
 
     def _measured(self) -> list[Answer]:

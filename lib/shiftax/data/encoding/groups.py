@@ -3,8 +3,9 @@
 A model has partly seen any row whose group it trained on. So groups are held out whole, unless the
 target has the source's own groups, and they count as fewer rows in tests and intervals.
 
-- By default the group is an id that repeats: it has under 0.9 distinct values for each row. Of
-  several with 20 groups it is the one whose rows are most alike in all, and otherwise the finest.
+- By default the group is an id that repeats: it has under 0.9 distinct values for each row. If
+  several such ids have 20 values or more, the one with the greatest design effect is taken. If none
+  has, the one with the most values is.
 - An id in both domains is the same group only if the groups' mean ranks are correlated between
   them beyond what the labels explain, since two hospitals may each number their patients from 1.
   As large a share of the source's groups is then split over the folds as the target has of them.
@@ -151,15 +152,13 @@ def _share_of_known_groups(problem: Problem, own: np.ndarray, later: np.ndarray)
         rows = np.flatnonzero(np.isin(groups, shared))
         rows = rows[validation.ranks_in_group(groups[rows]) <= _ROWS_COMPARED // len(shared)]
         ranks = pd.DataFrame(x[rows]).rank(pct=True)
-        means = (
-            (ranks - ranks.groupby(classes[rows]).transform("mean")).groupby(groups[rows]).mean()
-        )
+        residuals = ranks - ranks.groupby(classes[rows]).transform("mean")
+        means = residuals.groupby(groups[rows]).mean()
         return (means - means.mean()).to_numpy()
 
-    labels = problem.source_y
-    classes = (
-        labels if problem.num_classes else 10 * pd.Series(labels).rank(pct=True).to_numpy() // 1
-    )
+    classes = problem.source_y
+    if problem.num_classes is None:  # The labels' deciles stand in for classes.
+        classes = np.floor(10 * pd.Series(classes).rank(pct=True).to_numpy())
     first = mean_ranks(problem.source_x, own, classes)
     second = mean_ranks(problem.target_x, later, np.zeros(len(later)))
     variance_if_unrelated = np.sum((first.T @ first) * (second.T @ second)) / (len(shared) - 1)

@@ -41,6 +41,8 @@ _STEPS_IN_A_GAP, _PART_IN_A_GAP = 2.5, 0.1
 # A table looks like a recording if its label stays the same for this many rows, on average, and
 # if it has a clock or each row is this closely correlated with the last.
 _ROWS_IN_A_RUN, _SMOOTH = 50, 0.8
+# A clock counts only beside a run of this many rows, since a table sorted by label has one too.
+_ROWS_IN_A_LONG_RUN = 200
 # A warning is given if a larger share of the samples is in no window.
 _SHARE_UNUSED = 0.1
 
@@ -130,12 +132,12 @@ def cut(table: Table, cutting: Cutting, codes: Sequence[str] = ()) -> Table:
         ],
         axis=1,
     )
-    middles = rows[_typical(table, rows, lengths)]
+    typical = rows[_typical(table, rows, lengths)]
     result = dataclasses.replace(
         first.select(cutting.channels),
         x=windows.levels(),
-        labels=None if table.labels is None else table.labels[middles],
-        label_numbers=None if table.label_numbers is None else table.label_numbers[middles],
+        labels=None if table.labels is None else table.labels[typical],
+        label_numbers=None if table.label_numbers is None else table.label_numbers[typical],
         carried=carried,
         words={},
         categorical=frozenset(),
@@ -163,7 +165,7 @@ def _warnings(table: Table, cutting: Cutting, lengths: np.ndarray) -> Iterator[s
 
 
 def _without_codes(table: Table, codes: Sequence[str]) -> Table:
-    """Those of other columns, such as the label's, are passed over."""
+    """Blanks the missing-value codes. Codes for columns that the table lacks are passed over."""
     names = [missing.split(code)[0] for code in codes]
     known = {"", *positions_by_name(table.columns, names)}
     own = [code for code, name in zip(codes, names, strict=True) if name in known]
@@ -172,7 +174,7 @@ def _without_codes(table: Table, codes: Sequence[str]) -> Table:
 
 def hint(source: Table) -> list[str]:
     """A warning if a table whose rows are taken one by one is plainly a recording."""
-    if source.windows is not None or source.labels is None or len(source) < 4 * _ROWS_IN_A_RUN:
+    if source.windows is not None or source.labels is None or len(source) < _ROWS_IN_A_LONG_RUN:
         return []
     changes = np.flatnonzero(np.diff(pd.factorize(source.labels)[0]))
     if len(changes) * _ROWS_IN_A_RUN > len(source):
@@ -186,7 +188,7 @@ def hint(source: Table) -> list[str]:
     ids = [at for at, name in enumerate(run.columns) if screening.is_named_as_id(name)]
     counts = (len(categories.spelled(run, column)[1]) for column in ids)
     has_short_groups = any(_FEWEST_SAMPLES < count < len(run) for count in counts)
-    is_timed = bool(clocks) and len(run) >= 4 * _ROWS_IN_A_RUN  # A sorted table has a clock too.
+    is_timed = bool(clocks) and len(run) >= _ROWS_IN_A_LONG_RUN
     if not is_timed and (has_short_groups or not is_smooth):
         return []
     if source.is_file:
